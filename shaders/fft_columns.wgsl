@@ -1,0 +1,48 @@
+// The column pass of a convolution by FFT: transform `lanes` neighbouring columns of `lines`,
+// multiply by the filter and transform back, in place. Without `filters` it stops halfway and
+// stores the spectrum. A filter's planes are [column][frequency].
+
+#include "shared/fft"
+
+var<private> first_column: u32;
+var<private> first_element: u32;
+var<private> image: u32;
+
+fn load_lines(position: u32, lane: u32) -> vec2f {
+    return lines(first_element + position * params.pitch + lane);
+}
+
+#if filters
+fn store_lines(position: u32, lane: u32, value: vec2f) {
+    set_lines(first_element + position * params.pitch + lane, value);
+}
+
+fn at_frequency(frequency: u32, lane: u32, value: vec2f) -> vec2f {
+    let i = image * params.filter_stride + (first_column + lane) * {{ length }} + frequency;
+    return mul(value, vec2f(filter_re(i), filter_im(i)) * bitcast<f32>(params.scale));
+}
+#else
+fn at_frequency(frequency: u32, lane: u32, value: vec2f) -> vec2f {
+    let plane = params.columns * {{ length }};
+    let i = image * 2 * plane + (first_column + lane) * {{ length }} + frequency;
+    set_spectrum(i, value.x / 2);
+    set_spectrum(i + plane, value.y / 2);
+    return value;
+}
+#endif
+
+@compute @workgroup_size({{ threads }})
+fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) thread: u32) {
+    image = group.z;
+    first_column = group.x * {{ lanes }};
+    first_element = (group.z * params.channels + group.y) * {{ length }} * params.pitch + first_column;
+    let inside = first_column + thread % {{ lanes }} < params.columns;
+    #for step in steps
+    if inside {
+        step{{ loop.index0 }}(thread);
+    }
+    #if not loop.last
+    workgroupBarrier();
+    #endif
+    #endfor
+}

@@ -1,0 +1,73 @@
+// The row pass of a convolution by FFT. It can finish one convolution (`head`), do pointwise work
+// on the result, and start the next (`tail`), all without leaving workgroup memory.
+//
+// Rows y and y + height / 2 travel as the real and imaginary parts of one line. Their half
+// spectra A and B are stored as (A + B, (A - B) * twiddle), which is the first radix-2 step of
+// the column pass. `lines` is [plane][y][bin]. `begin`, `point` and `finish` come from
+// ops/pointwise.rs.
+
+#include "shared/fft"
+#include "shared/math"
+#include "shared/sum"
+
+const BINS = {{ length // 2 + 1 }}u;
+
+@compute @workgroup_size({{ threads }})
+fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) thread: u32) {
+    begin(group.z, group.y, group.x, thread);
+    let top = group.x * params.group_lines;
+    for (var y = top; y < min(top + params.group_lines, params.half_height); y++) {
+        let line = ((group.z * params.channels + group.y) * params.half_height + y) * {{ pitch }};
+        let twiddle = column_roots(y);
+
+        #if head
+        for (var bin = thread; bin < BINS; bin += {{ threads }}) {
+            let stored = lines(line + bin);
+            let odd = mul(stored.zw, conj(twiddle));
+            let a = stored.xy + odd;
+            let minus_ib = times_minus_i(stored.xy - odd);
+            // The positions of frequencies k and -k.
+            let at = vec2u(mirrors(bin));
+            store_shared(at.y, 0, conj(a + minus_ib));
+            store_shared(at.x, 0, a - minus_ib);
+        }
+        workgroupBarrier();
+        #for step in steps
+        #if step.inverse
+        step{{ loop.index0 }}(thread);
+        workgroupBarrier();
+        #endif
+        #endfor
+        #endif
+
+        for (var x = thread; x < {{ length }}; x += {{ threads }}) {
+            let filtered = {{ "load_shared(x, 0)" if head else "vec2f()" }};
+            let upper = point(group.z, group.y, y, x, filtered.x);
+            let lower = point(group.z, group.y, y + params.half_height, x, filtered.y);
+            #if tail
+            store_shared(x, 0, vec2f(upper, lower));
+            #endif
+        }
+        workgroupBarrier();
+
+        #if tail
+        #for step in steps
+        #if step.forward
+        step{{ loop.index0 }}(thread);
+        workgroupBarrier();
+        #endif
+        #endfor
+        for (var bin = thread; bin < BINS; bin += {{ threads }}) {
+            let at = vec2u(mirrors(bin));
+            let z = load_shared(at.x, 0);
+            let mirrored = conj(load_shared(at.y, 0));
+            // Twice A and B; the column pass makes up for it.
+            let a = z + mirrored;
+            let b = times_minus_i(z - mirrored);
+            set_lines(line + bin, vec4f(a + b, mul(a - b, twiddle)));
+        }
+        workgroupBarrier();
+        #endif
+    }
+    finish(group.z, group.y, group.x, thread);
+}

@@ -1,0 +1,55 @@
+//! The library's one error type.
+
+/// What went wrong. Each message names the cause and, where there is one, the remedy.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// No GPU, and no software driver to stand in for one.
+    #[error(
+        "no GPU adapter was found; install your GPU's driver, or a software one \
+         (Debian and Ubuntu: `sudo apt-get install mesa-vulkan-drivers libvulkan1`); \
+         in a browser, turn on WebGPU"
+    )]
+    NoAdapter,
+    /// The device stopped working, as it does when its driver is reset.
+    #[error(
+        "the GPU device was lost, so there is no result; \
+         run again, and if it recurs, update the driver or choose another adapter"
+    )]
+    DeviceLost,
+    /// The device had no room for a buffer.
+    #[error("the GPU ran out of memory; close other programs that use it, or lower the memory budget")]
+    OutOfMemory,
+    /// The driver refused work that it should take.
+    #[error("the GPU driver refused the work; try f32 precision or another adapter: {0}")]
+    Driver(String),
+    /// An image, PSF, weights file or setting that cannot be used.
+    #[error("{0}")]
+    Input(String),
+    /// The progress callback asked to stop.
+    #[error("cancelled")]
+    Cancelled,
+}
+
+/// A result with this library's [`Error`].
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+impl From<wgpu::Error> for Error {
+    fn from(error: wgpu::Error) -> Self {
+        match error {
+            wgpu::Error::OutOfMemory { .. } => Self::OutOfMemory,
+            other => Self::Driver(other.to_string()),
+        }
+    }
+}
+
+/// Returns an [`Error::Input`] with the formatted message unless the condition holds.
+macro_rules! ensure {
+    ($condition:expr, $($message:tt)+) => {
+        let holds: bool = $condition;
+        if !holds {
+            return Err($crate::Error::Input(format!($($message)+)));
+        }
+    };
+}
+pub(crate) use ensure;

@@ -1,0 +1,156 @@
+//! Finding an adapter, and holding the device with what is cached for it.
+
+use std::future::Future;
+
+use wgpu::{Adapter, AdapterInfo, Backend, Device, DeviceType, ErrorFilter, Features, Queue};
+
+use super::pipelines::Pipelines;
+use super::wait::{Finished, Waiter};
+use super::{Precision, Target, Tier};
+use crate::{Error, Result};
+
+/// A GPU device and the pipelines compiled for it. Clones share both.
+#[derive(Clone)]
+pub struct Context {
+    pub(super) device: Device,
+    pub(super) queue: Queue,
+    pub(super) pipelines: Pipelines,
+    waiter: Waiter,
+    target: Target,
+}
+
+/// The adapters that can run compute shaders, the default one first.
+pub async fn adapters() -> Vec<Adapter> {
+    // Merely starting OpenGL is slow, so it is the last resort.
+    let chosen = wgpu::Backends::from_env();
+    for backends in chosen.map_or(vec![wgpu::Backends::PRIMARY, wgpu::Backends::GL], |b| vec![b]) {
+        let mut descriptor = wgpu::InstanceDescriptor::new_without_display_handle_from_env();
+        descriptor.backends = backends;
+        let mut found = wgpu::Instance::new(descriptor).enumerate_adapters(backends).await;
+        found.retain(|adapter| {
+            let flags = adapter.get_downlevel_capabilities().flags;
+            flags.contains(wgpu::DownlevelFlags::COMPUTE_SHADERS)
+        });
+        found.sort_by_key(|adapter| rank(&adapter.get_info()));
+        if !found.is_empty() {
+            return found;
+        }
+    }
+    Vec::new()
+}
+
+fn rank(info: &AdapterInfo) -> (u8, bool) {
+    let kind = match info.device_type {
+        DeviceType::DiscreteGpu => 0,
+        DeviceType::IntegratedGpu => 1,
+        DeviceType::Cpu => 3,
+        _ => 2,
+    };
+    // Of one GPU's back ends, Vulkan is the one with cooperative matrices.
+    (kind, info.backend != Backend::Vulkan)
+}
+
+impl Context {
+    /// Opens the best adapter.
+    pub async fn new() -> Result<Self> {
+        Self::open(adapters().await.first().ok_or(Error::NoAdapter)?).await
+    }
+
+    /// Opens the best adapter whose name or back end contains `name`, in either case.
+    pub async fn named(name: &str) -> Result<Self> {
+        let all = adapters().await;
+        let label = |adapter: &Adapter| {
+            let info = adapter.get_info();
+            format!("{} ({})", info.name, info.backend)
+        };
+        let wanted = name.to_lowercase();
+        match all.iter().find(|adapter| label(adapter).to_lowercase().contains(&wanted)) {
+            Some(adapter) => Self::open(adapter).await,
+            None if all.is_empty() => Err(Error::NoAdapter),
+            None => {
+                let labels = all.iter().map(label).collect::<Vec<_>>().join("; ");
+                Err(Error::Input(format!("no adapter is named {name:?}; choose from: {labels}")))
+            }
+        }
+    }
+
+    /// Opens a device on `adapter`, with every feature and limit that helps.
+    pub async fn open(adapter: &Adapter) -> Result<Self> {
+        let helpful = Features::SHADER_F16 | Features::SUBGROUP | Features::EXPERIMENTAL_COOPERATIVE_MATRIX;
+        let descriptor = wgpu::DeviceDescriptor {
+            label: Some("unsmear"),
+            required_features: adapter.features() & helpful,
+            required_limits: adapter.limits(),
+            // SAFETY: only cooperative matrices are asked for, and only our own kernel uses them.
+            experimental_features: unsafe { wgpu::ExperimentalFeatures::enabled() },
+            memory_hints: wgpu::MemoryHints::MemoryUsage,
+            ..Default::default()
+        };
+        let opened = adapter.request_device(&descriptor).await;
+        let (device, queue) = opened.map_err(|error| Error::Driver(error.to_string()))?;
+        Ok(Self::from_device(adapter, device, queue))
+    }
+
+    /// Works on a device that the host opened on `adapter`. WebGPU's default limits are enough,
+    /// and the host's error handlers are left alone.
+    pub fn from_device(adapter: &Adapter, device: Device, queue: Queue) -> Self {
+        let matrices = adapter.cooperative_matrix_properties();
+        let target = Target::new(&adapter.get_info(), device.features(), &device.limits(), &matrices);
+        let waiter = Waiter::new(&device, &queue);
+        Self { device, queue, pipelines: Pipelines::default(), waiter, target }
+    }
+
+    /// The device that does the work.
+    pub fn device(&self) -> &Device {
+        &self.device
+    }
+
+    /// The tier that convolution layers run in at this precision.
+    pub fn tier(&self, precision: Precision) -> Tier {
+        self.target(precision).tier
+    }
+
+    /// How many pipelines this context has compiled. Each is compiled once, on first need.
+    pub fn pipeline_count(&self) -> usize {
+        self.pipelines.len()
+    }
+
+    #[doc(hidden)]
+    pub fn target(&self, precision: Precision) -> Target {
+        self.target.with_precision(precision)
+    }
+
+    /// Submits commands, and calls `then` before anyone starts to wait for them.
+    pub(super) async fn submit(
+        &self,
+        encode: impl FnOnce() -> wgpu::CommandBuffer,
+        then: impl FnOnce(),
+    ) -> Result<Finished> {
+        let submit = || {
+            let index = self.queue.submit([encode()]);
+            then();
+            self.waiter.watch(index)
+        };
+        self.checked(submit).await
+    }
+
+    /// Makes wgpu calls whose errors come back as a result, not to a handler that panics.
+    pub(super) fn checked<T, F: FnOnce() -> T>(
+        &self,
+        calls: F,
+    ) -> impl Future<Output = Result<T>> + use<T, F> {
+        let filters = [ErrorFilter::Validation, ErrorFilter::Internal, ErrorFilter::OutOfMemory];
+        let [validation, internal, memory] = filters.map(|f| self.device.push_error_scope(f));
+        let value = calls();
+        // Running out of memory also fails validation later, so it is reported first.
+        let errors = [memory.pop(), internal.pop(), validation.pop()];
+        async move {
+            for error in errors {
+                if let Some(error) = error.await {
+                    return Err(error.into());
+                }
+            }
+            Ok(value)
+        }
+    }
+}

@@ -1,0 +1,102 @@
+//! Running a plan as a job of short submissions. Between two of them the job yields, reports
+//! progress and can be cancelled, and no driver's watchdog sees a long one.
+
+use std::ops::ControlFlow;
+
+use super::plan::Step;
+use super::wait::Finished;
+use super::{Plan, Precision};
+use crate::{Error, Result};
+
+/// Told the share of the work that is done, from 0 to 1. `Break` cancels the job.
+pub trait Progress: FnMut(f32) -> ControlFlow<()> {}
+
+impl<F: FnMut(f32) -> ControlFlow<()>> Progress for F {}
+
+/// The work of one submission: a few tenths of a second on a slow GPU, and on a CPU.
+const GPU_WORK: u64 = 50_000_000_000;
+const CPU_WORK: u64 = 2_000_000_000;
+/// Submitting early lets the device start while the host is still encoding.
+const MAX_STEPS: usize = 48;
+/// Asking whether a loop is done drains the queue, so quick rounds go this many at a time.
+const MAX_UNCHECKED_ROUNDS: u64 = 4;
+
+impl Plan {
+    /// Submits every dispatch. The last may still be running when this returns; reading waits.
+    pub async fn run(&self, progress: &mut impl Progress) -> Result<()> {
+        let cpu = self.context.target(Precision::F32).cpu;
+        let repeated =
+            self.repeats.iter().map(|r| u64::from(r.rounds - 1) * work(&self.steps[r.dispatches.clone()]));
+        let mut job = Job {
+            plan: self,
+            progress,
+            budget: if cpu { CPU_WORK } else { GPU_WORK },
+            total: work(&self.steps) + repeated.sum::<u64>(),
+            submitted: 0,
+            in_flight: None,
+        };
+        let mut next = 0;
+        for repeat in &self.repeats {
+            job.submit(&self.steps[next..repeat.dispatches.start]).await?;
+            let body = &self.steps[repeat.dispatches.clone()];
+            let after = job.submitted + u64::from(repeat.rounds) * work(body);
+            let check_every = (job.budget / 8 / work(body)).clamp(1, MAX_UNCHECKED_ROUNDS) as u32;
+            for round in 1..=repeat.rounds {
+                job.submit(body).await?;
+                let all_done = |flags: &[f32]| flags.iter().all(|&flag| flag > 0.0);
+                if round % check_every == 0 && self.read(&[repeat.done], all_done).await? {
+                    break;
+                }
+            }
+            (job.submitted, next) = (after, repeat.dispatches.end);
+        }
+        job.submit(&self.steps[next..]).await
+    }
+
+    fn encode(&self, steps: &[Step]) -> wgpu::CommandBuffer {
+        let mut encoder = self.context.device.create_command_encoder(&Default::default());
+        let mut pass = encoder.begin_compute_pass(&Default::default());
+        for step in steps {
+            pass.set_pipeline(&step.pipeline);
+            pass.set_bind_group(0, &step.bind_group, &[]);
+            let [x, y, z] = step.workgroups;
+            pass.dispatch_workgroups(x, y, z);
+        }
+        drop(pass);
+        encoder.finish()
+    }
+}
+
+fn work(steps: &[Step]) -> u64 {
+    steps.iter().map(|step| step.work).sum()
+}
+
+struct Job<'a, P> {
+    plan: &'a Plan,
+    progress: &'a mut P,
+    budget: u64,
+    total: u64,
+    submitted: u64,
+    in_flight: Option<Finished>,
+}
+
+impl<P: Progress> Job<'_, P> {
+    async fn submit(&mut self, mut steps: &[Step]) -> Result<()> {
+        while !steps.is_empty() {
+            if (self.progress)(self.submitted as f32 / self.total as f32).is_break() {
+                return Err(Error::Cancelled);
+            }
+            let most = steps.len().min(MAX_STEPS);
+            let count = (1..most).find(|&count| work(&steps[..=count]) > self.budget).unwrap_or(most);
+            let (batch, rest) = steps.split_at(count);
+            let finished = self.plan.context.submit(|| self.plan.encode(batch), || {}).await?;
+            // One submission stays queued, so that the device never waits for the host.
+            if let Some(earlier) = self.in_flight.replace(finished) {
+                earlier.wait().await?;
+            }
+            self.submitted += work(batch);
+            steps = rest;
+        }
+        Ok(())
+    }
+}

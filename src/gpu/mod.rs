@@ -1,0 +1,20 @@
+//! The device, and the machinery that runs a [`Program`] on it. Nothing here knows about images.
+
+mod context;
+mod job;
+mod kernel;
+mod memory;
+mod pipelines;
+mod plan;
+mod program;
+mod shader;
+mod target;
+mod wait;
+
+pub use context::{Context, adapters};
+pub use job::Progress;
+pub use kernel::{Element, Kernel};
+pub use plan::Plan;
+pub use program::{Cost, Place, Program, Storage};
+pub use shader::Shader;
+pub use target::{Precision, Target, Tier};

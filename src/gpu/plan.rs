@@ -1,0 +1,175 @@
+//! A program made ready on a device: buffers, pipelines and bind groups. A run only encodes.
+
+use futures_channel::oneshot;
+use wgpu::{BindGroup, Buffer, BufferUsages, ComputePipeline};
+
+use super::pipelines::Pipeline;
+use super::program::Repeat;
+use super::{Context, Cost, Place, Program, Storage, memory};
+use crate::{Error, Result};
+
+/// The size and alignment that WebGPU allows everywhere for one dispatch's uniforms.
+const UNIFORM_BYTES: usize = 256;
+
+pub(super) struct Step {
+    pub pipeline: ComputePipeline,
+    pub bind_group: BindGroup,
+    pub workgroups: [u32; 3],
+    /// Time, in FLOPs: on most devices a byte takes about as long as sixteen.
+    pub work: u64,
+}
+
+/// A prepared [`Program`].
+pub struct Plan {
+    pub(super) context: Context,
+    pub(super) steps: Vec<Step>,
+    pub(super) repeats: Vec<Repeat>,
+    heap: Buffer,
+    regions: Vec<Buffer>,
+    readback: Buffer,
+    guard_bytes: u64,
+    cost: Cost,
+}
+
+impl Plan {
+    /// What a [guarded](Program::guarded) plan's memory holds until it is written: NaN as an f32
+    /// and as two f16.
+    pub const POISON: u32 = 0x7fc0_7fc0;
+
+    pub async fn new(context: &Context, program: &Program) -> Result<Self> {
+        let pipelines = context.pipelines.get(context, &Vec::from_iter(program.shaders())).await?;
+        context.checked(|| Self::build(context, program, pipelines)).await
+    }
+
+    fn build(context: &Context, program: &Program, pipelines: Vec<Pipeline>) -> Self {
+        let guard_bytes = 4 * u64::from(program.guard_words);
+        let create = |size: u64, usage| {
+            let (label, usage) = (Some("unsmear"), usage | BufferUsages::COPY_DST);
+            let descriptor =
+                wgpu::BufferDescriptor { label, size: size.max(16), usage, mapped_at_creation: false };
+            context.device.create_buffer(&descriptor)
+        };
+        let storage = |bytes: u64| {
+            let buffer = create(bytes + 2 * guard_bytes, BufferUsages::STORAGE | BufferUsages::COPY_SRC);
+            if guard_bytes > 0 {
+                let poison = vec![Self::POISON; buffer.size() as usize / 4];
+                context.queue.write_buffer(&buffer, 0, bytemuck::cast_slice(&poison));
+            }
+            buffer
+        };
+        let assignment = memory::assign(program);
+        let buffers: Vec<_> = assignment.sizes.iter().map(|&bytes| storage(bytes)).collect();
+        let mut plan = Self {
+            context: context.clone(),
+            steps: Vec::new(),
+            repeats: program.repeats.clone(),
+            heap: storage(4 * u64::from(program.heap_words)),
+            regions: assignment.buffer_of.iter().map(|&index| buffers[index].clone()).collect(),
+            readback: create(program.readback_bytes + guard_bytes, BufferUsages::MAP_READ),
+            guard_bytes,
+            cost: program.cost(),
+        };
+        for (storage, bytes) in &program.contents {
+            let (buffer, offset) = plan.locate(*storage);
+            context.queue.write_buffer(buffer, offset, bytes);
+        }
+
+        let slot = |params: &[u32]| (4 * params.len()).next_multiple_of(UNIFORM_BYTES) as u64;
+        let uniforms =
+            create(program.dispatches.iter().map(|d| slot(&d.params)).sum(), BufferUsages::UNIFORM);
+        let mut words = Vec::new();
+        for (dispatch, Pipeline { pipeline, layout }) in program.dispatches.iter().zip(pipelines) {
+            let (offset, size) = (4 * words.len() as u64, slot(&dispatch.params));
+            words.extend(&dispatch.params);
+            words.resize((offset + size) as usize / 4, 0u32);
+            let params = wgpu::BufferBinding { buffer: &uniforms, offset, size: wgpu::BufferSize::new(size) };
+            let arrays = dispatch.regions.iter().map(|region| match *region {
+                Some(index) => {
+                    wgpu::BufferBinding { buffer: &plan.regions[index], offset: guard_bytes, size: None }
+                }
+                None => plan.heap.as_entire_buffer_binding(),
+            });
+            let entries: Vec<_> = (0..)
+                .zip(std::iter::once(params).chain(arrays))
+                .map(|(binding, array)| wgpu::BindGroupEntry {
+                    binding,
+                    resource: wgpu::BindingResource::Buffer(array),
+                })
+                .collect();
+            let label = Some(dispatch.shader.name);
+            let descriptor = wgpu::BindGroupDescriptor { label, layout: &layout, entries: &entries };
+            plan.steps.push(Step {
+                pipeline,
+                bind_group: context.device.create_bind_group(&descriptor),
+                workgroups: dispatch.workgroups,
+                work: dispatch.flops + 16 * dispatch.bytes,
+            });
+        }
+        context.queue.write_buffer(&uniforms, 0, bytemuck::cast_slice(&words));
+        plan
+    }
+
+    pub fn cost(&self) -> Cost {
+        self.cost
+    }
+
+    /// The buffer that holds an array, and the array's first byte in it.
+    pub fn locate(&self, storage: Storage) -> (&Buffer, u64) {
+        match storage.place {
+            Place::Heap(word) => (&self.heap, 4 * u64::from(word)),
+            Place::Region(index) => (&self.regions[index], self.guard_bytes),
+        }
+    }
+
+    /// Sets inputs for the next run.
+    pub async fn write(&self, arrays: &[(Storage, &[f32])]) -> Result<()> {
+        let upload = || {
+            for &(storage, values) in arrays {
+                assert_eq!(storage.len, values.len() as u64);
+                let (buffer, offset) = self.locate(storage);
+                self.context.queue.write_buffer(buffer, offset, bytemuck::cast_slice(values));
+            }
+        };
+        self.context.checked(upload).await
+    }
+
+    /// Reads [exposed](Program::expose) arrays, one after another, once earlier work is done.
+    pub async fn read<T>(&self, arrays: &[Storage], take: impl FnOnce(&[f32]) -> T) -> Result<T> {
+        let spans = arrays.iter().map(|&storage| (self.locate(storage), storage.bytes()));
+        self.read_into(&self.readback, spans.collect(), take).await
+    }
+
+    /// Copies spans of buffers into `staging`, and hands them to `take`.
+    pub async fn read_into<T>(
+        &self,
+        staging: &Buffer,
+        spans: Vec<((&Buffer, u64), u64)>,
+        take: impl FnOnce(&[f32]) -> T,
+    ) -> Result<T> {
+        let end: u64 = spans.iter().map(|(_, bytes)| bytes).sum();
+        let copy = || {
+            let mut encoder = self.context.device.create_command_encoder(&Default::default());
+            spans.iter().fold(0, |start, &((buffer, offset), bytes)| {
+                encoder.copy_buffer_to_buffer(buffer, offset, staging, start, bytes);
+                start + bytes
+            });
+            encoder.finish()
+        };
+        let (reply, mapped) = oneshot::channel();
+        let map = || staging.map_async(wgpu::MapMode::Read, ..end, |result| drop(reply.send(result)));
+        let _unmap = Unmap(&self.context, staging);
+        self.context.submit(copy, map).await?.wait().await?;
+        mapped.await.ok().and_then(|result| result.ok()).ok_or(Error::DeviceLost)?;
+        let view = staging.get_mapped_range(..end).map_err(|_| Error::DeviceLost)?;
+        Ok(take(bytemuck::cast_slice(&view)))
+    }
+}
+
+/// Leaves the staging buffer usable even if the future that maps it is dropped.
+struct Unmap<'a>(&'a Context, &'a Buffer);
+
+impl Drop for Unmap<'_> {
+    fn drop(&mut self) {
+        drop(self.0.checked(|| self.1.unmap()));
+    }
+}

@@ -1,0 +1,109 @@
+//! What kernels need to know about the device that they are written for.
+
+use serde::Serialize;
+use wgpu::{CooperativeMatrixProperties, CooperativeScalarType, DeviceType, Features, Limits};
+
+/// The arithmetic of the networks' convolution layers. Solver steps are always f32.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
+#[serde(rename_all = "kebab-case")]
+pub enum Precision {
+    /// The fastest that the adapter offers.
+    #[default]
+    Auto,
+    /// 32-bit floats throughout, which every adapter has.
+    F32,
+}
+
+/// A way to run convolution layers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Tier {
+    /// Register-tiled f32, within WebGPU's default limits.
+    F32,
+    /// The same kernel on packed f16.
+    F16,
+    /// Tensor cores: f16 products summed in f32.
+    CooperativeMatrix,
+}
+
+impl std::fmt::Display for Tier {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.pad(match self {
+            Self::F32 => "f32",
+            Self::F16 => "f16",
+            Self::CooperativeMatrix => "cooperative-matrix",
+        })
+    }
+}
+
+/// The limits and habits of a device, and the tier chosen for it.
+#[derive(Clone, Copy, Debug)]
+pub struct Target {
+    pub tier: Tier,
+    /// A CPU has caches where a GPU has workgroup memory, and wants few threads with long loops.
+    pub cpu: bool,
+    pub has_f16: bool,
+    /// The side of the cooperative matrices, where the device has ones that we can use.
+    pub matrix_side: Option<u32>,
+    pub subgroup_size: u32,
+    pub workgroup_bytes: u32,
+    pub storage_bindings: u32,
+    pub buffer_bytes: u64,
+}
+
+impl Target {
+    /// The least that WebGPU promises.
+    pub fn portable() -> Self {
+        let info = wgpu::AdapterInfo::new(DeviceType::Other, wgpu::Backend::BrowserWebGpu);
+        Self::new(&info, Features::empty(), &Limits::defaults(), &[])
+    }
+
+    pub(super) fn new(
+        info: &wgpu::AdapterInfo,
+        features: Features,
+        limits: &Limits,
+        matrices: &[CooperativeMatrixProperties],
+    ) -> Self {
+        let has_f16 = features.contains(Features::SHADER_F16);
+        // The kernel gives each of eight subgroups a row of its tile, so their size must be fixed.
+        let has_matrices = has_f16
+            && features.contains(Features::EXPERIMENTAL_COOPERATIVE_MATRIX | Features::SUBGROUP)
+            && info.subgroup_min_size == info.subgroup_max_size
+            && 8 * info.subgroup_max_size <= limits.max_compute_invocations_per_workgroup
+            && 8 * info.subgroup_max_size <= limits.max_compute_workgroup_size_x;
+        let matrix_side = matrices
+            .iter()
+            .filter(|m| has_matrices && m.m_size == m.n_size && m.m_size == m.k_size)
+            .filter(|m| m.ab_type == CooperativeScalarType::F16)
+            .filter(|m| m.cr_type == CooperativeScalarType::F32)
+            .filter(|m| limits.max_compute_workgroup_storage_size >= 3072 * m.m_size)
+            .map(|m| m.m_size)
+            .max();
+        Self {
+            tier: Tier::F32,
+            cpu: info.device_type == DeviceType::Cpu,
+            has_f16,
+            matrix_side,
+            subgroup_size: info.subgroup_max_size,
+            workgroup_bytes: limits.max_compute_workgroup_storage_size,
+            storage_bindings: limits.max_storage_buffers_per_shader_stage,
+            // Kernels count words in u32.
+            buffer_bytes: limits.max_storage_buffer_binding_size.min(limits.max_buffer_size).min(1 << 32),
+        }
+    }
+
+    /// The tiers that the device can run, from the most portable to the fastest on a GPU.
+    pub fn tiers(&self) -> Vec<Tier> {
+        let fast = [(Tier::F16, self.has_f16), (Tier::CooperativeMatrix, self.matrix_side.is_some())];
+        let offered = fast.into_iter().filter_map(|(tier, offered)| offered.then_some(tier));
+        std::iter::once(Tier::F32).chain(offered).collect()
+    }
+
+    pub fn with_precision(self, precision: Precision) -> Self {
+        // A CPU only emulates the other tiers.
+        let fastest = self.tiers().pop().filter(|_| precision == Precision::Auto && !self.cpu);
+        Self { tier: fastest.unwrap_or(Tier::F32), ..self }
+    }
+}

@@ -1,0 +1,69 @@
+//! Waiting for the device without blocking the caller's thread.
+
+use futures_channel::oneshot;
+use wgpu::{Device, Queue, SubmissionIndex};
+
+use crate::{Error, Result};
+
+/// On native, wgpu only notices finished work while someone polls it; this thread does.
+#[cfg(not(target_arch = "wasm32"))]
+#[derive(Clone)]
+pub struct Waiter(std::sync::mpsc::Sender<(SubmissionIndex, oneshot::Sender<()>)>);
+
+#[cfg(not(target_arch = "wasm32"))]
+impl Waiter {
+    pub fn new(device: &Device, _: &Queue) -> Self {
+        let (requests, inbox) = std::sync::mpsc::channel::<(_, oneshot::Sender<()>)>();
+        let device = device.clone();
+        let serve = move || {
+            for (index, reply) in inbox {
+                let wait = wgpu::PollType::Wait { submission_index: Some(index), timeout: None };
+                if device.poll(wait).is_ok() {
+                    let _ = reply.send(());
+                }
+            }
+        };
+        // wgpu panics in `poll` when the hardware is lost. That ends only this thread, and a
+        // reply that never comes reads as a lost device.
+        let _ = std::thread::Builder::new().name("unsmear-wait".into()).spawn(serve);
+        Self(requests)
+    }
+
+    fn notify(&self, index: SubmissionIndex, reply: oneshot::Sender<()>) {
+        let _ = self.0.send((index, reply));
+    }
+}
+
+/// A browser polls by itself.
+#[cfg(target_arch = "wasm32")]
+#[derive(Clone)]
+pub struct Waiter(Queue);
+
+#[cfg(target_arch = "wasm32")]
+impl Waiter {
+    pub fn new(_: &Device, queue: &Queue) -> Self {
+        Self(queue.clone())
+    }
+
+    fn notify(&self, _: SubmissionIndex, reply: oneshot::Sender<()>) {
+        self.0.on_submitted_work_done(move || reply.send(()).unwrap_or_default());
+    }
+}
+
+impl Waiter {
+    /// Watches the latest submission, which has this index.
+    pub fn watch(&self, index: SubmissionIndex) -> Finished {
+        let (reply, finished) = oneshot::channel();
+        self.notify(index, reply);
+        Finished(finished)
+    }
+}
+
+/// The end of a submission.
+pub struct Finished(oneshot::Receiver<()>);
+
+impl Finished {
+    pub async fn wait(self) -> Result<()> {
+        self.0.await.map_err(|_| Error::DeviceLost)
+    }
+}

@@ -1,0 +1,117 @@
+//! Recording a computation. A method calls the operators of [`Tensor`], which only append nodes
+//! to a [`Graph`]; `ops` turns the graph into kernels. Every node is a pure function of earlier
+//! ones, so the same recording can be walked backwards for gradients.
+
+mod layers;
+mod math;
+mod node;
+mod spectrum;
+mod views;
+
+use std::cell::RefCell;
+
+pub use layers::Convolution;
+pub use node::{Border, Function, Id, Layout, Node, Op, Shape, View};
+pub use spectrum::Spectrum;
+
+/// The nodes recorded so far, each after its inputs.
+#[derive(Default)]
+pub struct Graph {
+    nodes: RefCell<Vec<Node>>,
+}
+
+/// A value in a graph: `[batch, channels, height, width]`, broadcast along axes of length 1.
+#[derive(Clone, Copy)]
+pub struct Tensor<'g> {
+    graph: &'g Graph,
+    id: Id,
+}
+
+impl Graph {
+    pub fn nodes(&self) -> std::cell::Ref<'_, Vec<Node>> {
+        self.nodes.borrow()
+    }
+
+    fn push(&self, op: Op, inputs: &[Tensor<'_>], shape: Shape, layout: Layout) -> Tensor<'_> {
+        let inputs = inputs.iter().map(|tensor| tensor.id).collect();
+        let mut nodes = self.nodes.borrow_mut();
+        nodes.push(Node { op, inputs, shape, layout });
+        Tensor { graph: self, id: nodes.len() - 1 }
+    }
+
+    /// Values that the host writes before each run.
+    pub fn input(&self, shape: Shape, layout: Layout) -> Tensor<'_> {
+        self.push(Op::Input, &[], shape, layout)
+    }
+
+    /// Values kept in device memory: kernels that differ only in these share a pipeline.
+    pub fn constant(&self, shape: Shape, values: Vec<f32>) -> Tensor<'_> {
+        assert_eq!(shape.len(), values.len() as u64);
+        self.push(Op::Constant(values), &[], shape, Layout::Planes)
+    }
+
+    /// A value written into the kernels' source.
+    pub fn full(&self, shape: Shape, value: f32) -> Tensor<'_> {
+        assert!(value.is_finite());
+        self.push(Op::Literal(value), &[], shape, Layout::Planes)
+    }
+
+    /// Records `round` once, and runs it up to `rounds` times, each on the state that the last
+    /// returned. It also returns a flag, above zero once further rounds would change nothing.
+    pub fn iterate<'g, const N: usize>(
+        &'g self,
+        rounds: u32,
+        initial: [Tensor<'g>; N],
+        round: impl FnOnce([Tensor<'g>; N]) -> ([Tensor<'g>; N], Tensor<'g>),
+    ) -> [Tensor<'g>; N] {
+        let state = initial.map(|value| self.push(Op::Variable, &[], value.shape(), Layout::Planes));
+        let assign = |values: [Tensor<'g>; N]| {
+            for (variable, value) in state.into_iter().zip(values) {
+                assert!(!state.iter().any(|other| other.id == value.id), "the copies would race");
+                assert_eq!(variable.shape(), value.shape());
+                self.push(Op::Assign(variable.id), &[value], value.shape(), Layout::Planes);
+            }
+        };
+        assign(initial);
+        self.mark(Op::LoopStart, &[]);
+        let (next, done) = round(state);
+        self.mark(Op::Fence, &[next.as_slice(), &[done]].concat());
+        assign(next);
+        self.mark(Op::LoopEnd { rounds }, &[done]);
+        state
+    }
+
+    fn mark(&self, op: Op, inputs: &[Tensor<'_>]) {
+        self.push(op, inputs, Shape::SCALAR, Layout::Planes);
+    }
+}
+
+impl<'g> Tensor<'g> {
+    pub fn id(self) -> Id {
+        self.id
+    }
+
+    pub fn graph(self) -> &'g Graph {
+        self.graph
+    }
+
+    pub fn shape(self) -> Shape {
+        self.graph.nodes()[self.id].shape
+    }
+
+    fn layout(self) -> Layout {
+        self.graph.nodes()[self.id].layout
+    }
+
+    /// Lets the host read this value after a run, and returns the id to find it by.
+    pub fn output(self, layout: Layout) -> Id {
+        self.graph.push(Op::Output, &[self], self.shape(), layout).id
+    }
+
+    /// Ends the kernel that computes this value, so that what is recorded next is not computed
+    /// early and carried through memory. It changes no result.
+    pub fn settle(self) -> Self {
+        self.graph.mark(Op::Fence, &[self]);
+        self
+    }
+}

@@ -1,0 +1,58 @@
+//! Circular convolution, and the filters that it takes.
+
+use super::{Border, Layout, Op, Shape, Tensor};
+
+/// A filter's response at each frequency of half the plane, as `rfft2` would give them. Their
+/// order is the FFT's own, so only pointwise arithmetic and sums make sense on it.
+#[derive(Clone, Copy)]
+pub struct Spectrum<'g> {
+    re: Tensor<'g>,
+    im: Tensor<'g>,
+}
+
+impl<'g> Spectrum<'g> {
+    /// The spectrum of `taps`, whose origin is at `(height / 2, width / 2)`, on a canvas of
+    /// this size. The size must pass `ops::fft_supports`.
+    pub fn of(taps: Tensor<'g>, [height, width]: [u32; 2]) -> Self {
+        let size = taps.shape();
+        assert!(size.channels == 1 && size.height <= height && size.width <= width);
+        let padded = taps.pad([0, 0], [height, width], Border::Zero);
+        let rows = padded.neighbour(size.height as i32 / 2, size.width as i32 / 2).forward_rows();
+        let shape = Shape::new(size.batch, 2, 2 * (width / 2 + 1), height / 2);
+        let parts = taps.graph.push(Op::ForwardColumns, &[rows], shape, Layout::Planes);
+        Self { re: parts.channel(0), im: parts.channel(1) }
+    }
+
+    /// A filter with a real response, which is its own adjoint.
+    pub fn real(response: Tensor<'g>) -> Self {
+        Self { re: response, im: response.graph.full(response.shape(), 0.0).stored() }
+    }
+
+    pub fn power(self) -> Tensor<'g> {
+        self.re.square() + self.im.square()
+    }
+
+    pub fn adjoint(self) -> Self {
+        Self { re: self.re, im: 0.0 - self.im }
+    }
+
+    /// This filter followed by one with a real response.
+    pub fn scaled(self, response: Tensor<'g>) -> Self {
+        Self { re: self.re * response, im: self.im * response }
+    }
+
+    /// Convolves each channel of `x`, wrapping round its borders.
+    pub fn apply(self, x: Tensor<'g>) -> Tensor<'g> {
+        let (graph, shape) = (x.graph, x.shape());
+        assert!(shape.batch >= self.re.shape().batch && self.re.shape() == self.im.shape());
+        let filtered =
+            graph.push(Op::FilterColumns, &[x.forward_rows(), self.re, self.im], shape, Layout::Planes);
+        graph.push(Op::InverseRows, &[filtered], shape, Layout::Planes)
+    }
+}
+
+impl Tensor<'_> {
+    fn forward_rows(self) -> Self {
+        self.graph.push(Op::ForwardRows, &[self], self.shape(), Layout::Planes)
+    }
+}

@@ -1,0 +1,74 @@
+//! iRestNet for Poisson noise: 40 unfolded proximal interior-point steps, then a dilated CNN.
+
+use super::variation::{DELTA, anscombe, squared_gradient, tv_gradient};
+use super::{Observation, Parameters};
+use crate::graph::{Convolution, Tensor};
+
+const LAYERS: usize = 40;
+// The paper has one network per noise level. To serve all, noise raises the TV weight and caps
+// the step.
+const WEIGHT_GROWTH: f32 = 2000.0;
+const STEP_CAP: f32 = 300.0;
+const STABILITY: f32 = 4.0;
+const DILATIONS: [u32; 8] = [1, 2, 3, 4, 5, 4, 3, 2];
+const BATCH_NORM_EPSILON: f32 = 1e-5;
+
+/// The last unfolded iterate and the restored image.
+pub fn record<'g>(obs: &Observation<'g>, net: &Parameters<'g>) -> Vec<Tensor<'g>> {
+    let blur = obs.blur();
+    let adjoint = blur.adjoint();
+    let target = anscombe(obs.y).settle();
+    // 8-bit data can give 0.
+    let sigma = haar_noise(target, obs.seen).max(5e-4) / obs.strength;
+    let mut x = obs.y.clamp(1e-3, 1.0 - 1e-3);
+    for layer in 0..LAYERS {
+        let get = |name: &str| net.get(&format!("layers.{layer}.{name}"));
+        let slope = obs.seen * (2.0 - 2.0 * target / anscombe(blur.apply(x)));
+        let eta = (squared_gradient(x).mean() / 2.0 + 1e-12).sqrt();
+        let fidelity_gradient = adjoint.apply(slope);
+
+        let [first, second] =
+            ["conv1", "conv2"].map(|conv| ["weight", "bias"].map(|p| get(&format!("{conv}.{p}"))));
+        let barrier =
+            (x.barrier_network(first, second, get("linear.weight")) + get("linear.bias")).softplus() + 1e-10;
+        let growth = (1.0 + WEIGHT_GROWTH * sigma.square()).sqrt();
+        let weight = get("b").softplus() * sigma / (eta + get("c").softplus()) * growth;
+        let step = 1.0 / (1.0 / get("a").softplus() + STEP_CAP * sigma.square());
+        // Without this, a long step makes the TV term oscillate.
+        let smoothing = DELTA * DELTA + (STABILITY * step * weight / DELTA).square();
+        x = (x - step * (fidelity_gradient + weight * tv_gradient(x, smoothing)))
+            .barrier_prox(step * barrier);
+    }
+    vec![x, post_process(net, x.settle())]
+}
+
+/// The noise's deviation: the median absolute diagonal Haar coefficient of the frame, over 0.6745.
+pub fn haar_noise<'g>(z: Tensor<'g>, seen: Tensor<'g>) -> Tensor<'g> {
+    let corners =
+        |x: Tensor<'g>| [(0, 0), (1, 0), (0, 1), (1, 1)].map(|(down, right)| x.block_corner(down, right));
+    let [a, b, c, d] = corners(z);
+    let inside = corners(seen).into_iter().reduce(Tensor::min).expect("four corners");
+    inside.select(((a - b - c + d) / 2.0).abs(), -1.0).median() / 0.6745
+}
+
+/// Nine dilated convolutions. The skip joins as a logit.
+fn post_process<'g>(net: &Parameters<'g>, x: Tensor<'g>) -> Tensor<'g> {
+    let graph = x.graph();
+    let mut features = graph.pack(&[x - 0.5], 1);
+    for (layer, dilation) in DILATIONS.into_iter().enumerate() {
+        let norm = |name: &str| net.values(&format!("post.norms.{layer}.{name}"));
+        let deviations = norm("running_var").iter().map(|variance| (variance + BATCH_NORM_EPSILON).sqrt());
+        let gains: Vec<f32> =
+            norm("weight").iter().zip(deviations).map(|(weight, deviation)| weight / deviation).collect();
+        let shifts = (0..gains.len()).map(|c| norm("bias")[c] - gains[c] * norm("running_mean")[c]).collect();
+        let filtered = net.conv(
+            &format!("post.convs.{layer}"),
+            Convolution { dilation, ..Convolution::PLAIN },
+            &[features],
+        );
+        features = (filtered * graph.per_channel(gains) + graph.per_channel(shifts)).relu();
+    }
+    let residual = net.conv3("post.convs.8", features).unpack(0..3, 1);
+    let inner = 0.002 + 0.996 * x;
+    ((inner / (1.0 - inner)).ln() + 0.1 * residual).sigmoid()
+}

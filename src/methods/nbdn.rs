@@ -1,0 +1,128 @@
+//! NBDN for night images: learned confidence, prior and weight around conjugate-gradient solves.
+
+use super::{Observation, Parameters};
+use crate::graph::{Convolution, Shape, Spectrum, Tensor};
+
+const STAGES: usize = 4;
+const CG_STEPS: usize = 15;
+
+/// I1, U1, I2, ... U4, I5 in the paper's names; the last is the restored image.
+pub fn record<'g>(obs: &Observation<'g>, net: &Parameters<'g>) -> Vec<Tensor<'g>> {
+    let graph = obs.y.graph();
+    let blur = obs.blur();
+    let problem = LeastSquares { y: obs.y, blur, adjoint: blur.adjoint() };
+    let weight = |stage: usize, offset: Tensor<'g>| {
+        (net.element("log_weights", stage) + offset).exp() / obs.strength.square()
+    };
+    let centred = |x: Tensor<'g>, gain: f32| graph.pack(&[gain * (x - 0.5)], 1);
+
+    let (offset, mut state) = hyperparameter(net, centred(obs.y, 4.0), None);
+    let zero = graph.full(Shape::SCALAR, 0.0);
+    let mut x = problem.solve(obs.y, blur.apply(obs.y), zero, obs.seen, weight(0, offset), CG_STEPS);
+    let mut estimates = vec![x];
+    for stage in 0..STAGES {
+        let reblurred = blur.apply(x).settle();
+        let inputs =
+            [graph.pack(&[obs.y - 0.5, x - 0.5, reblurred - 0.5], 1), centred(x, 1.0), centred(x, 4.0)];
+        let logits = confidence(net, &format!("confidence.{stage}"), inputs[0]);
+        let residual = regularizer(net, &format!("regularizer.{stage}"), inputs[1]);
+        let offset;
+        (offset, state) = hyperparameter(net, inputs[2], Some(state));
+
+        let mask = (obs.seen * logits.unpack(0..3, 1).sigmoid()).square();
+        let prior = x + 0.25 * residual.unpack(0..3, 1);
+        x = problem.solve(x, reblurred, prior, mask, weight(stage + 1, offset), CG_STEPS);
+        estimates.extend([prior, x]);
+    }
+    estimates
+}
+
+pub struct LeastSquares<'g> {
+    pub y: Tensor<'g>,
+    pub blur: Spectrum<'g>,
+    pub adjoint: Spectrum<'g>,
+}
+
+impl<'g> LeastSquares<'g> {
+    /// Conjugate gradients on `Σ mask (y - K x)² + weight |x - prior|²`, jointly over the channels.
+    ///
+    /// The direction `p` is never blurred: `q = K p` follows from `K r`, and `p·Ap` from `q`. Each
+    /// dot product is then ready one FFT before it is needed, and costs no dispatch.
+    pub fn solve(
+        &self,
+        mut x: Tensor<'g>,
+        reblurred: Tensor<'g>,
+        prior: Tensor<'g>,
+        mask: Tensor<'g>,
+        weight: Tensor<'g>,
+        steps: usize,
+    ) -> Tensor<'g> {
+        let mut r = self.adjoint.apply(mask * (self.y - reblurred)) + weight * (prior - x);
+        let mut previous: Option<[Tensor<'g>; 3]> = None;
+        for _ in 0..steps {
+            let rr = r.square().sum();
+            let blurred = self.blur.apply(r);
+            let [p, q] = previous.map_or([r, blurred], |[p, q, earlier_rr]| {
+                let beta = rr / (earlier_rr + 1e-12);
+                [r + beta * p, blurred + beta * q]
+            });
+            let alpha = rr / ((mask * q.square() + weight * p.square()).sum() + 1e-12);
+            r = r - alpha * (self.adjoint.apply(mask * q) + weight * p);
+            x = x + alpha * p;
+            previous = Some([p, q, rr]);
+        }
+        x
+    }
+}
+
+/// CEU: three residual blocks of 16 features give the logit of each sample's confidence.
+fn confidence<'g>(net: &Parameters<'g>, name: &str, inputs: Tensor<'g>) -> Tensor<'g> {
+    let mut features = net.conv3(&format!("{name}.head"), inputs).relu();
+    for block in 0..3 {
+        let inner = net.conv3(&format!("{name}.blocks.{block}.0"), features).relu();
+        features = net.conv3(&format!("{name}.blocks.{block}.2"), inner) + features;
+    }
+    net.conv3(&format!("{name}.tail"), features)
+}
+
+/// LRU: a three-scale U-Net of 8, 16 and 32 features gives the prior's correction.
+fn regularizer<'g>(net: &Parameters<'g>, name: &str, inputs: Tensor<'g>) -> Tensor<'g> {
+    let pair = |layer: &str, geometry, sources: &[Tensor<'g>]| {
+        let inner = net.conv(&format!("{name}.{layer}.0"), geometry, sources).relu();
+        net.conv3(&format!("{name}.{layer}.2"), inner).relu()
+    };
+    let up = |layer: &str, x| net.conv(&format!("{name}.{layer}"), Convolution::TRANSPOSED, &[x]);
+    let full = pair("enc1", Convolution::PLAIN, &[inputs]);
+    let half = pair("enc2", Convolution::POOLED, &[full]);
+    let quarter = pair("middle", Convolution::POOLED, &[half]);
+    let half = pair("dec2", Convolution::PLAIN, &[up("up2", quarter), half]);
+    net.conv3(&format!("{name}.tail"), pair("dec1", Convolution::PLAIN, &[up("up1", half), full]))
+}
+
+/// HPEU: a ConvGRU with a half-resolution state gives the offset of the weight's logarithm.
+fn hyperparameter<'g>(
+    net: &Parameters<'g>,
+    inputs: Tensor<'g>,
+    state: Option<Tensor<'g>>,
+) -> (Tensor<'g>, Tensor<'g>) {
+    let graph = inputs.graph();
+    let layer =
+        |name: &str, geometry, sources: &[Tensor<'g>]| net.conv(&format!("hyper.{name}"), geometry, sources);
+    let gate = |name, features, state| layer(name, Convolution::PLAIN, &[features, state]);
+    let features =
+        layer("encode.2", Convolution::STRIDED, &[layer("encode.0", Convolution::PLAIN, &[inputs]).relu()])
+            .relu();
+    let [state, kept] = match state {
+        Some(state) => [state, gate("reset", features, state).sigmoid() * state],
+        None => [0.0 * features; 2],
+    };
+    let update = gate("update", features, state).sigmoid();
+    let state = state + update * (gate("candidate", features, kept).tanh() - state);
+
+    let decoded = ["decode.0", "decode.2", "decode.4"]
+        .iter()
+        .fold(state, |x, name| layer(name, Convolution::STRIDED, &[x]).relu());
+    let linear = graph.constant(Shape::SCALAR.with_channels(64), net.values("hyper.linear.weight").to_vec());
+    let offset = 64.0 * (linear * decoded.unpack(0..64, 1)).mean() + net.get("hyper.linear.bias");
+    (4.0 * (offset / 4.0).tanh(), state)
+}

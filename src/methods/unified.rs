@@ -1,0 +1,96 @@
+//! One network for any PSF, Poisson-Gaussian noise, clipped highlights and real borders.
+//!
+//! Each stage takes a few preconditioned gradient steps on the misfit, weighted by a learned
+//! confidence, and then a pass of a learned prior. Step sizes are predicted, not found by dot
+//! products, so after a few whole-image statistics every operation is a convolution or local.
+
+use super::{Moments, Observation, Parameters};
+use crate::graph::{Convolution, Shape, Tensor};
+
+const STAGES: u32 = 5;
+const INNER_STEPS: u32 = 3;
+
+/// Every stage's estimate; the last is the restored image.
+pub fn record<'g>(obs: &Observation<'g>, net: &Parameters<'g>) -> Vec<Tensor<'g>> {
+    let (y, seen, graph) = (obs.y, obs.seen, obs.y.graph());
+    let blur = obs.blur();
+    let mean = obs.moments.map_or_else(|| obs.frame_mean(y), |whole| whole.mean);
+    let variance = obs.variance_at(blur.apply(y.mean_channels()));
+    let sigma = variance.sqrt();
+    let (noise, contrast) = match obs.moments {
+        // Blurring keeps the mean.
+        Some(Moments { mean, variance }) => (obs.variance_at(mean.mean_channels()), variance),
+        None => (obs.frame_mean(variance), obs.overall_mean((y - mean).square())),
+    };
+    let scale = (contrast + noise + 1e-30).sqrt();
+    let level = (noise.sqrt() / scale).max(1e-3).ln() + 3.0;
+    let spread = obs.psf.square().sum().ln() + 3.0;
+    let predicted = hyperparameters(net, [level / 2.0, spread / 2.0, obs.rough]);
+
+    let (mut x, mut trust, mut state) = (y, seen, None);
+    let mut estimates = Vec::new();
+    for stage in 0..STAGES {
+        let predicted = |index: u32| predicted.channel(stage * (1 + 2 * INNER_STEPS) + index);
+        let weight = (net.element("log_weights", stage as usize) + 1.5 * level + predicted(0)).exp();
+        let power = blur.power();
+        let metric = (1.0 + weight) / (power + weight);
+        let inverse = blur.adjoint().scaled(metric);
+        let amplification = (power * metric.square()).mean().sqrt();
+
+        let (before, mut misfit, mut velocity) = (x, x, None);
+        for j in 0..INNER_STEPS {
+            misfit = trust * obs.residual(blur.apply(x));
+            let push = 2.0 * predicted(1 + 2 * j).sigmoid() * inverse.apply(misfit);
+            let momentum = (predicted(2 + 2 * j) - 1.0).sigmoid();
+            let moved = velocity.map_or(push, |velocity| push + momentum * velocity);
+            (x, velocity) = (x + moved, Some(moved));
+        }
+        x = x.settle();
+
+        let signals = [x - mean, x - before, sigma * amplification, 4.0 * sigma, 4.0 * misfit];
+        let inputs = [signals.map(|signal| signal * (1.0 / scale)), hints(obs)].concat();
+        let prior = format!("priors.{stage}");
+        let mut features = net.conv3(&format!("{prior}.head"), graph.pack(&inputs, 2));
+        if let Some(state) = state {
+            features = features + net.per_channel(&format!("{prior}.carry")) * state;
+        }
+        let outputs = net.conv3(&format!("{prior}.tail"), *state.insert(body(net, features)));
+        x = x + 0.25 * scale * outputs.unpack(0..3, 2);
+        trust = seen * (2.0 + 2.0 * outputs.unpack(3..4, 2)).sigmoid();
+        estimates.push(x);
+    }
+    estimates
+}
+
+/// Each stage's prior weight, step sizes and momenta, from the noise level and the PSF's spread.
+fn hyperparameters<'g>(net: &Parameters<'g>, inputs: [Tensor<'g>; 3]) -> Tensor<'g> {
+    let weight = net.values("hyper.0.weight");
+    let mut hidden = net.get("hyper.0.bias");
+    for (index, input) in inputs.into_iter().enumerate() {
+        let column = weight[index..].iter().step_by(inputs.len()).copied().collect();
+        hidden = hidden + input * input.graph().constant(Shape { batch: 1, ..hidden.shape() }, column);
+    }
+    hidden.tanh().dense(net.get("hyper.2.weight"), net.get("hyper.2.bias"))
+}
+
+/// What the prior is told besides the image. These cost less to compute again than to load.
+fn hints<'g>(obs: &Observation<'g>) -> [Tensor<'g>; 5] {
+    let brightest = (obs.y.reduce_channels(Tensor::max) * obs.inverse_white).clamp(0.0, 1.0);
+    let one = obs.y.graph().full(Shape::SCALAR, 1.0);
+    [1.0 - obs.seen, obs.clipped().mean_channels(), obs.rough, one, 2.0 * brightest.square()]
+        .map(|hint| 0.25 * hint)
+}
+
+/// A residual U-Net at 1/2, 1/4 and 1/8 resolution. Without biases it scales with its input.
+fn body<'g>(net: &Parameters<'g>, features: Tensor<'g>) -> Tensor<'g> {
+    let block = |name: &str, x: Tensor<'g>| {
+        let inner = net.conv3(&format!("body.{name}.first"), x).relu();
+        net.conv3(&format!("body.{name}.second"), inner) + x
+    };
+    let half = block("enc1", features);
+    let quarter = block("enc2", net.conv("body.down1", Convolution::STRIDED, &[half]));
+    let eighth =
+        block("middle.1", block("middle.0", net.conv("body.down2", Convolution::STRIDED, &[quarter])));
+    let quarter = block("dec2", net.conv("body.up2", Convolution::TRANSPOSED, &[eighth]) + quarter);
+    block("dec1", net.conv("body.up1", Convolution::TRANSPOSED, &[quarter]) + half)
+}

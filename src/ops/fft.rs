@@ -1,0 +1,234 @@
+//! Circular convolution by FFT: a row pass, a column pass and another row pass. In a chain of
+//! convolutions one row pass ends the first and begins the second, so each costs two dispatches.
+
+use std::collections::BTreeSet;
+use std::f64::consts::TAU;
+
+use minijinja::{Value, context};
+
+use super::fuse::Sweep;
+use super::{Lowering, Table};
+use crate::gpu::{Element, Kernel, Storage, Target};
+use crate::graph::{Id, Op, Shape};
+
+const MAX_RADIX: u32 = 16;
+
+/// The tallest and widest canvas whose lines fit in workgroup memory.
+pub fn fft_limit(target: Target) -> [u32; 2] {
+    let longest = (target.workgroup_bytes / 8).min(8192) / 16 * 16;
+    [2 * longest, longest]
+}
+
+/// Whether the FFT takes a canvas of this height and width, memory aside.
+pub fn fft_supports([height, width]: [u32; 2]) -> bool {
+    height % 2 == 0 && height >= 4 && width >= 2 && is_smooth(height * width, MAX_RADIX)
+}
+
+/// The least multiple of 8, from `least` on, whose FFT is quick.
+pub fn fft_size_from(least: u32) -> u32 {
+    (least.div_ceil(8).max(1)..).map(|n| 8 * n).find(|&n| is_smooth(n, 7)).expect("a power of two is smooth")
+}
+
+fn is_smooth(n: u32, largest_factor: u32) -> bool {
+    n == 1 || (2..=largest_factor).find(|f| n % f == 0).is_some_and(|f| is_smooth(n / f, largest_factor))
+}
+
+/// Factors `n` into as few radices as possible and, among those, as evenly.
+fn radices(n: u32, largest: u32) -> Option<Vec<u32>> {
+    if n == 1 {
+        return Some(Vec::new());
+    }
+    let starts = (2..=largest).filter(|radix| n % radix == 0);
+    let ways = starts.filter_map(|radix| Some([vec![radix], radices(n / radix, radix)?].concat()));
+    ways.min_by_key(|way| (way.len(), way.iter().sum::<u32>()))
+}
+
+/// The transform of one line.
+struct Line {
+    length: u32,
+    radices: Vec<u32>,
+}
+
+/// One sweep of butterflies over a line; see shaders/shared/fft.wgsl.
+#[derive(Clone, Copy)]
+struct Step {
+    radix: u32,
+    stride: u32,
+    forward: bool,
+    filters: bool,
+    inverse: bool,
+    source: &'static str,
+    destination: &'static str,
+}
+
+impl Line {
+    fn new(length: u32, target: Target) -> Self {
+        // On a GPU a short line is bound by latency, and smaller radices use more threads.
+        let preferred = if target.cpu || length > 512 { MAX_RADIX } else { 8 };
+        let radices = radices(length, preferred).or_else(|| radices(length, MAX_RADIX));
+        Self { length, radices: radices.expect("the canvas passed `fft_supports`") }
+    }
+
+    fn forward(&self) -> Vec<Step> {
+        let mut stride = self.length;
+        let step = |&radix: &u32| {
+            stride /= radix;
+            Step {
+                radix,
+                stride,
+                forward: true,
+                filters: false,
+                inverse: false,
+                source: "shared",
+                destination: "shared",
+            }
+        };
+        self.radices.iter().map(step).collect()
+    }
+
+    fn inverse(&self) -> Vec<Step> {
+        self.forward().into_iter().rev().map(|step| Step { forward: false, inverse: true, ..step }).collect()
+    }
+
+    /// Where the forward transform leaves a frequency.
+    fn position(&self, mut frequency: u32) -> u32 {
+        let digits = self.forward().into_iter().map(|step| {
+            let digit = frequency % step.radix;
+            frequency /= step.radix;
+            digit * step.stride
+        });
+        digits.sum()
+    }
+
+    /// The positions of frequencies k and -k for each k of the half spectrum, in memory order.
+    fn mirrors(&self) -> Vec<f32> {
+        let pairs =
+            (0..=self.length / 2).map(|k| [self.position(k), self.position((self.length - k) % self.length)]);
+        BTreeSet::from_iter(pairs).into_iter().flatten().map(|position| position as f32).collect()
+    }
+
+    fn flops(&self, steps: &[Step]) -> u64 {
+        let bits = steps
+            .iter()
+            .map(|s| f64::from(s.radix).log2() * f64::from(u8::from(s.forward) + u8::from(s.inverse)));
+        (5.0 * f64::from(self.length) * bits.sum::<f64>()) as u64
+    }
+
+    /// Sets what shaders/shared/fft.wgsl needs.
+    fn configure(&self, kernel: &mut Kernel, steps: &[Step], lanes: u32, threads: u32, target: Target) {
+        let split = |size: u32| [4, 2, 3].into_iter().find(|&f| f < size && size % f == 0).unwrap_or(size);
+        let mut sizes = BTreeSet::from_iter(self.radices.iter().copied());
+        for size in (2..=MAX_RADIX).rev() {
+            if sizes.contains(&size) && split(size) < size {
+                sizes.extend([split(size), size / split(size)]);
+            }
+        }
+        let dfts = sizes.into_iter().map(|size| {
+            let turn = |part: fn(f64) -> f64| Value::from_iter((0..size).map(|k| part(angle(k, size))));
+            context! { size, factor => split(size), cos => turn(f64::cos), sin => turn(f64::sin) }
+        });
+        let steps =
+            steps.iter().map(|&Step { radix, stride, forward, filters, inverse, source, destination }| {
+                context! { radix, stride, forward, filters, inverse, source, destination }
+            });
+        kernel.constant("dfts", Value::from_iter(dfts)).constant("steps", Value::from_iter(steps));
+        kernel.constant("length", self.length).constant("lanes", lanes).constant("threads", threads);
+        kernel.constant("shared_len", (self.length * lanes).max(threads).next_multiple_of(16));
+        kernel.constant("scramble", !target.cpu);
+    }
+}
+
+fn angle(k: u32, order: u32) -> f64 {
+    TAU * f64::from(k) / f64::from(order)
+}
+
+/// The `vec4f`s between the starts of two lines; even, so that lines start on a memory sector.
+fn pitch(shape: Shape) -> u32 {
+    (shape.width / 2 + 1).next_multiple_of(2)
+}
+
+impl Lowering<'_> {
+    /// The roots of unity. A GPU's own sine and cosine are too coarse.
+    fn roots(&mut self, order: u32) -> Storage {
+        let root = |k| [angle(k, order).cos() as f32, -angle(k, order).sin() as f32];
+        self.table(Table::Roots(order), |this| this.upload(&Vec::from_iter((0..order).flat_map(root))))
+    }
+
+    pub(super) fn fft_rows(&mut self, sweep: &Sweep) {
+        let shape = sweep.domain;
+        let line = Line::new(shape.width, self.target);
+        let lines_in_all = u64::from(shape.batch * shape.channels * shape.height / 2);
+        let threads = self.threads(shape.width / 8);
+        let steps = [sweep.head.map(|_| line.inverse()), sweep.tail.map(|_| line.forward())];
+        let steps = Vec::from_iter(steps.into_iter().flatten().flatten());
+        let group_lines = if self.target.cpu { 8 } else { 1 };
+
+        let mut kernel = Kernel::new("fft_rows");
+        line.configure(&mut kernel, &steps, 1, threads, self.target);
+        kernel.constant("head", sweep.head.is_some()).constant("tail", sweep.tail.is_some());
+        kernel.constant("pitch", pitch(shape)).constant("root_step", 1);
+        kernel
+            .param("channels", shape.channels)
+            .param("half_height", shape.height / 2)
+            .param("group_lines", group_lines);
+        kernel.read("roots", self.roots(shape.width), Element::Vec2);
+        kernel.read("column_roots", self.roots(shape.height), Element::Vec2);
+        let mirrors = self.table(Table::Mirrors(shape.width), |this| this.upload(&line.mirrors()));
+        kernel.read("mirrors", mirrors, Element::Vec2).flops(lines_in_all * line.flops(&steps));
+
+        let lines = match sweep.head {
+            Some(head) => self.input(head, 0),
+            None => self.program.scratch(4 * lines_in_all * u64::from(pitch(shape)), false),
+        };
+        match (sweep.head, sweep.tail) {
+            (_, None) => kernel.read("lines", lines, Element::Vec4),
+            (None, _) => kernel.write("lines", lines, Element::Vec4),
+            _ => kernel.update("lines", lines, Element::Vec4),
+        };
+        self.storage.extend(sweep.tail.map(|tail| (tail, lines)));
+        self.dispatch_by_plane(kernel, sweep, threads, (shape.height / 2).div_ceil(group_lines));
+    }
+
+    pub(super) fn fft_columns(&mut self, id: Id) {
+        let node = &self.nodes[id];
+        let (shape, filters) = (self.nodes[node.inputs[0]].shape, matches!(node.op, Op::FilterColumns));
+        let line = Line::new(shape.height / 2, self.target);
+        let columns = 2 * (shape.width / 2 + 1);
+        // Neighbouring columns share memory sectors, so a workgroup takes several.
+        let most_lanes = if self.target.cpu || line.length > 256 { 8 } else { 4 };
+        let lanes = 1 << (self.target.workgroup_bytes / 8 / line.length).min(most_lanes).ilog2();
+        let threads = self.threads(lanes * line.length / 8);
+
+        // The innermost forward and inverse steps, and the filter between them, are one step.
+        let mut steps = line.forward();
+        let innermost = steps.len() - 1;
+        steps[innermost] = Step { filters: true, inverse: filters, ..steps[innermost] };
+        steps.extend(line.inverse().into_iter().skip(1).filter(|_| filters));
+        let last = steps.len() - 1;
+        steps[0].source = "lines";
+        steps[last].destination = if filters { "lines" } else { "" };
+
+        let mut kernel = Kernel::new("fft_columns");
+        line.configure(&mut kernel, &steps, lanes, threads, self.target);
+        kernel.constant("filters", filters).constant("root_step", 2);
+        kernel.param("channels", shape.channels).param("columns", columns).param("pitch", 2 * pitch(shape));
+        kernel.read("roots", self.roots(shape.height), Element::Vec2);
+        kernel.flops(u64::from(shape.batch * shape.channels * columns) * line.flops(&steps));
+        let lines = self.input(id, 0);
+        if filters {
+            let shared_by_batch = self.nodes[node.inputs[1]].shape.batch == 1;
+            kernel.param("filter_stride", if shared_by_batch { 0 } else { columns * line.length });
+            kernel.param("scale", (0.5 / (shape.height * shape.width) as f32).to_bits());
+            kernel.read("filter_re", self.input(id, 1), Element::F32).read(
+                "filter_im",
+                self.input(id, 2),
+                Element::F32,
+            );
+            kernel.update("lines", lines, Element::Vec2);
+            self.storage.insert(id, lines);
+        } else {
+            kernel.read("lines", lines, Element::Vec2).write("spectrum", self.storage(id), Element::F32);
+        }
+        kernel.dispatch(&mut self.program, [columns.div_ceil(lanes), shape.channels, shape.batch]);
+    }
+}

@@ -1,0 +1,342 @@
+//! Writing a sweep's pointwise work as three WGSL functions, which its kernel calls:
+//!
+//! - `begin(b, c, group, thread)` computes the scalars, once per invocation;
+//! - `point(b, c, y, x, head)` does the work at one position, and returns the tail's value;
+//! - `finish(b, c, group, thread)` stores the workgroup's partial sums.
+//!
+//! Sizes and offsets are uniforms and names are numbered afresh, so that the same step of a
+//! method gives the same source, and so one pipeline, in every iteration.
+
+use std::collections::HashMap;
+use std::fmt::Write;
+
+use super::fuse::Sweep;
+use super::{Lowering, is_scalar};
+use crate::gpu::{Element, Kernel, Storage};
+use crate::graph::{Border, Function, Id, Layout, Op, Shape, View};
+
+/// WGSL for a position's image, channel, row and column.
+type At = [String; 4];
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Scope {
+    Begin,
+    Point,
+    Finish,
+}
+
+struct Writer<'w, 'a> {
+    lowering: &'w mut Lowering<'a>,
+    kernel: &'w mut Kernel,
+    sweep: &'w Sweep,
+    threads: u32,
+    scope: Scope,
+    bodies: [String; 3],
+    names: usize,
+    values: HashMap<(Id, At, Scope), String>,
+    sizes: HashMap<u32, String>,
+    arrays: HashMap<Id, String>,
+    flops_per_point: u64,
+}
+
+impl Lowering<'_> {
+    /// Adds a sweep's three functions to a kernel that has `groups` workgroups for each plane.
+    pub(super) fn pointwise(&mut self, kernel: &mut Kernel, sweep: &Sweep, threads: u32, groups: u32) {
+        let nodes = self.nodes;
+        let mut writer = Writer {
+            lowering: self,
+            kernel,
+            sweep,
+            threads,
+            scope: Scope::Point,
+            bodies: Default::default(),
+            names: 0,
+            values: HashMap::new(),
+            sizes: HashMap::new(),
+            arrays: HashMap::new(),
+            flops_per_point: 0,
+        };
+        let here = ["b", "c", "y", "x"].map(String::from);
+        let tail = sweep.tail.map(|id| writer.value(nodes[id].inputs[0], &here));
+        // Loads all come before the first store, so that a driver need not fear aliasing.
+        let stores: Vec<_> = sweep.results.iter().map(|&id| writer.result(id, &here, groups)).collect();
+        for (scope, statement) in stores {
+            writer.line(scope, statement);
+        }
+        writer.line(Scope::Point, format!("return {};", tail.as_deref().unwrap_or("0.0")));
+
+        let Writer { bodies: [begin, point, finish], flops_per_point, .. } = writer;
+        let (value, lanes) = if sweep.quads { ("vec4f", 4) } else { ("f32", 1) };
+        kernel.flops(flops_per_point * lanes * sweep.domain.len()).declare(format_args!(
+            "alias Value = {value};\n\
+             fn begin(b: u32, c: u32, group: u32, thread: u32) {{\n{begin}}}\n\
+             fn point(b: u32, c: u32, y: u32, x: u32, head: Value) -> f32 {{\n{point}}}\n\
+             fn finish(b: u32, c: u32, group: u32, thread: u32) {{\n{finish}}}"
+        ));
+    }
+}
+
+impl Writer<'_, '_> {
+    /// Computes a result, and returns the statement that stores it.
+    fn result(&mut self, id: Id, here: &At, groups: u32) -> (Scope, String) {
+        let node = &self.lowering.nodes[id];
+        let at = within(node.shape, here);
+        // A value that is broadcast over the domain is stored by one of its copies.
+        let domain = self.sweep.domain;
+        let copies =
+            [(node.shape.batch < domain.batch, "b == 0"), (node.shape.channels < domain.channels, "c == 0")];
+        let mut guards: Vec<_> =
+            copies.into_iter().filter_map(|(copied, guard)| copied.then_some(guard)).collect();
+        let (scope, store) = match node.op {
+            Op::Partials => {
+                guards.push("thread == 0");
+                (Scope::Finish, self.partial_sum(id, at, groups))
+            }
+            Op::Pack { fold } => {
+                guards.push("c == 0");
+                (Scope::Point, self.pack(id, at, fold))
+            }
+            _ => {
+                let value = self.value(id, &at);
+                let target = if let Op::Assign(variable) = node.op { variable } else { id };
+                let storage = self.lowering.storage(target);
+                let array = self.writable(storage, element(node.layout));
+                let store = format!("set_{array}({}, {value});", self.index(node.shape, node.layout, &at));
+                guards.extend(is_scalar(node).then_some("group == 0 && thread == 0"));
+                (if is_scalar(node) { Scope::Finish } else { Scope::Point }, store)
+            }
+        };
+        (scope, if guards.is_empty() { store } else { format!("if {} {{ {store} }}", guards.join(" && ")) })
+    }
+
+    fn partial_sum(&mut self, id: Id, at: At, groups: u32) -> String {
+        let node = &self.lowering.nodes[id];
+        let (term, sum) = (self.value(node.inputs[0], &at), self.private());
+        self.line(Scope::Point, format!("{sum} += {term};"));
+        self.line(Scope::Finish, format!("{sum} = workgroup_sum({sum}, thread);"));
+        let shape = node.shape.with_size(1, groups);
+        let storage = self.lowering.program.small(shape.len());
+        self.lowering.storage.insert(id, storage);
+        let [b, c, ..] = at;
+        let index = self.index(shape, Layout::Planes, &[b, c, "0u".into(), "group".into()]);
+        format!("set_{}({index}, {sum});", self.writable(storage, Element::F32))
+    }
+
+    fn pack(&mut self, id: Id, [b, _, y, x]: At, fold: u32) -> String {
+        let nodes = self.lowering.nodes;
+        let mut channels = Vec::new();
+        for &plane in &nodes[id].inputs {
+            for (channel, part) in
+                (0..nodes[plane].shape.channels).flat_map(|c| (0..fold * fold).map(move |p| (c, p)))
+            {
+                let (y, x) = (
+                    format!("({y} * {fold} + {})", part / fold),
+                    format!("({x} * {fold} + {})", part % fold),
+                );
+                channels.push(self.value(plane, &[b.clone(), format!("{channel}u"), y, x]));
+            }
+        }
+        channels.resize(channels.len().next_multiple_of(4), "0.0".into());
+        let storage = self.lowering.storage(id);
+        let array = self.writable(storage, Element::Vec4);
+        let stores = channels.chunks(4).enumerate().map(|(quad, values)| {
+            let at = [b.clone(), format!("{quad}u"), y.clone(), x.clone()];
+            let index = self.index(nodes[id].shape, Layout::Quads, &at);
+            format!("set_{array}({index}, vec4f({}));", values.join(", "))
+        });
+        stores.collect::<Vec<_>>().join("\n")
+    }
+
+    /// The name of a node's value at a position, computing it if that has not been done yet.
+    fn value(&mut self, id: Id, at: &At) -> String {
+        let node = &self.lowering.nodes[id];
+        if let Op::Literal(value) = node.op {
+            return format!("Value({value:?}f)");
+        }
+        let scope = if is_scalar(node) { Scope::Begin } else { self.scope };
+        let key = (id, within(node.shape, at), scope);
+        if let Some(name) = self.values.get(&key) {
+            return name.clone();
+        }
+        let outer = std::mem::replace(&mut self.scope, scope);
+        let expression = self.expression(id, &key.1);
+        let name = self.bind(expression);
+        self.scope = outer;
+        self.values.insert(key, name.clone());
+        name
+    }
+
+    fn expression(&mut self, id: Id, at: &At) -> String {
+        let node = &self.lowering.nodes[id];
+        if !self.sweep.members.contains(&id) {
+            let array = self.readable(id, element(node.layout));
+            return format!("{array}({})", self.index(node.shape, node.layout, at));
+        }
+        match node.op {
+            Op::Convolution(_) | Op::InverseRows => "head".into(),
+            Op::Output | Op::Assign(_) => self.value(node.inputs[0], at),
+            Op::Map(function) => {
+                let arguments: Vec<_> = node.inputs.iter().map(|&input| self.value(input, at)).collect();
+                let (expression, flops) = call(function, &arguments);
+                self.flops_per_point += if self.scope == Scope::Point { flops } else { 0 };
+                expression
+            }
+            Op::View(view) => self.view(node.inputs[0], view, at),
+            Op::Total => self.total(id, at),
+            Op::Unpack { first_channel, unfold } => {
+                let [b, c, y, x] = at;
+                let channel = format!(
+                    "(({c} + {first_channel}) * {unfold} + {y} % {unfold}) * {unfold} + {x} % {unfold}"
+                );
+                let at = [
+                    b.clone(),
+                    format!("({channel}) / 4"),
+                    format!("{y} / {unfold}"),
+                    format!("{x} / {unfold}"),
+                ];
+                let quad = self.index(self.lowering.nodes[node.inputs[0]].shape, Layout::Quads, &at);
+                format!("{}(({quad}) * 4 + ({channel}) % 4)", self.readable(node.inputs[0], Element::F32))
+            }
+            _ => unreachable!("a sink is never read in its own group"),
+        }
+    }
+
+    fn view(&mut self, input: Id, view: View, [b, c, y, x]: &At) -> String {
+        let shape = self.lowering.nodes[input].shape;
+        let mut inside = Vec::new();
+        let [y, x] =
+            [(y, view.offset[0], shape.height), (x, view.offset[1], shape.width)].map(|(at, offset, len)| {
+                let offset = if view.border == Border::Wrap { offset.rem_euclid(len as i32) } else { offset };
+                if offset == 0 && view.step == 1 && matches!(view.border, Border::Unreached | Border::Wrap) {
+                    return at.clone();
+                }
+                // A negative offset wraps round in u32, and so lands past the end.
+                let (moved, len) =
+                    (format!("({at} * {} + {})", view.step, self.size(offset as u32)), self.size(len));
+                inside.push(format!("{moved} < {len}"));
+                match view.border {
+                    Border::Unreached => moved,
+                    Border::Wrap => format!("min({moved}, {moved} - {len})"),
+                    Border::Nearest | Border::Zero => format!("u32(clamp(i32({moved}), 0, i32({len}) - 1))"),
+                }
+            });
+        let channel = view.channel.map_or(c.clone(), |channel| format!("{channel}u"));
+        let value = self.value(input, &[b.clone(), channel, y, x]);
+        if view.border == Border::Zero {
+            format!("select(0.0, {value}, {})", inside.join(" && "))
+        } else {
+            value
+        }
+    }
+
+    /// Every workgroup adds up the partial sums for itself, which saves a dispatch.
+    fn total(&mut self, id: Id, [b, c, ..]: &At) -> String {
+        let (shape, terms) = (self.lowering.nodes[id].shape, self.lowering.nodes[id].inputs[0]);
+        let count = (self.lowering.storage(terms).len / shape.len()) as u32;
+        let (count, channels, threads) = (self.size(count), self.size(shape.channels), self.threads);
+        let (array, sum) = (self.readable(terms, Element::F32), self.private());
+        let term = format!("{array}(({b} * {channels} + {c}) * {count} + i)");
+        self.line(
+            Scope::Begin,
+            format!("for (var i = thread; i < {count}; i += {threads}) {{ {sum} += {term}; }}"),
+        );
+        format!("workgroup_sum({sum}, thread)")
+    }
+
+    fn index(&mut self, shape: Shape, layout: Layout, [b, c, y, x]: &At) -> String {
+        let planes = if layout == Layout::Quads { shape.channels.div_ceil(4) } else { shape.channels };
+        let axes = match layout {
+            Layout::Interleaved => [(y, shape.height), (x, shape.width), (c, planes)],
+            Layout::Planes | Layout::Quads => [(c, planes), (y, shape.height), (x, shape.width)],
+        };
+        axes.into_iter().fold(b.clone(), |index, (at, len)| match (index.as_str(), len) {
+            (_, 1) => index,
+            ("0u", _) => at.clone(),
+            _ => format!("({index}) * {} + {at}", self.size(len)),
+        })
+    }
+
+    fn size(&mut self, value: u32) -> String {
+        let name = format!("size{}", self.sizes.len());
+        let field = self.sizes.entry(value).or_insert_with(|| {
+            self.kernel.param(&name, value);
+            format!("params.{name}")
+        });
+        field.clone()
+    }
+
+    fn readable(&mut self, id: Id, element: Element) -> String {
+        if !self.arrays.contains_key(&id) {
+            let name = self.name("in");
+            self.kernel.read(&name, self.lowering.storage(id), element);
+            self.arrays.insert(id, name);
+        }
+        self.arrays[&id].clone()
+    }
+
+    fn writable(&mut self, storage: Storage, element: Element) -> String {
+        let name = self.name("out");
+        self.kernel.write(&name, storage, element);
+        name
+    }
+
+    /// Gives an expression a name that the rest of the current scope, and later ones, can use.
+    fn bind(&mut self, expression: String) -> String {
+        let (keyword, name) =
+            if self.scope == Scope::Begin { ("", self.private()) } else { ("let ", self.name("v")) };
+        self.line(self.scope, format!("{keyword}{name} = {expression};"));
+        name
+    }
+
+    fn private(&mut self) -> String {
+        let name = self.name("s");
+        self.kernel.declare(format_args!("var<private> {name}: f32;"));
+        name
+    }
+
+    fn name(&mut self, prefix: &str) -> String {
+        self.names += 1;
+        format!("{prefix}{}", self.names)
+    }
+
+    fn line(&mut self, scope: Scope, statement: String) {
+        writeln!(self.bodies[scope as usize], "    {statement}").expect("a string takes any text");
+    }
+}
+
+/// A position as a tensor of this shape sees it: axes of length 1 are broadcast.
+fn within(shape: Shape, at: &At) -> At {
+    std::array::from_fn(|axis| if shape.axes()[axis] == 1 { "0u".into() } else { at[axis].clone() })
+}
+
+fn element(layout: Layout) -> Element {
+    if layout == Layout::Quads { Element::Vec4 } else { Element::F32 }
+}
+
+/// A function's WGSL, and its rough count of FLOPs.
+fn call(function: Function, arguments: &[String]) -> (String, u64) {
+    let infix = |operator| (arguments.join(operator), 1);
+    let named = |name, flops| (format!("{name}({})", arguments.join(", ")), flops);
+    match function {
+        Function::Identity => named("Value", 0),
+        Function::Add => infix(" + "),
+        Function::Subtract => infix(" - "),
+        Function::Multiply => infix(" * "),
+        Function::Divide => infix(" / "),
+        Function::Less => (format!("Value({})", arguments.join(" < ")), 1),
+        Function::Select => {
+            (format!("select({}, {}, {} > Value())", arguments[2], arguments[1], arguments[0]), 1)
+        }
+        Function::Min => named("min", 1),
+        Function::Max => named("max", 1),
+        Function::Abs => named("abs", 1),
+        Function::Sqrt => named("sqrt", 1),
+        Function::InverseSqrt => named("inverseSqrt", 1),
+        Function::Exp => named("exp", 1),
+        Function::Log => named("log", 1),
+        Function::Tanh => named("bounded_tanh", 3),
+        Function::Sigmoid => named("sigmoid", 4),
+        Function::Softplus => named("softplus", 18),
+        Function::BarrierProx => named("barrier_prox", 60),
+    }
+}

@@ -1,0 +1,52 @@
+//! Pointwise work in a kernel of its own, and the sums that any sweep leaves behind.
+
+use super::Lowering;
+use super::fuse::Sweep;
+use crate::gpu::{Element, Kernel};
+use crate::graph::Op;
+
+/// Past this many partial sums for an image, one more dispatch is cheaper than every reader
+/// adding them up.
+const MAX_PARTIALS: u32 = 1024;
+
+impl Lowering<'_> {
+    pub(super) fn sweep(&mut self, sweep: &Sweep) {
+        let domain = sweep.domain;
+        let threads = self.threads(256);
+        let (tile_width, least_height) = (256, if self.target.cpu { 32 } else { 4 });
+        let tiles_across = domain.width.div_ceil(tile_width);
+        // Taller tiles on a large plane spread the cost of `begin` over more pixels.
+        let tile_height = (domain.height * tiles_across).div_ceil(1024).next_multiple_of(least_height);
+        let groups = tiles_across * domain.height.div_ceil(tile_height);
+
+        let mut kernel = Kernel::new("sweep");
+        kernel.constant("threads", threads).constant("lanes", threads.min(64));
+        kernel
+            .param("height", domain.height)
+            .param("width", domain.width)
+            .param("tiles_across", tiles_across);
+        kernel.param("tile_height", tile_height).param("tile_width", tile_width);
+        self.dispatch_by_plane(kernel, sweep, threads, groups);
+    }
+
+    /// Completes and dispatches a kernel that has `groups` workgroups for each plane of a sweep.
+    pub(super) fn dispatch_by_plane(&mut self, mut kernel: Kernel, sweep: &Sweep, threads: u32, groups: u32) {
+        self.pointwise(&mut kernel, sweep, threads, groups);
+        kernel.dispatch(&mut self.program, [groups, sweep.domain.channels, sweep.domain.batch]);
+
+        for &id in &sweep.results {
+            let shape = self.nodes[id].shape;
+            if matches!(self.nodes[id].op, Op::Partials) && groups * shape.channels > MAX_PARTIALS {
+                let planes = shape.batch * shape.channels;
+                let totals = self.program.small(planes.into());
+                Kernel::new("sum_fold")
+                    .constant("threads", self.threads(256))
+                    .param("count", groups)
+                    .read("partials", self.storage(id), Element::F32)
+                    .write("totals", totals, Element::F32)
+                    .dispatch(&mut self.program, [planes, 1, 1]);
+                self.storage.insert(id, totals);
+            }
+        }
+    }
+}

@@ -1,0 +1,4 @@
+//! The kernels and the networks, on every tier that the adapter offers.
+
+mod golden;
+mod harness;
