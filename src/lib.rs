@@ -1,4 +1,41 @@
+//! Image deconvolution on any GPU.
+//!
+//! Make a [`Context`], or wrap the host's device in one; prepare a [`Restorer`] for an image size;
+//! run it as often as you like. Everything is async, and [`blocking`] has the same calls for
+//! programs that are not.
+//!
+//! ```
+//! use unsmear::{Boundary, Image, Method, Options, PsfShape, Size, blocking};
+//!
+//! let size = Size { width: 64, height: 48, channels: 1 };
+//! let stripes = Image::new(size, (0..64 * 48).map(|i| (i / 8 % 2) as f32).collect())?;
+//! let psf = "motion:7,0".parse::<PsfShape>()?.to_psf()?;
+//!
+//! let gpu = blocking::context()?;
+//! let blurred = blocking::blur(&gpu, &stripes, &psf, Boundary::Open)?;
+//!
+//! let mut options = Options::default();
+//! options.method = Method::Wiener;
+//! let mut restorer = blocking::Restorer::new(&gpu, size, psf.side(), &options)?;
+//! let restored = restorer.run(&blurred, &psf)?.image;
+//!
+//! let edge = |image: &Image| image.samples()[24 * 64 + 24] - image.samples()[24 * 64 + 23];
+//! assert!(edge(&restored) > 2.0 * edge(&blurred));
+//! # Ok::<(), unsmear::Error>(())
+//! ```
+
+#![warn(missing_docs)]
+
+#[cfg(not(target_arch = "wasm32"))]
+pub mod blocking;
 mod error;
+mod image;
+#[cfg(feature = "io")]
+pub mod io;
+mod psf;
+mod restore;
+
+// The engine is public for the project's own tests, and may change in any release.
 #[doc(hidden)]
 pub mod gpu;
 #[doc(hidden)]
@@ -11,4 +48,9 @@ pub mod ops;
 pub use error::{Error, Result};
 pub use gpu::{Context, Cost, Precision, Progress, Tier, adapters};
 pub use methods::{Method, Weights};
+pub use psf::{Psf, PsfShape};
+pub use restore::{Boundary, Fidelity, Options, Report, Restored, Restorer, White, blur, restore};
+/// The version of wgpu that a host's device must come from.
 pub use wgpu;
+
+pub use self::image::{Encoding, Image, Size};

@@ -56,19 +56,15 @@ impl Plan {
     fn encode(&self, steps: &[Step]) -> wgpu::CommandBuffer {
         let mut encoder = self.context.device.create_command_encoder(&Default::default());
         let mut pass = encoder.begin_compute_pass(&Default::default());
-        for step in steps {
-            pass.set_pipeline(&step.pipeline);
-            pass.set_bind_group(0, &step.bind_group, &[]);
-            let [x, y, z] = step.workgroups;
-            pass.dispatch_workgroups(x, y, z);
-        }
+        steps.iter().for_each(|step| step.encode(&mut pass));
         drop(pass);
         encoder.finish()
     }
 }
 
+/// Time, in FLOPs: on most devices a byte takes about as long as sixteen.
 fn work(steps: &[Step]) -> u64 {
-    steps.iter().map(|step| step.work).sum()
+    steps.iter().map(|step| step.flops + 16 * step.bytes).sum()
 }
 
 struct Job<'a, P> {

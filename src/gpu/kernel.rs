@@ -44,6 +44,7 @@ impl Element {
 /// A dispatch being put together.
 #[derive(Default)]
 pub struct Kernel {
+    label: String,
     shader: Shader,
     params: Vec<(String, u32)>,
     regions: Vec<Option<usize>>,
@@ -53,7 +54,13 @@ pub struct Kernel {
 
 impl Kernel {
     pub fn new(name: &'static str) -> Self {
-        Self { shader: Shader { name, ..Shader::default() }, ..Self::default() }
+        Self { label: name.to_owned(), shader: Shader { name, ..Shader::default() }, ..Self::default() }
+    }
+
+    /// Tells this use of the kernel from others in a profile.
+    pub fn describe(&mut self, detail: impl std::fmt::Display) -> &mut Self {
+        self.label = format!("{} {detail}", self.label);
+        self
     }
 
     /// A template value. Each new one costs a pipeline, so sizes belong in [`Self::param`].
@@ -105,8 +112,8 @@ impl Kernel {
         let fields: String = names.iter().map(|name| format!("{name}: u32, ")).collect();
         self.declare(format_args!("struct Params {{ {fields}}}"));
         self.declare(format_args!("@group(0) @binding(0) var<uniform> params: Params;"));
-        let Self { shader, regions, flops, bytes, .. } = std::mem::take(self);
-        program.dispatches.push(Dispatch { shader, params, regions, workgroups, flops, bytes });
+        let Self { label, shader, regions, flops, bytes, .. } = std::mem::take(self);
+        program.dispatches.push(Dispatch { label, shader, params, regions, workgroups, flops, bytes });
     }
 
     fn bind(&mut self, name: &str, storage: Storage, element: Element, writes: bool) -> &mut Self {

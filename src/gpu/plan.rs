@@ -15,8 +15,18 @@ pub(super) struct Step {
     pub pipeline: ComputePipeline,
     pub bind_group: BindGroup,
     pub workgroups: [u32; 3],
-    /// Time, in FLOPs: on most devices a byte takes about as long as sixteen.
-    pub work: u64,
+    pub label: String,
+    pub flops: u64,
+    pub bytes: u64,
+}
+
+impl Step {
+    pub fn encode(&self, pass: &mut wgpu::ComputePass<'_>) {
+        let [x, y, z] = self.workgroups;
+        pass.set_pipeline(&self.pipeline);
+        pass.set_bind_group(0, &self.bind_group, &[]);
+        pass.dispatch_workgroups(x, y, z);
+    }
 }
 
 /// A prepared [`Program`].
@@ -26,7 +36,7 @@ pub struct Plan {
     pub(super) repeats: Vec<Repeat>,
     heap: Buffer,
     regions: Vec<Buffer>,
-    readback: Buffer,
+    pub(super) readback: Buffer,
     guard_bytes: u64,
     cost: Cost,
 }
@@ -102,7 +112,7 @@ impl Plan {
                 pipeline,
                 bind_group: context.device.create_bind_group(&descriptor),
                 workgroups: dispatch.workgroups,
-                work: dispatch.flops + 16 * dispatch.bytes,
+                label: dispatch.label.clone(), flops: dispatch.flops, bytes: dispatch.bytes,
             });
         }
         context.queue.write_buffer(&uniforms, 0, bytemuck::cast_slice(&words));

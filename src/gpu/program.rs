@@ -37,6 +37,8 @@ pub(super) struct Region {
 }
 
 pub(super) struct Dispatch {
+    /// What a profile calls it.
+    pub label: String,
     pub shader: Shader,
     pub params: Vec<u32>,
     /// What is bound after the uniforms; `None` is the heap.
@@ -53,6 +55,12 @@ pub(super) struct Repeat {
     pub rounds: u32,
     /// Once this scalar is above zero, further rounds change nothing and may be skipped.
     pub done: Storage,
+}
+
+/// How often a dispatch runs, at most.
+pub(super) fn rounds(repeats: &[Repeat], dispatch: usize) -> u64 {
+    let repeat = repeats.iter().find(|repeat| repeat.dispatches.contains(&dispatch));
+    repeat.map_or(1, |repeat| repeat.rounds.into())
 }
 
 /// What one run costs, known before it starts. A loop counts with all its rounds.
@@ -146,8 +154,7 @@ impl Program {
             ..Cost::default()
         };
         for (index, dispatch) in self.dispatches.iter().enumerate() {
-            let repeat = self.repeats.iter().find(|repeat| repeat.dispatches.contains(&index));
-            let times = repeat.map_or(1, |repeat| u64::from(repeat.rounds));
+            let times = rounds(&self.repeats, index);
             cost.dispatches += times;
             cost.bytes_moved += times * dispatch.bytes;
             cost.flops += times * dispatch.flops;

@@ -51,6 +51,8 @@ pub struct Target {
     pub workgroup_bytes: u32,
     pub storage_bindings: u32,
     pub buffer_bytes: u64,
+    /// wgpu cannot ask how much memory is free, so this is what any such device can spare.
+    pub default_budget: u64,
 }
 
 impl Target {
@@ -86,6 +88,7 @@ impl Target {
             cpu: info.device_type == DeviceType::Cpu,
             has_f16,
             matrix_side,
+            default_budget: if info.device_type == DeviceType::DiscreteGpu { 2 << 30 } else { 1 << 30 },
             subgroup_size: info.subgroup_max_size,
             workgroup_bytes: limits.max_compute_workgroup_storage_size,
             storage_bindings: limits.max_storage_buffers_per_shader_stage,

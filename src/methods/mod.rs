@@ -2,14 +2,29 @@
 
 pub mod irestnet;
 pub mod nbdn;
+pub mod noise;
 mod observation;
+pub mod richardson_lucy;
+pub mod tv;
 pub mod unified;
 pub mod variation;
 mod weights;
+pub mod wiener;
 
 pub use observation::{Moments, Observation};
 use serde::Serialize;
 pub use weights::{Parameters, Weights};
+
+use crate::graph::Tensor;
+
+/// How long an iterative method runs.
+#[derive(Clone, Copy)]
+pub struct Iterations<'g> {
+    /// Set for each run.
+    pub wanted: Tensor<'g>,
+    /// The bound that the plan is made for.
+    pub most: u32,
+}
 
 /// A way to restore an image.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]

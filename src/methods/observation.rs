@@ -1,6 +1,6 @@
 //! What every method starts from.
 
-use crate::graph::{Spectrum, Tensor};
+use crate::graph::{Shape, Spectrum, Tensor};
 
 /// A batch of blurred images on a periodic canvas, in units where white is about 1.
 ///
@@ -38,6 +38,11 @@ pub struct Moments<'g> {
 impl<'g> Observation<'g> {
     pub fn canvas(&self) -> [u32; 2] {
         [self.y.shape().height, self.y.shape().width]
+    }
+
+    /// The shape of a number for each image.
+    pub fn per_image(&self) -> Shape {
+        Shape { batch: self.y.shape().batch, ..Shape::SCALAR }
     }
 
     pub fn blur(&self) -> Spectrum<'g> {

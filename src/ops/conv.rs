@@ -124,6 +124,7 @@ impl Lowering<'_> {
         let element = if self.target.tier == Tier::F32 { Element::Vec4 } else { Element::Vec4Half };
 
         kernel
+            .describe(format_args!("{0}x{0}, {channels} to {1}", layer.size * spread, output.channels))
             .constant("size", layer.size)
             .constant("padding", (layer.size - 1) / 2)
             .constant("stride", geometry.stride)

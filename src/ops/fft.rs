@@ -21,7 +21,11 @@ pub fn fft_limit(target: Target) -> [u32; 2] {
 
 /// Whether the FFT takes a canvas of this height and width, memory aside.
 pub fn fft_supports([height, width]: [u32; 2]) -> bool {
-    height % 2 == 0 && height >= 4 && width >= 2 && is_smooth(height * width, MAX_RADIX)
+    height % 2 == 0
+        && height >= 4
+        && width >= 2
+        && is_smooth(height, MAX_RADIX)
+        && is_smooth(width, MAX_RADIX)
 }
 
 /// The least multiple of 8, from `least` on, whose FFT is quick.

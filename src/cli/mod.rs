@@ -1,0 +1,112 @@
+//! The command line: a thin shell over the library.
+
+mod adapters;
+mod arguments;
+mod bench;
+mod blur;
+mod evaluate;
+mod metrics;
+mod psf;
+mod restore;
+mod sensor;
+mod suites;
+
+use std::io::Write;
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+/// Image deconvolution on any GPU.
+#[derive(Parser)]
+#[command(version, max_term_width = 100)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Restore blurred images.
+    Restore(restore::Args),
+    /// Blur an image, and add noise and clipping as a camera would.
+    Blur(blur::Args),
+    /// Draw a PSF shape into a file.
+    Psf(psf::Args),
+    /// Score a method on simulated blur.
+    Evaluate(evaluate::Args),
+    /// Time the methods, and show what they cost.
+    Bench(bench::Args),
+    /// List the GPUs that can be used.
+    Adapters(adapters::Args),
+}
+
+/// Why a command stopped.
+enum Failure {
+    /// The arguments were wrong: exit status 2.
+    Usage(String),
+    /// The work could not be done: exit status 1.
+    Work(String),
+}
+
+type Outcome<T = ()> = Result<T, Failure>;
+
+impl From<unsmear::Error> for Failure {
+    fn from(error: unsmear::Error) -> Self {
+        Self::Work(error.to_string())
+    }
+}
+
+impl Failure {
+    fn usage(error: unsmear::Error) -> Self {
+        Self::Usage(error.to_string())
+    }
+}
+
+pub fn main() -> ExitCode {
+    env_logger::Builder::from_env(env_logger::Env::default().default_filter_or("off")).init();
+    // When hardware is lost wgpu panics on the library's waiting thread, and the library turns
+    // that into an error that says it better.
+    let report_panic = std::panic::take_hook();
+    std::panic::set_hook(Box::new(move |panic| {
+        if std::thread::current().name() != Some("unsmear-wait") {
+            report_panic(panic);
+        }
+    }));
+
+    let outcome = match Cli::parse().command {
+        Command::Restore(args) => restore::run(args),
+        Command::Blur(args) => blur::run(args),
+        Command::Psf(args) => psf::run(args),
+        Command::Evaluate(args) => evaluate::run(args),
+        Command::Bench(args) => bench::run(args),
+        Command::Adapters(args) => adapters::run(args),
+    };
+    let (status, message) = match outcome {
+        Ok(()) => return ExitCode::SUCCESS,
+        Err(Failure::Usage(message)) => (2, message),
+        Err(Failure::Work(message)) => (1, message),
+    };
+    tell(format_args!("error: {message}"));
+    ExitCode::from(status)
+}
+
+/// Writes a line to standard output. Unlike `println!`, it survives a reader that has left.
+fn print(line: impl std::fmt::Display) {
+    let _ = writeln!(std::io::stdout(), "{line}");
+}
+
+fn print_json(value: &impl serde::Serialize) {
+    print(serde_json::to_string(value).expect("our reports have string keys"));
+}
+
+/// Writes a line to standard error.
+fn tell(line: impl std::fmt::Display) {
+    let _ = writeln!(std::io::stderr(), "{line}");
+}
+
+/// A bar on standard error that shows only on a terminal, and clears itself.
+fn progress_bar(label: String, steps: u64) -> indicatif::ProgressBar {
+    let style = indicatif::ProgressStyle::with_template("{msg} {wide_bar} {percent:>3}% {eta:>3}");
+    let bar = indicatif::ProgressBar::new(steps).with_style(style.expect("the template is valid"));
+    bar.with_message(label).with_finish(indicatif::ProgressFinish::AndClear)
+}

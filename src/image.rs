@@ -1,0 +1,135 @@
+//! Images in host memory.
+
+use crate::Result;
+use crate::error::ensure;
+
+/// The dimensions of an image.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Size {
+    /// In pixels.
+    pub width: u32,
+    /// In pixels.
+    pub height: u32,
+    /// Three are taken as RGB. Any other number are restored one by one as grey.
+    pub channels: u32,
+}
+
+impl Size {
+    /// The most samples (width × height × channels) that an image may have.
+    pub const MAX_SAMPLES: u64 = 1 << 30;
+
+    /// The number of samples.
+    ///
+    /// # Errors
+    ///
+    /// Fails if there are none, or more than [`Self::MAX_SAMPLES`].
+    pub fn samples(self) -> Result<usize> {
+        let samples = u128::from(self.width) * u128::from(self.height) * u128::from(self.channels);
+        ensure!(samples > 0, "an image of {self} is empty");
+        let most = Self::MAX_SAMPLES;
+        ensure!(
+            samples <= most.into(),
+            "an image of {self} is over the limit of {most} samples; cut it into parts"
+        );
+        Ok(samples as usize)
+    }
+}
+
+impl std::fmt::Display for Size {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{}x{}x{}", self.width, self.height, self.channels)
+    }
+}
+
+/// What is known of where an image's values came from. The automatic settings start from it.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Encoding {
+    /// The value of white, if the format has one: 255 for 8 bits.
+    pub full_scale: Option<f32>,
+    /// The values were rounded to whole numbers.
+    pub rounded: bool,
+    /// They have been through a camera's processing: tone curve, denoising, compression.
+    pub processed: bool,
+}
+
+impl Encoding {
+    /// An 8-bit photo, with values from 0 to 255.
+    pub const PHOTO: Self = Self { full_scale: Some(255.0), rounded: true, processed: true };
+}
+
+/// Samples in any units: rows from the top, with each pixel's channels together.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Image {
+    size: Size,
+    samples: Vec<f32>,
+    /// By default nothing is known, as for a float file.
+    pub encoding: Encoding,
+}
+
+impl Image {
+    /// # Errors
+    ///
+    /// Fails if the size is empty or over the limit, or does not match the samples.
+    pub fn new(size: Size, samples: Vec<f32>) -> Result<Self> {
+        let (wanted, given) = (size.samples()?, samples.len());
+        ensure!(wanted == given, "an image of {size} needs {wanted} samples, but {given} were given");
+        Ok(Self { size, samples, encoding: Encoding::default() })
+    }
+
+    /// The same image, known to have this encoding.
+    #[must_use]
+    pub fn with_encoding(self, encoding: Encoding) -> Self {
+        Self { encoding, ..self }
+    }
+
+    /// Its dimensions.
+    pub fn size(&self) -> Size {
+        self.size
+    }
+
+    /// Its samples.
+    pub fn samples(&self) -> &[f32] {
+        &self.samples
+    }
+
+    /// Its samples, to change.
+    pub fn samples_mut(&mut self) -> &mut [f32] {
+        &mut self.samples
+    }
+
+    /// The part of this width and height whose top left pixel is at `(left, top)`.
+    ///
+    /// # Errors
+    ///
+    /// Fails if that part is not all inside the image.
+    pub fn crop(&self, left: u32, top: u32, width: u32, height: u32) -> Result<Self> {
+        let fits = |start: u32, len: u32, whole: u32| start <= whole && len <= whole - start;
+        ensure!(
+            fits(left, width, self.size.width) && fits(top, height, self.size.height),
+            "{width}x{height} pixels at ({left}, {top}) are not all inside an image of {}",
+            self.size
+        );
+        let channels = self.size.channels as usize;
+        let rows = self.rows().skip(top as usize).take(height as usize);
+        let parts =
+            Vec::from_iter(rows.map(|row| &row[left as usize * channels..][..width as usize * channels]));
+        Ok(Self::new(Size { width, height, ..self.size }, parts.concat())?.with_encoding(self.encoding))
+    }
+
+    /// Its rows, from the top.
+    pub fn rows(&self) -> std::slice::Chunks<'_, f32> {
+        self.samples.chunks(self.size.width as usize * self.size.channels as usize)
+    }
+
+    /// Fails if a sample is NaN or infinite, which an FFT would spread over the whole picture.
+    pub(crate) fn ensure_finite(&self) -> Result<()> {
+        let Some(index) = self.samples.iter().position(|sample| !sample.is_finite()) else { return Ok(()) };
+        let (pixel, width) = (index / self.size.channels as usize, self.size.width as usize);
+        Err(crate::Error::Input(format!(
+            "the pixel at x {}, y {} is {}; replace NaN and infinite samples, with the median around them for example",
+            pixel % width,
+            pixel / width,
+            self.samples[index]
+        )))
+    }
+}

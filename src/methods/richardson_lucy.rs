@@ -1,0 +1,36 @@
+//! Richardson-Lucy with Biggs and Andrews's acceleration and Bertero and Boccacci's open borders.
+
+use super::{Iterations, Observation};
+use crate::graph::{Shape, Tensor};
+
+const ROUND: u32 = 4;
+/// Below this, the FFT's rounding outweighs the light.
+const DARKEST: f32 = 1e-6;
+/// Scene pixels that send less than this share of their light into the frame move more slowly.
+const LEAST_EXPOSURE: f32 = 0.1;
+
+/// `lift` is added to the image for the duration, to make it non-negative.
+pub fn record<'g>(obs: &Observation<'g>, lift: Tensor<'g>, iterations: Iterations<'g>) -> Tensor<'g> {
+    let graph = obs.y.graph();
+    let blur = obs.blur();
+    let adjoint = blur.adjoint();
+    let exposure = adjoint.apply(obs.seen).max(LEAST_EXPOSURE);
+    let start = (adjoint.apply(obs.y) + lift).max(DARKEST);
+
+    let (still, zero) = (graph.full(start.shape(), 0.0), graph.full(obs.per_image(), 0.0));
+    let initial = [start, still, still, zero, graph.full(Shape::SCALAR, 0.0)];
+    let [x, ..] = graph.iterate(iterations.most.div_ceil(ROUND), initial, |mut state| {
+        for _ in 0..ROUND {
+            let [x, velocity, last_step, momentum, count] = state;
+            let guess = (x + momentum * velocity).max(0.5 * x);
+            let reblurred = blur.apply(guess).max(DARKEST);
+            let excess = obs.seen * obs.residual(reblurred - lift) / reblurred;
+            let step = guess * (adjoint.apply(excess) / exposure).max(-1.0);
+            let next = count.less(iterations.wanted).select(guess + step, x);
+            let alignment = (step * last_step).sum() / (last_step.square().sum() + 1e-30);
+            state = [next, next - x, step, alignment.clamp(0.0, 1.0), count + 1.0];
+        }
+        (state, 1.0 - state[4].less(iterations.wanted))
+    });
+    x - lift
+}

@@ -1,0 +1,103 @@
+//! What an image's values say of it as a whole: its range, where it clips, whether it is rough.
+
+use super::{Fidelity, Options, White};
+use crate::{Image, Psf};
+
+/// A camera smooths its noise, which then measures low. Rough images get at least this much, as a
+/// share of their range; it also covers the PSF's errors.
+const ROUGH_NOISE: f32 = 0.006;
+
+pub struct Levels {
+    pub black: f32,
+    /// The span above black that the methods see as 1.
+    pub range: f32,
+    pub white: Option<f32>,
+    pub rough: bool,
+    /// The rest are in the methods' units. The least noise to believe an estimate of.
+    pub least_noise: f32,
+    /// What must be added to leave no sample negative.
+    pub lift: f32,
+    /// No scene value is above this.
+    pub ceiling: f32,
+    /// Each channel's mean and variance.
+    pub moments: Vec<[f32; 2]>,
+}
+
+impl Levels {
+    pub fn of(image: &Image, psf: &Psf, options: &Options) -> Self {
+        let (encoding, black) = (image.encoding, options.black);
+        let (least, most) =
+            image.samples().iter().fold((f32::MAX, f32::MIN), |(a, b), &v| (a.min(v), b.max(v)));
+        let white = match options.white {
+            // Only 8-bit photos are sure to use their format's whole range.
+            White::Auto if encoding.processed => encoding.full_scale,
+            White::Auto => piles_up(image.samples(), most).then_some(most).or(encoding.full_scale),
+            White::None => None,
+            White::Level(level) => Some(level),
+        };
+        let white = white.filter(|&white| white > black);
+
+        // Floats of about 1 are taken to end there. Values that fill little of their nominal
+        // range get one of their own, with room for points to sharpen into.
+        let span = (most - black).max(black - least);
+        let nominal = white.or(encoding.full_scale).or((most <= 1.5).then_some(1.0));
+        let nominal =
+            nominal.map(|top| top - black).filter(|&range| (range / 4.0..=4.0 * range).contains(&span));
+        let range = nominal.unwrap_or(if span > 0.0 { 2.0 * span } else { 1.0 });
+
+        let rough = match options.fidelity {
+            Fidelity::Auto => encoding.processed || psf.rough,
+            fidelity => fidelity == Fidelity::Rough,
+        };
+        let rounding = if encoding.rounded { 12f32.sqrt().recip() / range } else { 0.0 };
+        let moments = moments(image, black, range);
+        // Linear data can be mostly dark, so there the picture's own contrast sets the scale.
+        let contrast = moments.iter().map(|[_, variance]| variance).sum::<f32>() / moments.len() as f32;
+        let roughness = match (rough, encoding.processed) {
+            (false, _) => 0.0,
+            (true, true) => {
+                ROUGH_NOISE * nominal.map_or(encoding.full_scale.unwrap_or(range) / range, |_| 1.0)
+            }
+            (true, false) => ROUGH_NOISE * (4.0 * contrast.sqrt()).min(1.0),
+        };
+        let clipped = white.is_some_and(|white| most - black > 0.96 * (white - black));
+        let ceiling = encoding.full_scale.filter(|_| !clipped).map_or(1e30, |top| (top - black) / range);
+        let lift = (black - least).max(0.0) / range;
+        Self { black, range, white, rough, least_noise: rounding.max(roughness), lift, ceiling, moments }
+    }
+
+    pub fn inverse_white(&self) -> f32 {
+        self.white.map_or(0.0, |white| self.range / (white - self.black))
+    }
+
+    pub fn mean(&self) -> f32 {
+        self.moments.iter().map(|[mean, _]| mean).sum::<f32>() / self.moments.len() as f32
+    }
+}
+
+/// Whether far more samples have the highest value than the next one down, as after clipping.
+fn piles_up(samples: &[f32], most: f32) -> bool {
+    let next = samples.iter().copied().filter(|&v| v < most).fold(f32::MIN, f32::max);
+    let count = |value: f32| samples.iter().filter(|&&v| v == value).count();
+    let (top, below) = (count(most), count(next));
+    below > 0 && top >= 8 && top > 4 * below
+}
+
+fn moments(image: &Image, black: f32, range: f32) -> Vec<[f32; 2]> {
+    let pixels = image.samples().chunks(image.size().channels as usize);
+    // Sums about the first pixel do not cancel on a large pedestal.
+    let (count, first) = (pixels.len() as f64, &image.samples()[..image.size().channels as usize]);
+    let mut sums = vec![[0f64; 2]; first.len()];
+    for pixel in pixels {
+        for ((sum, &value), &origin) in sums.iter_mut().zip(pixel).zip(first) {
+            let offset = f64::from(value) - f64::from(origin);
+            *sum = [sum[0] + offset, sum[1] + offset * offset];
+        }
+    }
+    let (black, range) = (f64::from(black), f64::from(range));
+    let finish = |([sum, squares], &origin): ([f64; 2], &f32)| {
+        let (mean, variance) = (f64::from(origin) + sum / count, squares / count - (sum / count).powi(2));
+        [((mean - black) / range) as f32, (variance.max(0.0) / (range * range)) as f32]
+    };
+    sums.into_iter().zip(first).map(finish).collect()
+}

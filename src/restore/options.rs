@@ -1,0 +1,191 @@
+//! The settings of a restoration. The command's flags are derived from them.
+
+use std::str::FromStr;
+
+use serde::Serialize;
+
+use crate::error::ensure;
+use crate::{Error, Method, Precision, Result, Weights};
+
+/// What lies beyond the image's edges.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
+#[serde(rename_all = "kebab-case")]
+pub enum Boundary {
+    /// More of the scene, as for any real frame.
+    #[default]
+    Open,
+    /// The opposite edge, as in simulations.
+    Periodic,
+}
+
+/// How far the image can be trusted to be a scene, blurred by the PSF, plus noise.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
+#[serde(rename_all = "kebab-case")]
+pub enum Fidelity {
+    /// Rough if the image or the PSF is an 8-bit picture, else exact.
+    #[default]
+    Auto,
+    /// Linear data and a measured or simulated PSF.
+    Exact,
+    /// A camera's processed photo, or an estimated PSF.
+    Rough,
+}
+
+/// The level at which the sensor clips.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum White {
+    /// Found from the image.
+    #[default]
+    Auto,
+    /// Nothing is clipped.
+    None,
+    /// This level, in the image's units.
+    Level(f32),
+}
+
+impl FromStr for White {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        match text.trim().to_lowercase().as_str() {
+            "auto" => Ok(Self::Auto),
+            "none" => Ok(Self::None),
+            level => level
+                .parse()
+                .map(Self::Level)
+                .map_err(|_| Error::Input("give a number, `none` or `auto`".into())),
+        }
+    }
+}
+
+/// How to restore. The defaults find everything from the image; levels are in the image's units.
+///
+/// ```
+/// let mut options = unsmear::Options::default();
+/// options.method = unsmear::Method::Tv;
+/// options.noise = Some(2.0);
+/// ```
+#[derive(Clone, Debug)]
+#[cfg_attr(feature = "cli", derive(clap::Args), command(about = None, long_about = None))]
+#[non_exhaustive]
+pub struct Options {
+    /// The way to restore.
+    #[cfg_attr(feature = "cli", arg(long, value_enum, ignore_case = true, default_value_t))]
+    pub method: Method,
+    /// The deviation of the Gaussian noise. With neither this nor the gain, both are estimated;
+    /// with one, the other kind of noise is absent.
+    #[cfg_attr(feature = "cli", arg(long, value_name = "SIGMA"))]
+    pub noise: Option<f32>,
+    /// Photons per unit: the noise's variance is value / gain + sigma².
+    #[cfg_attr(feature = "cli", arg(long, value_name = "PHOTONS"))]
+    pub gain: Option<f32>,
+    /// Where the sensor clips: a level, `none` or `auto`.
+    #[cfg_attr(feature = "cli", arg(long, value_name = "LEVEL", default_value = "auto"))]
+    pub white: White,
+    /// The value of no light.
+    #[cfg_attr(feature = "cli", arg(long, value_name = "LEVEL", default_value_t = 0.0))]
+    pub black: f32,
+    /// What lies beyond the image's edges.
+    #[cfg_attr(feature = "cli", arg(long, value_enum, ignore_case = true, default_value_t))]
+    pub boundary: Boundary,
+    /// Whether the image and the PSF are exact or rough.
+    #[cfg_attr(feature = "cli", arg(long, value_enum, ignore_case = true, default_value_t))]
+    pub fidelity: Fidelity,
+    /// Less than 1 is gentler, more is crisper and noisier.
+    #[cfg_attr(feature = "cli", arg(long, value_name = "S", default_value_t = 1.0))]
+    pub strength: f32,
+    /// For tv and wiener: the weight of smoothness, in place of the automatic one.
+    #[cfg_attr(feature = "cli", arg(long, value_name = "WEIGHT"))]
+    pub lambda: Option<f32>,
+    /// For tv and richardson-lucy: how many iterations. For wiener: how many steps fill in the
+    /// borders and clipped pixels.
+    #[cfg_attr(feature = "cli", arg(long, value_name = "N"))]
+    pub iterations: Option<u32>,
+    /// A network's weights, in place of the built-in ones.
+    #[cfg_attr(feature = "cli", arg(skip))]
+    pub weights: Option<Weights>,
+    /// The bytes of device memory to stay within, such as 512MiB; a larger job goes in tiles. By
+    /// default 2 GiB on a discrete GPU, else 1 GiB.
+    #[cfg_attr(feature = "cli", arg(long, value_name = "SIZE", value_parser = parse_bytes))]
+    pub memory: Option<u64>,
+    /// The arithmetic of the networks' convolution layers.
+    #[cfg_attr(feature = "cli", arg(long, value_enum, ignore_case = true, default_value_t))]
+    pub precision: Precision,
+}
+
+#[cfg(feature = "cli")]
+fn parse_bytes(text: &str) -> Result<u64, String> {
+    text.parse().map(|size: bytesize::ByteSize| size.0)
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self {
+            method: Method::default(),
+            noise: None,
+            gain: None,
+            white: White::default(),
+            black: 0.0,
+            boundary: Boundary::default(),
+            fidelity: Fidelity::default(),
+            strength: 1.0,
+            lambda: None,
+            iterations: None,
+            weights: None,
+            memory: None,
+            precision: Precision::default(),
+        }
+    }
+}
+
+impl Options {
+    /// Checks that each setting is in range and means something to the method.
+    ///
+    /// # Errors
+    ///
+    /// Names the first that does not.
+    pub fn validate(&self) -> Result<()> {
+        let Self { method, black, strength, .. } = *self;
+        ensure!(black.is_finite(), "the black level must be a number, not {black}");
+        ensure!((0.01..=100.0).contains(&strength), "the strength must be from 0.01 to 100, not {strength}");
+        if let Some(noise) = self.noise {
+            ensure!(noise >= 0.0 && noise.is_finite(), "the noise must be 0 or more, not {noise}");
+        }
+        if let Some(gain) = self.gain {
+            ensure!(gain > 0.0 && gain.is_finite(), "the gain must be above 0, not {gain}");
+        }
+        if let White::Level(white) = self.white {
+            ensure!(
+                white > black && white.is_finite(),
+                "the white level must be above the black level, {black}, not {white}"
+            );
+        }
+        if let Some(lambda) = self.lambda {
+            ensure!(
+                matches!(method, Method::Tv | Method::Wiener),
+                "lambda is for tv and wiener; for {method}, set the strength"
+            );
+            ensure!((1e-12..=1e6).contains(&lambda), "lambda must be from 1e-12 to 1e6, not {lambda}");
+        }
+        if let Some(iterations) = self.iterations {
+            ensure!(
+                !method.is_network(),
+                "{method} has a fixed number of iterations; set the strength instead"
+            );
+            let most = if method == Method::Wiener { 200 } else { 100_000 };
+            ensure!(
+                (1..=most).contains(&iterations),
+                "{method} takes from 1 to {most} iterations, not {iterations}"
+            );
+        }
+        if let Some(owner) = self.weights.as_ref().map(Weights::method) {
+            ensure!(
+                owner == method,
+                "these weights are for {owner}, but the method is {method}; choose {owner}, or other weights"
+            );
+        }
+        Ok(())
+    }
+}

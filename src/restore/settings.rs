@@ -1,0 +1,185 @@
+//! From options and measurements to the numbers that a method reads, and the method's recording.
+
+use super::levels::Levels;
+use super::solver::{Canvas, Recording};
+use super::survey::Findings;
+use super::{Boundary, Options};
+use crate::Method;
+use crate::graph::{Shape, Tensor};
+use crate::methods::{
+    Iterations, Moments, Observation, Parameters, irestnet, nbdn, richardson_lucy, tv, unified, wiener,
+};
+
+// These were chosen on the validation photos of BSDS500.
+/// The Wiener filter's lambda, over the ratio of noise to detail.
+const WIENER_CAUTION: f32 = 2.5;
+const WIENER_FILL_STEPS: u32 = 8;
+/// After n accelerated iterations, Richardson-Lucy smooths about as lambda = (this / n)² would.
+const RICHARDSON_LUCY_PACE: f32 = 0.65;
+const MOST_RICHARDSON_LUCY_ITERATIONS: u32 = 200;
+const TV_ITERATIONS: u32 = 150;
+
+macro_rules! settings {
+    ($($(#[$doc:meta])* $name:ident),* $(,)?) => {
+        /// What changes from run to run, in the methods' units: numbers on the host, and tensors
+        /// in the graph.
+        #[derive(Clone, Copy)]
+        pub struct Settings<T> { $($(#[$doc])* pub $name: T),* }
+
+        pub const COUNT: u32 = [$(stringify!($name)),*].len() as u32;
+
+        impl Settings<f32> {
+            pub fn to_vec(self) -> Vec<f32> {
+                vec![$(self.$name),*]
+            }
+        }
+
+        impl<'g> Settings<Tensor<'g>> {
+            fn from_channels(scalars: Tensor<'g>) -> Self {
+                let mut channels = (0..).map(|index| scalars.channel(index));
+                Self { $($name: channels.next().expect("endless")),* }
+            }
+        }
+    };
+}
+
+settings! {
+    black, range, inverse_white, lift, ceiling, shot, read, rough, strength,
+    /// The scene's mean squared gradient.
+    detail,
+    /// The Wiener filter's lambda.
+    balance,
+    /// The lambda given for `tv`.
+    lambda,
+    iterations,
+    /// The whole image's moments, for the channels at hand.
+    red_mean, green_mean, blue_mean, variance,
+}
+
+/// Whether the image has to be measured before these options can restore it.
+pub fn needs_survey(options: &Options) -> bool {
+    match options.method {
+        Method::Unified => options.noise.is_none() && options.gain.is_none(),
+        method => !method.is_network(),
+    }
+}
+
+impl Settings<f32> {
+    pub fn choose(options: &Options, levels: &Levels, findings: Option<Findings>) -> Self {
+        let (range, strength) = (levels.range, options.strength);
+        let (shot, read) = match (options.gain, options.noise, findings) {
+            (None, None, Some(found)) => (found.shot, found.read.max(levels.least_noise)),
+            (gain, noise, _) => (gain.map_or(0.0, |gain| 1.0 / (gain * range)), noise.unwrap_or(0.0) / range),
+        };
+        // f32 itself is a little noisy.
+        let noise = (shot * levels.mean().max(0.0) + read * read).max(1e-14);
+        let detail =
+            findings.map_or(1.0, |found| (found.activity - noise).max(0.01 * noise) / found.activity_gain);
+        let noise_to_detail = (noise / detail / (strength * strength)).max(1e-8);
+        let iterations = options.iterations.unwrap_or(match options.method {
+            Method::RichardsonLucy => {
+                ((RICHARDSON_LUCY_PACE / noise_to_detail.sqrt()) as u32).min(MOST_RICHARDSON_LUCY_ITERATIONS)
+            }
+            _ => most_iterations(options),
+        });
+        Self {
+            black: levels.black,
+            range,
+            inverse_white: levels.inverse_white(),
+            lift: levels.lift,
+            ceiling: levels.ceiling,
+            shot,
+            read,
+            rough: f32::from(levels.rough),
+            strength,
+            detail,
+            balance: options
+                .lambda
+                .filter(|_| options.method == Method::Wiener)
+                .unwrap_or(WIENER_CAUTION * noise_to_detail),
+            lambda: options.lambda.unwrap_or(0.0),
+            iterations: iterations as f32,
+            red_mean: 0.0,
+            green_mean: 0.0,
+            blue_mean: 0.0,
+            variance: 0.0,
+        }
+    }
+
+    /// With the moments of one channel, or of three.
+    pub fn with_moments(self, moments: &[[f32; 2]]) -> Self {
+        let [red_mean, green_mean, blue_mean] = [0, 1, 2].map(|channel| moments[channel % moments.len()][0]);
+        let variance = moments.iter().map(|[_, variance]| variance).sum::<f32>() / moments.len() as f32;
+        Self { red_mean, green_mean, blue_mean, variance, ..self }
+    }
+}
+
+fn most_iterations(options: &Options) -> u32 {
+    options.iterations.unwrap_or(match options.method {
+        Method::Tv => TV_ITERATIONS,
+        Method::RichardsonLucy => MOST_RICHARDSON_LUCY_ITERATIONS,
+        _ => fill_steps(options.boundary),
+    })
+}
+
+fn fill_steps(boundary: Boundary) -> u32 {
+    if boundary == Boundary::Open { WIENER_FILL_STEPS } else { 0 }
+}
+
+/// Records the method, between the image's units and its own. The number is its lambda.
+pub fn record<'g>(options: &Options, canvas: Canvas<'g>) -> Recording<'g> {
+    let (graph, method) = (canvas.samples.graph(), options.method);
+    let set = Settings::from_channels(canvas.scalars);
+    let Settings { shot, read, inverse_white, rough, strength, lift, ceiling, .. } = set;
+    let own = canvas.samples.shape();
+    let y = ((canvas.samples - set.black) / set.range).expand(if method.is_network() {
+        own.with_channels(3)
+    } else {
+        own
+    });
+    let moments = canvas.tiled.then(|| {
+        let only = |channel| {
+            graph.constant(
+                Shape::SCALAR.with_channels(3),
+                Vec::from_iter((0..3).map(|c| f32::from(c == channel))),
+            )
+        };
+        Moments {
+            mean: set.red_mean * only(0) + set.green_mean * only(1) + set.blue_mean * only(2),
+            variance: set.variance,
+        }
+    });
+    let obs = Observation {
+        y,
+        seen: canvas.seen,
+        psf: canvas.psf,
+        shot,
+        read,
+        inverse_white,
+        rough,
+        strength,
+        moments,
+    };
+    let iterations = Iterations { wanted: set.iterations, most: most_iterations(options) };
+
+    let network = |record: fn(&Observation<'g>, &Parameters<'g>) -> Vec<Tensor<'g>>| {
+        let weights = options.weights.clone().expect("the restorer has loaded them");
+        let x = record(&obs, &Parameters::new(graph, weights)).pop().expect("a last stage");
+        if own.channels == 1 { x.mean_channels() } else { x }
+    };
+    let [x, lambda] = match method {
+        Method::Unified => [network(unified::record), set.lambda],
+        Method::Irestnet => [network(irestnet::record), set.lambda],
+        Method::Nbdn => [network(nbdn::record), set.lambda],
+        Method::Tv => {
+            let lambda = options
+                .lambda
+                .map_or(tv::Lambda::Discrepancy { detail: set.detail }, |_| tv::Lambda::Given(set.lambda));
+            let start = wiener::record(&obs, set.balance, fill_steps(options.boundary));
+            tv::Problem { obs, lift, ceiling }.record(start, lambda, iterations)
+        }
+        Method::RichardsonLucy => [richardson_lucy::record(&obs, lift, iterations), set.lambda],
+        Method::Wiener => [wiener::record(&obs, set.balance, iterations.most), set.balance],
+    };
+    (x * set.range + set.black, lambda)
+}
