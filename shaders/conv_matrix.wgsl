@@ -5,7 +5,6 @@
 
 #include "shared/conv"
 
-#set threads = 8 * subgroup_size
 #set side_quads = side // 4
 #set across = range(tile_width // side)
 #set deep = range(block_quads // side_quads)
@@ -83,4 +82,5 @@ fn main(
     emit_stored(tile, {{ n * side_quads }}, {{ m * side }}, thread);
     #endfor
     #endfor
+    finish(tile.image, 0, group.y * params.groups_across + group.x, thread);
 }

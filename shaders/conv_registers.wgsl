@@ -13,7 +13,6 @@ var<workgroup> sh_weights: array<Quad, CHUNK_WEIGHTS>;
 #endif
 
 #set strips = tile_height // rows
-#set threads = tile_width * strips * block_quads // quads
 
 @compute @workgroup_size({{ threads }})
 fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) thread: u32) {
@@ -78,4 +77,5 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) th
     emit(tile, first_quad + {{ q }}, first_row + {{ r }}, column, sum{{ r }}_{{ q }});
     #endfor
     #endfor
+    finish(tile.image, 0, group.y * params.groups_across + group.x, thread);
 }

@@ -19,14 +19,13 @@ fn store_lines(position: u32, lane: u32, value: vec2f) {
 
 fn at_frequency(frequency: u32, lane: u32, value: vec2f) -> vec2f {
     let i = image * params.filter_stride + (first_column + lane) * {{ length }} + frequency;
-    return mul(value, vec2f(filter_re(i), filter_im(i)) * bitcast<f32>(params.scale));
+    return mul(value, vec2f(filter_re(i), filter_im(i)) * bitcast<vec2f>(vec2u(params.re_scale, params.im_scale)));
 }
 #else
 fn at_frequency(frequency: u32, lane: u32, value: vec2f) -> vec2f {
-    let plane = params.columns * {{ length }};
-    let i = image * 2 * plane + (first_column + lane) * {{ length }} + frequency;
-    set_spectrum(i, value.x / 2);
-    set_spectrum(i + plane, value.y / 2);
+    let i = (image * params.columns + first_column + lane) * {{ length }} + frequency;
+    set_spectrum_re(i, value.x / 2);
+    set_spectrum_im(i, value.y / 2);
     return value;
 }
 #endif

@@ -48,13 +48,16 @@ pub struct Encoding {
     pub full_scale: Option<f32>,
     /// The values were rounded to whole numbers.
     pub rounded: bool,
-    /// They have been through a camera's processing: tone curve, denoising, compression.
+    /// They have been through a camera's processing: tone curve, denoising, sharpening.
     pub processed: bool,
+    /// They have also been through lossy compression.
+    pub compressed: bool,
 }
 
 impl Encoding {
     /// An 8-bit photo, with values from 0 to 255.
-    pub const PHOTO: Self = Self { full_scale: Some(255.0), rounded: true, processed: true };
+    pub const PHOTO: Self =
+        Self { full_scale: Some(255.0), rounded: true, processed: true, compressed: false };
 }
 
 /// Samples in any units: rows from the top, with each pixel's channels together.

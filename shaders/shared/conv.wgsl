@@ -3,6 +3,11 @@
 // work (bias, activation, skip) from ops/pointwise.rs, and stores the result.
 
 #include "shared/math"
+#if sums
+#include "shared/sum"
+
+var<workgroup> sh_values: array<vec2f, {{ threads }}>;
+#endif
 
 // The input that a tile reads. A dilated tile takes every `dilation`th row, so that its halo
 // grows only sideways.

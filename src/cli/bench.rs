@@ -81,7 +81,10 @@ pub fn run(args: Args) -> Outcome {
             continue;
         }
         let Row { tiles, first_milliseconds: first, milliseconds, cost, .. } = row;
-        let (work, peak) = (columns(milliseconds, cost.dispatches, cost.bytes_moved, cost.flops), cost.peak_memory as f64 / 1e6);
+        let (work, peak) = (
+            columns(milliseconds, cost.dispatches, cost.bytes_moved, cost.flops),
+            cost.peak_memory as f64 / 1e6,
+        );
         print(format_args!("{method:<15} {size:>6} {tiles:>6} {first:>10.0} {work} {peak:>9.1}"));
         for KernelTime { kernel, dispatches, seconds, flops, bytes_moved } in row.kernels {
             print(format_args!("  {kernel:<38} {}", columns(1e3 * seconds, dispatches, bytes_moved, flops)));

@@ -76,7 +76,10 @@ impl Context {
 
     /// Opens a device on `adapter`, with every feature and limit that helps.
     pub async fn open(adapter: &Adapter) -> Result<Self> {
-        let helpful = Features::TIMESTAMP_QUERY | Features::SHADER_F16 | Features::SUBGROUP | Features::EXPERIMENTAL_COOPERATIVE_MATRIX;
+        let helpful = Features::TIMESTAMP_QUERY
+            | Features::SHADER_F16
+            | Features::SUBGROUP
+            | Features::EXPERIMENTAL_COOPERATIVE_MATRIX;
         let descriptor = wgpu::DeviceDescriptor {
             label: Some("unsmear"),
             required_features: adapter.features() & helpful,

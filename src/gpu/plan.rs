@@ -112,7 +112,9 @@ impl Plan {
                 pipeline,
                 bind_group: context.device.create_bind_group(&descriptor),
                 workgroups: dispatch.workgroups,
-                label: dispatch.label.clone(), flops: dispatch.flops, bytes: dispatch.bytes,
+                label: dispatch.label.clone(),
+                flops: dispatch.flops,
+                bytes: dispatch.bytes,
             });
         }
         context.queue.write_buffer(&uniforms, 0, bytemuck::cast_slice(&words));

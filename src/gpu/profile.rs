@@ -21,10 +21,22 @@ impl Plan {
     /// slowest kind comes first.
     pub async fn profile(&self) -> Result<Vec<KernelTime>> {
         let device = &self.context.device;
-        ensure!(device.features().contains(wgpu::Features::TIMESTAMP_QUERY), "this adapter has no timestamps to profile with");
-        let queries = device.create_query_set(&wgpu::QuerySetDescriptor { label: None, ty: wgpu::QueryType::Timestamp, count: 2 });
+        ensure!(
+            device.features().contains(wgpu::Features::TIMESTAMP_QUERY),
+            "this adapter has no timestamps to profile with"
+        );
+        let queries = device.create_query_set(&wgpu::QuerySetDescriptor {
+            label: None,
+            ty: wgpu::QueryType::Timestamp,
+            count: 2,
+        });
         let usage = wgpu::BufferUsages::QUERY_RESOLVE | wgpu::BufferUsages::COPY_SRC;
-        let ticks = device.create_buffer(&wgpu::BufferDescriptor { label: None, size: 16, usage, mapped_at_creation: false });
+        let ticks = device.create_buffer(&wgpu::BufferDescriptor {
+            label: None,
+            size: 16,
+            usage,
+            mapped_at_creation: false,
+        });
         let mut times: Vec<KernelTime> = Vec::new();
         for (index, step) in self.steps.iter().enumerate() {
             let encode = || {
@@ -34,13 +46,19 @@ impl Plan {
                     beginning_of_pass_write_index: Some(0),
                     end_of_pass_write_index: Some(1),
                 });
-                step.encode(&mut encoder.begin_compute_pass(&wgpu::ComputePassDescriptor { label: None, timestamp_writes }));
+                step.encode(
+                    &mut encoder
+                        .begin_compute_pass(&wgpu::ComputePassDescriptor { label: None, timestamp_writes }),
+                );
                 encoder.resolve_query_set(&queries, 0..2, &ticks, 0);
                 encoder.finish()
             };
             self.context.submit(encode, || {}).await?;
-            let [start, end]: [u64; 2] =
-                self.read_into(&self.readback, vec![((&ticks, 0), 16)], |words| bytemuck::pod_read_unaligned(bytemuck::cast_slice(words))).await?;
+            let [start, end]: [u64; 2] = self
+                .read_into(&self.readback, vec![((&ticks, 0), 16)], |words| {
+                    bytemuck::pod_read_unaligned(bytemuck::cast_slice(words))
+                })
+                .await?;
 
             let position = times.iter().position(|time| time.kernel == step.label).unwrap_or_else(|| {
                 times.push(KernelTime { kernel: step.label.clone(), ..KernelTime::default() });
@@ -48,7 +66,9 @@ impl Plan {
             });
             let (time, rounds) = (&mut times[position], super::program::rounds(&self.repeats, index));
             time.dispatches += rounds;
-            time.seconds += (rounds * end.saturating_sub(start)) as f64 * f64::from(self.context.queue.get_timestamp_period()) / 1e9;
+            time.seconds += (rounds * end.saturating_sub(start)) as f64
+                * f64::from(self.context.queue.get_timestamp_period())
+                / 1e9;
             time.flops += rounds * step.flops;
             time.bytes_moved += rounds * step.bytes;
         }

@@ -104,6 +104,11 @@ impl Target {
         std::iter::once(Tier::F32).chain(offered).collect()
     }
 
+    /// On a CPU, the threads that run as one vector.
+    pub fn simd_lanes(&self) -> u32 {
+        self.subgroup_size.clamp(8, 16)
+    }
+
     pub fn with_precision(self, precision: Precision) -> Self {
         // A CPU only emulates the other tiers.
         let fastest = self.tiers().pop().filter(|_| precision == Precision::Auto && !self.cpu);

@@ -109,6 +109,7 @@ impl<'g> Tensor<'g> {
 
     /// The sum over each channel of each image.
     pub fn sum_planes(self) -> Self {
+        assert!(self.layout() != Layout::Quads);
         self.partials().total(self.shape().channels)
     }
 
@@ -125,10 +126,13 @@ impl<'g> Tensor<'g> {
     }
 
     fn partials(self) -> Self {
-        if self.shape().is_flat() {
+        if self.layout() == Layout::Quads {
+            assert!(self.shape().channels % 4 == 0, "a quad's padding is not zero");
+        } else if self.shape().is_flat() {
             return self.stored();
         }
-        self.graph.push(Op::Partials, &[self], self.shape(), Layout::Planes)
+        let layout = if self.layout() == Layout::Quads { Layout::Quads } else { Layout::Planes };
+        self.graph.push(Op::Partials, &[self], self.shape(), layout)
     }
 
     pub(super) fn total(self, channels: u32) -> Self {

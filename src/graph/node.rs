@@ -87,10 +87,14 @@ pub enum Op {
 
     /// The three passes of a convolution by FFT. What lies between them is private to `ops::fft`.
     ForwardRows,
-    FilterColumns,
+    FilterColumns {
+        conjugate: bool,
+    },
     InverseRows,
-    /// Finishes the transform that `ForwardRows` began.
+    /// Finishes the transform that `ForwardRows` began, and gives its real part.
     ForwardColumns,
+    /// The imaginary part, which the same kernel writes. It is always the next node.
+    Imaginary,
 
     Pack {
         fold: u32,

@@ -8,6 +8,8 @@ use super::{Border, Layout, Op, Shape, Tensor};
 pub struct Spectrum<'g> {
     re: Tensor<'g>,
     im: Tensor<'g>,
+    /// The filter is the conjugate of what is stored.
+    conjugate: bool,
 }
 
 impl<'g> Spectrum<'g> {
@@ -18,14 +20,14 @@ impl<'g> Spectrum<'g> {
         assert!(size.channels == 1 && size.height <= height && size.width <= width);
         let padded = taps.pad([0, 0], [height, width], Border::Zero);
         let rows = padded.neighbour(size.height as i32 / 2, size.width as i32 / 2).forward_rows();
-        let shape = Shape::new(size.batch, 2, 2 * (width / 2 + 1), height / 2);
-        let parts = taps.graph.push(Op::ForwardColumns, &[rows], shape, Layout::Planes);
-        Self { re: parts.channel(0), im: parts.channel(1) }
+        let shape = Shape::new(size.batch, 1, 2 * (width / 2 + 1), height / 2);
+        let re = taps.graph.push(Op::ForwardColumns, &[rows], shape, Layout::Planes);
+        Self { re, im: taps.graph.push(Op::Imaginary, &[re], shape, Layout::Planes), conjugate: false }
     }
 
     /// A filter with a real response, which is its own adjoint.
     pub fn real(response: Tensor<'g>) -> Self {
-        Self { re: response, im: response.graph.full(response.shape(), 0.0).stored() }
+        Self { re: response, im: response.graph.full(response.shape(), 0.0).stored(), conjugate: false }
     }
 
     pub fn power(self) -> Tensor<'g> {
@@ -33,20 +35,24 @@ impl<'g> Spectrum<'g> {
     }
 
     pub fn adjoint(self) -> Self {
-        Self { re: self.re, im: 0.0 - self.im }
+        Self { conjugate: !self.conjugate, ..self }
     }
 
     /// This filter followed by one with a real response.
     pub fn scaled(self, response: Tensor<'g>) -> Self {
-        Self { re: self.re * response, im: self.im * response }
+        Self { re: self.re * response, im: self.im * response, ..self }
     }
 
     /// Convolves each channel of `x`, wrapping round its borders.
     pub fn apply(self, x: Tensor<'g>) -> Tensor<'g> {
         let (graph, shape) = (x.graph, x.shape());
         assert!(shape.batch >= self.re.shape().batch && self.re.shape() == self.im.shape());
-        let filtered =
-            graph.push(Op::FilterColumns, &[x.forward_rows(), self.re, self.im], shape, Layout::Planes);
+        let filtered = graph.push(
+            Op::FilterColumns { conjugate: self.conjugate },
+            &[x.forward_rows(), self.re, self.im],
+            shape,
+            Layout::Planes,
+        );
         graph.push(Op::InverseRows, &[filtered], shape, Layout::Planes)
     }
 }

@@ -45,7 +45,7 @@ impl Depth {
 
     fn encoding(self) -> Encoding {
         let full_scale = self.limits().filter(|_| matches!(self, Self::U8 | Self::U16)).map(|[_, top]| top);
-        Encoding { full_scale, rounded: self.limits().is_some(), processed: false }
+        Encoding { full_scale, rounded: self.limits().is_some(), ..Encoding::default() }
     }
 }
 

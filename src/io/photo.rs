@@ -45,7 +45,11 @@ pub fn decode(bytes: &[u8]) -> Result<Picture> {
         Some(wide) => {
             (Depth::U16, Depth::U16.encoding(), Vec::from_iter(wide.samples.iter().map(|&v| f32::from(v))))
         }
-        None => (Depth::U8, Encoding::PHOTO, pixels.as_bytes().iter().map(|&v| f32::from(v)).collect()),
+        None => (
+            Depth::U8,
+            Encoding { compressed: format == ImageFormat::Jpeg, ..Encoding::PHOTO },
+            pixels.as_bytes().iter().map(|&v| f32::from(v)).collect(),
+        ),
     };
     let channels = usize::from(colour.channel_count() - u8::from(colour.has_alpha()));
     let alpha = colour.has_alpha().then(|| {

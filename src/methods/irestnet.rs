@@ -16,7 +16,6 @@ const BATCH_NORM_EPSILON: f32 = 1e-5;
 /// The last unfolded iterate and the restored image.
 pub fn record<'g>(obs: &Observation<'g>, net: &Parameters<'g>) -> Vec<Tensor<'g>> {
     let blur = obs.blur();
-    let adjoint = blur.adjoint();
     let target = anscombe(obs.y).settle();
     // 8-bit data can give 0.
     let sigma = haar_noise(target, obs.seen).max(5e-4) / obs.strength;
@@ -25,7 +24,7 @@ pub fn record<'g>(obs: &Observation<'g>, net: &Parameters<'g>) -> Vec<Tensor<'g>
         let get = |name: &str| net.get(&format!("layers.{layer}.{name}"));
         let slope = obs.seen * (2.0 - 2.0 * target / anscombe(blur.apply(x)));
         let eta = (squared_gradient(x).mean() / 2.0 + 1e-12).sqrt();
-        let fidelity_gradient = adjoint.apply(slope);
+        let fidelity_gradient = blur.adjoint().apply(slope);
 
         let [first, second] =
             ["conv1", "conv2"].map(|conv| ["weight", "bias"].map(|p| get(&format!("{conv}.{p}"))));

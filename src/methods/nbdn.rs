@@ -10,7 +10,7 @@ const CG_STEPS: usize = 15;
 pub fn record<'g>(obs: &Observation<'g>, net: &Parameters<'g>) -> Vec<Tensor<'g>> {
     let graph = obs.y.graph();
     let blur = obs.blur();
-    let problem = LeastSquares { y: obs.y, blur, adjoint: blur.adjoint() };
+    let problem = LeastSquares { y: obs.y, blur };
     let weight = |stage: usize, offset: Tensor<'g>| {
         (net.element("log_weights", stage) + offset).exp() / obs.strength.square()
     };
@@ -18,7 +18,7 @@ pub fn record<'g>(obs: &Observation<'g>, net: &Parameters<'g>) -> Vec<Tensor<'g>
 
     let (offset, mut state) = hyperparameter(net, centred(obs.y, 4.0), None);
     let zero = graph.full(Shape::SCALAR, 0.0);
-    let mut x = problem.solve(obs.y, blur.apply(obs.y), zero, obs.seen, weight(0, offset), CG_STEPS);
+    let mut x = problem.solve(obs.y, blur.apply(obs.y), || zero, obs.seen, weight(0, offset), CG_STEPS);
     let mut estimates = vec![x];
     for stage in 0..STAGES {
         let reblurred = blur.apply(x).settle();
@@ -30,9 +30,9 @@ pub fn record<'g>(obs: &Observation<'g>, net: &Parameters<'g>) -> Vec<Tensor<'g>
         (offset, state) = hyperparameter(net, inputs[2], Some(state));
 
         let mask = (obs.seen * logits.unpack(0..3, 1).sigmoid()).square();
-        let prior = x + 0.25 * residual.unpack(0..3, 1);
+        let prior = move || x + 0.25 * residual.unpack(0..3, 1);
         x = problem.solve(x, reblurred, prior, mask, weight(stage + 1, offset), CG_STEPS);
-        estimates.extend([prior, x]);
+        estimates.extend([prior(), x]);
     }
     estimates
 }
@@ -40,24 +40,24 @@ pub fn record<'g>(obs: &Observation<'g>, net: &Parameters<'g>) -> Vec<Tensor<'g>
 pub struct LeastSquares<'g> {
     pub y: Tensor<'g>,
     pub blur: Spectrum<'g>,
-    pub adjoint: Spectrum<'g>,
 }
 
 impl<'g> LeastSquares<'g> {
     /// Conjugate gradients on `Σ mask (y - K x)² + weight |x - prior|²`, jointly over the channels.
     ///
     /// The direction `p` is never blurred: `q = K p` follows from `K r`, and `p·Ap` from `q`. Each
-    /// dot product is then ready one FFT before it is needed, and costs no dispatch.
+    /// dot product is then ready one FFT before it is needed, and costs no dispatch. The prior is
+    /// recorded only where it is used, which keeps it out of memory.
     pub fn solve(
         &self,
         mut x: Tensor<'g>,
         reblurred: Tensor<'g>,
-        prior: Tensor<'g>,
+        prior: impl FnOnce() -> Tensor<'g>,
         mask: Tensor<'g>,
         weight: Tensor<'g>,
         steps: usize,
     ) -> Tensor<'g> {
-        let mut r = self.adjoint.apply(mask * (self.y - reblurred)) + weight * (prior - x);
+        let mut r = self.blur.adjoint().apply(mask * (self.y - reblurred)) + weight * (prior() - x);
         let mut previous: Option<[Tensor<'g>; 3]> = None;
         for _ in 0..steps {
             let rr = r.square().sum();
@@ -67,7 +67,7 @@ impl<'g> LeastSquares<'g> {
                 [r + beta * p, blurred + beta * q]
             });
             let alpha = rr / ((mask * q.square() + weight * p.square()).sum() + 1e-12);
-            r = r - alpha * (self.adjoint.apply(mask * q) + weight * p);
+            r = r - alpha * (self.blur.adjoint().apply(mask * q) + weight * p);
             x = x + alpha * p;
             previous = Some([p, q, rr]);
         }
@@ -122,7 +122,8 @@ fn hyperparameter<'g>(
     let decoded = ["decode.0", "decode.2", "decode.4"]
         .iter()
         .fold(state, |x, name| layer(name, Convolution::STRIDED, &[x]).relu());
-    let linear = graph.constant(Shape::SCALAR.with_channels(64), net.values("hyper.linear.weight").to_vec());
-    let offset = 64.0 * (linear * decoded.unpack(0..64, 1)).mean() + net.get("hyper.linear.bias");
+    let pixels = graph.constant(Shape::SCALAR, vec![(decoded.shape().height * decoded.shape().width) as f32]);
+    let offset =
+        (net.per_channel("hyper.linear.weight") * decoded).sum() / pixels + net.get("hyper.linear.bias");
     (4.0 * (offset / 4.0).tanh(), state)
 }

@@ -10,7 +10,7 @@ const ROUND: u32 = 10;
 /// The share of the iterations in which lambda is sought; the rest converge at its last value.
 const SEARCH_SHARE: f32 = 0.7;
 /// How far the search may go from its first guess. With a wrong noise level or PSF, no lambda
-/// gives the residual that it looks for.
+/// gives the residual that it looks for; on a rough image there is no search at all.
 const SEARCH_RANGE: [f32; 2] = [0.5, 10.0];
 /// The step lengths that the line search tries, all in one pass.
 const TRIALS: [f32; 3] = [1.0, 0.3, 0.09];
@@ -43,7 +43,6 @@ impl<'g> Problem<'g> {
         let (obs, graph) = (&self.obs, self.obs.y.graph());
         let x = (start + self.lift).clamp(0.0, self.ceiling + self.lift);
         let blur = obs.blur();
-        let adjoint = blur.adjoint();
         let noise =
             obs.overall_mean(obs.variance_at(obs.y) / (obs.y + self.lift + 0.375)) * obs.strength.square();
         let first_lambda = match lambda {
@@ -54,7 +53,7 @@ impl<'g> Problem<'g> {
             }
         };
         let reblurred = blur.apply(x);
-        let gradient = self.gradient(x, reblurred, first_lambda, adjoint);
+        let gradient = self.gradient(x, reblurred, first_lambda, blur);
 
         let [alpha, threshold, short] = [1.0, 0.5, 1e5].map(|value| graph.full(obs.per_image(), value));
         let initial = [
@@ -78,13 +77,13 @@ impl<'g> Problem<'g> {
             };
             let began = count;
             for _ in 0..ROUND {
-                point = self.step(point, weight, count.less(iterations.wanted), [blur, adjoint]);
+                point = self.step(point, weight, count.less(iterations.wanted), blur);
                 count = count + 1.0;
             }
             if matches!(lambda, Lambda::Discrepancy { .. }) {
                 let ratio = (noise / (obs.overall_mean(self.misfit(point.reblurred).square()) + 1e-30))
                     .clamp(0.5, 2.0);
-                let [low, high] = SEARCH_RANGE.map(|bound| bound * first_lambda);
+                let [low, high] = SEARCH_RANGE.map(|bound| obs.rough.select(1.0, bound) * first_lambda);
                 let sought = (weight * ratio * ratio.square()).clamp(low, high);
                 let searching = |count: Tensor<'g>| count.less(SEARCH_SHARE * iterations.wanted);
                 let settled = searching(began).select(weight / obs.strength.square(), weight);
@@ -121,18 +120,13 @@ impl<'g> Problem<'g> {
         x: Tensor<'g>,
         reblurred: Tensor<'g>,
         lambda: Tensor<'g>,
-        adjoint: Spectrum<'g>,
+        blur: Spectrum<'g>,
     ) -> Tensor<'g> {
-        adjoint.apply(2.0 * self.misfit(reblurred) / anscombe(reblurred)) + lambda * self.tv_gradient(x)
+        blur.adjoint().apply(2.0 * self.misfit(reblurred) / anscombe(reblurred))
+            + lambda * self.tv_gradient(x)
     }
 
-    fn step(
-        &self,
-        from: Point<'g>,
-        lambda: Tensor<'g>,
-        active: Tensor<'g>,
-        [blur, adjoint]: [Spectrum<'g>; 2],
-    ) -> Point<'g> {
+    fn step(&self, from: Point<'g>, lambda: Tensor<'g>, active: Tensor<'g>, blur: Spectrum<'g>) -> Point<'g> {
         let scaling = |x: Tensor<'g>| x.clamp(0.1, 10.0);
         let projected = (from.x - from.lengths.alpha * scaling(from.x) * from.gradient)
             .clamp(0.0, self.ceiling + self.lift);
@@ -157,7 +151,7 @@ impl<'g> Problem<'g> {
             * trials.fold(none, |shorter, (t, change)| change.less(ARMIJO * t * slope).select(t, shorter));
 
         let (x, reblurred) = (from.x + t * direction, from.reblurred + t * blurred_direction);
-        let gradient = self.gradient(x, reblurred, lambda, adjoint);
+        let gradient = self.gradient(x, reblurred, lambda, blur);
         let (s, z) = (t * direction / scaling(x), (gradient - from.gradient) * scaling(x));
         let long = s.square().sum() / (s * z / scaling(x)).sum().max(1e-30);
         let short = (s * z * scaling(x)).sum() / z.square().sum().max(1e-30);

@@ -27,6 +27,7 @@ struct Tile {
     width: u32,
     quads: u32,
     chunk: u32,
+    threads: u32,
 }
 
 impl Layer {
@@ -46,25 +47,36 @@ impl Layer {
     }
 
     fn on_registers(self, target: Target) -> (Kernel, Tile) {
-        let quads = self.out_quads.min(4);
-        let tile = if target.cpu {
-            Tile { height: knob("ROWS", 4), width: 8, quads: self.out_quads.min(knob("QUADS", 4)), chunk: 4 }
-        } else {
-            let height = if self.geometry.stride == 1 { 8 } else { 4 };
-            let quad_bytes = if target.tier == Tier::F16 { 8 } else { 16 };
-            let fits = |tile: &Tile| {
-                let [rows, columns] = self.footprint(*tile);
-                (rows * columns + self.size * self.size * 4 * tile.quads) * quad_bytes
-                    <= target.workgroup_bytes
-            };
-            let mut tiles = self.blocks(quads).map(|quads| Tile { height, width: 32, quads, chunk: 4 });
-            tiles.find(fits).expect("the smallest tile fits WebGPU's limits")
+        // A CPU pays for each weight that it loads, so there a thread uses it on more pixels.
+        let (rows, quads) = match (target.cpu, self.geometry.stride) {
+            (true, stride) => (16 / stride, self.out_quads.min(2)),
+            (false, stride) => (4 / stride, self.out_quads.min(4)),
+        };
+        let quad_bytes = if target.tier == Tier::F16 { 8 } else { 16 };
+        let fits = |tile: &Tile| {
+            let [rows, columns] = self.footprint(*tile);
+            (rows * columns + self.size * self.size * 4 * tile.quads) * quad_bytes <= target.workgroup_bytes
+        };
+        let mut staged = self.blocks(quads).map(|block| Tile {
+            height: 2 * rows,
+            width: 32,
+            quads: block,
+            chunk: 4,
+            threads: 64 * block / quads,
+        });
+        let tile = match target.cpu {
+            true => Tile {
+                height: rows,
+                width: target.simd_lanes(),
+                quads,
+                chunk: 4,
+                threads: target.simd_lanes(),
+            },
+            false => staged.find(fits).expect("the smallest tile fits WebGPU's limits"),
         };
         let mut kernel = Kernel::new("conv_registers");
         kernel.constant("staged", !target.cpu).constant("half", target.tier == Tier::F16);
-        kernel
-            .constant("quads", if target.cpu { tile.quads } else { quads })
-            .constant("rows", if target.cpu { tile.height } else { tile.height / 2 });
+        kernel.constant("quads", quads).constant("rows", rows);
         (kernel, tile)
     }
 
@@ -79,21 +91,20 @@ impl Layer {
         };
         let widths = [2 * side, side].into_iter();
         let mut tiles = widths.flat_map(|width| {
-            self.blocks(side / 4).map(move |quads| Tile { height: 8, width, quads, chunk: side })
+            self.blocks(side / 4).map(move |quads| Tile {
+                height: 8,
+                width,
+                quads,
+                chunk: side,
+                threads: 8 * target.subgroup_size,
+            })
         });
         let tile = tiles.find(fits).expect("the target has room for the smallest tile");
         let mut kernel = Kernel::new("conv_matrix");
-        kernel
-            .enable("wgpu_cooperative_matrix")
-            .constant("side", side)
-            .constant("subgroup_size", target.subgroup_size);
+        kernel.enable("wgpu_cooperative_matrix").constant("side", side);
         kernel.constant("pixel_stride", padded(side / 4)).constant("weight_stride", padded(tile.quads));
         (kernel, tile)
     }
-}
-
-fn knob(name: &str, default: u32) -> u32 {
-    std::env::var(name).map_or(default, |v| v.parse().unwrap())
 }
 
 impl Lowering<'_> {
@@ -114,9 +125,15 @@ impl Lowering<'_> {
             in_quads: channels.div_ceil(4),
             out_quads: output.channels.div_ceil(4) * spread * spread,
         };
-        let (mut kernel, tile) = match self.target.matrix_side {
-            Some(side) if self.target.tier == Tier::CooperativeMatrix => layer.on_matrices(self.target, side),
-            _ => layer.on_registers(self.target),
+        // Summing the result takes some of the workgroup's memory.
+        let sums = sweep.results.iter().any(|&result| matches!(nodes[result].op, Op::Partials));
+        let target = Target {
+            workgroup_bytes: self.target.workgroup_bytes - if sums { 2048 } else { 0 },
+            ..self.target
+        };
+        let (mut kernel, tile) = match target.matrix_side {
+            Some(side) if target.tier == Tier::CooperativeMatrix => layer.on_matrices(target, side),
+            _ => layer.on_registers(target),
         };
         let (height, width) = (output.height / spread, output.width / spread);
         let (blocks, [in_height, in_width]) = (layer.out_quads.div_ceil(tile.quads), layer.footprint(tile));
@@ -132,6 +149,8 @@ impl Lowering<'_> {
             .constant("pooled", geometry.pooled)
             .constant("transposed", geometry.transposed)
             .constant("sources", names.to_vec())
+            .constant("threads", tile.threads)
+            .constant("sums", sums)
             .constant("tile_height", tile.height)
             .constant("tile_width", tile.width)
             .constant("block_quads", tile.quads)
@@ -155,9 +174,10 @@ impl Lowering<'_> {
         for (name, &source) in names.iter().zip(sources) {
             kernel.read(name, self.storage(source), element);
         }
-        self.pointwise(&mut kernel, sweep, 1, 1);
-        let tiles_down = height.div_ceil(tile.height * geometry.dilation) * geometry.dilation;
-        kernel.dispatch(&mut self.program, [blocks * width.div_ceil(tile.width), tiles_down, output.batch]);
+        let across = blocks * width.div_ceil(tile.width);
+        let down = height.div_ceil(tile.height * geometry.dilation) * geometry.dilation;
+        self.pointwise(kernel.param("groups_across", across), sweep, tile.threads, [across * down, 1]);
+        kernel.dispatch(&mut self.program, [across, down, output.batch]);
     }
 
     /// The weights as `[block][chunk][tap][input channel][output channel]`, padded with zeros.

@@ -195,7 +195,8 @@ impl Lowering<'_> {
 
     pub(super) fn fft_columns(&mut self, id: Id) {
         let node = &self.nodes[id];
-        let (shape, filters) = (self.nodes[node.inputs[0]].shape, matches!(node.op, Op::FilterColumns));
+        let (shape, filters) =
+            (self.nodes[node.inputs[0]].shape, matches!(node.op, Op::FilterColumns { .. }));
         let line = Line::new(shape.height / 2, self.target);
         let columns = 2 * (shape.width / 2 + 1);
         // Neighbouring columns share memory sectors, so a workgroup takes several.
@@ -219,19 +220,21 @@ impl Lowering<'_> {
         kernel.read("roots", self.roots(shape.height), Element::Vec2);
         kernel.flops(u64::from(shape.batch * shape.channels * columns) * line.flops(&steps));
         let lines = self.input(id, 0);
-        if filters {
+        if let Op::FilterColumns { conjugate } = node.op {
             let shared_by_batch = self.nodes[node.inputs[1]].shape.batch == 1;
             kernel.param("filter_stride", if shared_by_batch { 0 } else { columns * line.length });
-            kernel.param("scale", (0.5 / (shape.height * shape.width) as f32).to_bits());
-            kernel.read("filter_re", self.input(id, 1), Element::F32).read(
-                "filter_im",
-                self.input(id, 2),
-                Element::F32,
-            );
+            let scale = 0.5 / (shape.height * shape.width) as f32;
+            kernel
+                .param("re_scale", scale.to_bits())
+                .param("im_scale", if conjugate { -scale } else { scale }.to_bits());
+            kernel.read("filter_re", self.input(id, 1), Element::F32);
+            kernel.read("filter_im", self.input(id, 2), Element::F32);
             kernel.update("lines", lines, Element::Vec2);
             self.storage.insert(id, lines);
         } else {
-            kernel.read("lines", lines, Element::Vec2).write("spectrum", self.storage(id), Element::F32);
+            kernel.read("lines", lines, Element::Vec2);
+            kernel.write("spectrum_re", self.storage(id), Element::F32);
+            kernel.write("spectrum_im", self.storage(id + 1), Element::F32);
         }
         kernel.dispatch(&mut self.program, [columns.div_ceil(lanes), shape.channels, shape.batch]);
     }

@@ -67,11 +67,11 @@ enum Role {
 
 fn role(op: &Op) -> Role {
     match op {
-        Op::Input | Op::Constant(_) | Op::Literal(_) | Op::Variable => Role::Given,
+        Op::Input | Op::Constant(_) | Op::Literal(_) | Op::Variable | Op::Imaginary => Role::Given,
         Op::Convolution(_) | Op::InverseRows => Role::Head,
         Op::Map(_) | Op::View(_) | Op::Total | Op::Unpack { .. } => Role::Pointwise,
         Op::Partials | Op::Pack { .. } | Op::ForwardRows | Op::Output | Op::Assign(_) => Role::Sink,
-        Op::FilterColumns | Op::ForwardColumns | Op::Median | Op::Dense | Op::Barrier => Role::Alone,
+        Op::FilterColumns { .. } | Op::ForwardColumns | Op::Median | Op::Dense | Op::Barrier => Role::Alone,
         Op::Fence | Op::LoopStart | Op::LoopEnd { .. } => Role::Mark,
     }
 }
@@ -134,10 +134,15 @@ impl Fuser<'_> {
         let fresh: Vec<Id> = node.inputs.iter().copied().filter(|input| self.open.contains(input)).collect();
         let is_tail = |id: Id| matches!(self.nodes[id].op, Op::ForwardRows);
         match role(&node.op) {
+            Role::Given => false,
             Role::Mark | Role::Head => true,
             _ if is_tail(id) && self.open.iter().any(|&other| is_tail(other)) => true,
-            _ if fresh.is_empty() => false,
-            Role::Given | Role::Alone => true,
+            // Only features can ride in a convolution.
+            _ if fresh.is_empty() => {
+                self.head(&self.open).is_some_and(|head| self.nodes[head].layout == Layout::Quads)
+                    && node.layout != Layout::Quads
+            }
+            Role::Alone => true,
             _ if matches!(node.op, Op::Total | Op::Unpack { .. }) => true,
             _ if fresh.iter().any(|&input| role(&self.nodes[input].op) == Role::Sink) => true,
             _ => self.head(&self.open).is_some_and(|head| {
@@ -217,8 +222,7 @@ impl Sweep {
         let same_size = (shape.height, shape.width) == (self.domain.height, self.domain.width);
         let Some(wider) = self.domain.broadcast(shape) else { return false };
         let fixed = self.head.is_some() || self.tail.is_some();
-        // A transform needs the exact domain. So does a pack, or most workgroups would idle.
-        let exact = matches!(node.op, Op::ForwardRows | Op::Pack { .. });
+        let exact = matches!(node.op, Op::ForwardRows);
         let joins = quads == self.quads
             && (same_size || is_scalar(node))
             && (wider == self.domain || !(fixed || is_scalar(node)))

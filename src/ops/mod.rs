@@ -41,7 +41,7 @@ pub fn compile(graph: &Graph, target: Target, program: Program) -> Compiled {
                 _ => lowering.fft_rows(&sweep),
             },
             Unit::Alone(id) => match nodes[id].op {
-                Op::FilterColumns | Op::ForwardColumns => lowering.fft_columns(id),
+                Op::FilterColumns { .. } | Op::ForwardColumns => lowering.fft_columns(id),
                 Op::Median => lowering.median(id),
                 Op::Dense => lowering.dense(id),
                 Op::Barrier => lowering.barrier(id),
@@ -124,7 +124,7 @@ impl<'a> Lowering<'a> {
 
     /// The size of a workgroup that has this much to share out: one SIMD vector on a CPU.
     fn threads(&self, items: u32) -> u32 {
-        if self.target.cpu { 8 } else { items.next_power_of_two().clamp(32, 256) }
+        if self.target.cpu { self.target.simd_lanes() } else { items.next_power_of_two().clamp(32, 256) }
     }
 }
 

@@ -30,6 +30,7 @@ struct Writer<'w, 'a> {
     kernel: &'w mut Kernel,
     sweep: &'w Sweep,
     threads: u32,
+    planes: u32,
     scope: Scope,
     bodies: [String; 3],
     names: usize,
@@ -40,14 +41,22 @@ struct Writer<'w, 'a> {
 }
 
 impl Lowering<'_> {
-    /// Adds a sweep's three functions to a kernel that has `groups` workgroups for each plane.
-    pub(super) fn pointwise(&mut self, kernel: &mut Kernel, sweep: &Sweep, threads: u32, groups: u32) {
+    /// Adds a sweep's three functions to a kernel with `groups` workgroups for each of an image's
+    /// `planes`. A kernel whose workgroups span planes counts them as one.
+    pub(super) fn pointwise(
+        &mut self,
+        kernel: &mut Kernel,
+        sweep: &Sweep,
+        threads: u32,
+        [groups, planes]: [u32; 2],
+    ) {
         let nodes = self.nodes;
         let mut writer = Writer {
             lowering: self,
             kernel,
             sweep,
             threads,
+            planes,
             scope: Scope::Point,
             bodies: Default::default(),
             names: 0,
@@ -112,9 +121,10 @@ impl Writer<'_, '_> {
     fn partial_sum(&mut self, id: Id, at: At, groups: u32) -> String {
         let node = &self.lowering.nodes[id];
         let (term, sum) = (self.value(node.inputs[0], &at), self.private());
+        let term = if self.sweep.quads { format!("dot({term}, vec4f(1))") } else { term };
         self.line(Scope::Point, format!("{sum} += {term};"));
         self.line(Scope::Finish, format!("{sum} = workgroup_sum({sum}, thread);"));
-        let shape = node.shape.with_size(1, groups);
+        let shape = node.shape.with_channels(node.shape.channels.min(self.planes)).with_size(1, groups);
         let storage = self.lowering.program.small(shape.len());
         self.lowering.storage.insert(id, storage);
         let [b, c, ..] = at;
@@ -220,7 +230,16 @@ impl Writer<'_, '_> {
                     Border::Nearest | Border::Zero => format!("u32(clamp(i32({moved}), 0, i32({len}) - 1))"),
                 }
             });
-        let channel = view.channel.map_or(c.clone(), |channel| format!("{channel}u"));
+        let channel = match view.channel {
+            None => c.clone(),
+            // Each stage of a method picks other scalars.
+            Some(channel) if shape.is_flat() => {
+                let name = self.name("channel");
+                self.kernel.param(&name, channel);
+                format!("params.{name}")
+            }
+            Some(channel) => format!("{channel}u"),
+        };
         let value = self.value(input, &[b.clone(), channel, y, x]);
         if view.border == Border::Zero {
             format!("select(0.0, {value}, {})", inside.join(" && "))

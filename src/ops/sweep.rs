@@ -31,13 +31,13 @@ impl Lowering<'_> {
 
     /// Completes and dispatches a kernel that has `groups` workgroups for each plane of a sweep.
     pub(super) fn dispatch_by_plane(&mut self, mut kernel: Kernel, sweep: &Sweep, threads: u32, groups: u32) {
-        self.pointwise(&mut kernel, sweep, threads, groups);
+        self.pointwise(&mut kernel, sweep, threads, [groups, sweep.domain.channels]);
         kernel.dispatch(&mut self.program, [groups, sweep.domain.channels, sweep.domain.batch]);
 
         for &id in &sweep.results {
-            let shape = self.nodes[id].shape;
-            if matches!(self.nodes[id].op, Op::Partials) && groups * shape.channels > MAX_PARTIALS {
-                let planes = shape.batch * shape.channels;
+            let (node, partials) = (&self.nodes[id], self.storage.get(&id).map_or(0, |storage| storage.len));
+            if matches!(node.op, Op::Partials) && partials > u64::from(MAX_PARTIALS * node.shape.batch) {
+                let planes = partials as u32 / groups;
                 let totals = self.program.small(planes.into());
                 Kernel::new("sum_fold")
                     .constant("threads", self.threads(256))

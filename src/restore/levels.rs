@@ -3,9 +3,14 @@
 use super::{Fidelity, Options, White};
 use crate::{Image, Psf};
 
-/// A camera smooths its noise, which then measures low. Rough images get at least this much, as a
-/// share of their range; it also covers the PSF's errors.
-const ROUGH_NOISE: f32 = 0.006;
+// A camera smooths its noise, which then measures low, and a rough PSF's errors act as noise too.
+// These are the least noise of a rough image, as shares of its range.
+/// With lossy compression or an estimated PSF.
+const VERY_ROUGH_NOISE: f32 = 0.006;
+/// With neither.
+const ROUGH_NOISE: f32 = 0.002;
+/// More for the classical methods, which have no other way to allow for roughness.
+const CLASSICAL_ALLOWANCE: f32 = 0.004;
 
 pub struct Levels {
     pub black: f32,
@@ -53,13 +58,13 @@ impl Levels {
         let moments = moments(image, black, range);
         // Linear data can be mostly dark, so there the picture's own contrast sets the scale.
         let contrast = moments.iter().map(|[_, variance]| variance).sum::<f32>() / moments.len() as f32;
-        let roughness = match (rough, encoding.processed) {
-            (false, _) => 0.0,
-            (true, true) => {
-                ROUGH_NOISE * nominal.map_or(encoding.full_scale.unwrap_or(range) / range, |_| 1.0)
-            }
-            (true, false) => ROUGH_NOISE * (4.0 * contrast.sqrt()).min(1.0),
+        let scale = match encoding.full_scale {
+            Some(full_scale) if encoding.processed => full_scale / range,
+            _ => (4.0 * contrast.sqrt()).min(1.0),
         };
+        let share = if encoding.compressed || psf.rough { VERY_ROUGH_NOISE } else { ROUGH_NOISE };
+        let allowance = if options.method.is_network() { 0.0 } else { CLASSICAL_ALLOWANCE };
+        let roughness = if rough { scale * (share + allowance) } else { 0.0 };
         let clipped = white.is_some_and(|white| most - black > 0.96 * (white - black));
         let ceiling = encoding.full_scale.filter(|_| !clipped).map_or(1e30, |top| (top - black) / range);
         let lift = (black - least).max(0.0) / range;

@@ -13,6 +13,7 @@ use crate::methods::{
 // These were chosen on the validation photos of BSDS500.
 /// The Wiener filter's lambda, over the ratio of noise to detail.
 const WIENER_CAUTION: f32 = 2.5;
+const ROUGH_WIENER_CAUTION: f32 = 7.5;
 const WIENER_FILL_STEPS: u32 = 8;
 /// After n accelerated iterations, Richardson-Lucy smooths about as lambda = (this / n)² would.
 const RICHARDSON_LUCY_PACE: f32 = 0.65;
@@ -76,6 +77,7 @@ impl Settings<f32> {
         let detail =
             findings.map_or(1.0, |found| (found.activity - noise).max(0.01 * noise) / found.activity_gain);
         let noise_to_detail = (noise / detail / (strength * strength)).max(1e-8);
+        let caution = if levels.rough { ROUGH_WIENER_CAUTION } else { WIENER_CAUTION };
         let iterations = options.iterations.unwrap_or(match options.method {
             Method::RichardsonLucy => {
                 ((RICHARDSON_LUCY_PACE / noise_to_detail.sqrt()) as u32).min(MOST_RICHARDSON_LUCY_ITERATIONS)
@@ -96,7 +98,7 @@ impl Settings<f32> {
             balance: options
                 .lambda
                 .filter(|_| options.method == Method::Wiener)
-                .unwrap_or(WIENER_CAUTION * noise_to_detail),
+                .unwrap_or(caution * noise_to_detail),
             lambda: options.lambda.unwrap_or(0.0),
             iterations: iterations as f32,
             red_mean: 0.0,

@@ -3,9 +3,11 @@
 use std::sync::LazyLock;
 
 use pollster::block_on;
-use unsmear::gpu::{Place, Plan, Program, Storage, Target};
+use unsmear::gpu::{Plan, Program, Storage, Target};
 use unsmear::graph::{Graph, Id, Layout, Tensor};
 use unsmear::{Context, Precision, Tier, wgpu};
+
+use crate::plain::Array;
 
 pub static GPU: LazyLock<Context> =
     LazyLock::new(|| block_on(Context::new()).unwrap_or_else(|error| panic!("{error}")));
@@ -44,13 +46,7 @@ fn assert_guards_hold(plan: &Plan, arrays: impl Iterator<Item = Storage>) {
     const GUARD: u64 = 256;
     let guards = arrays.flat_map(|storage| {
         let (buffer, start) = plan.locate(storage);
-        // A constant of features is padded to whole quads, and a region to 16 bytes.
-        let bytes = if let Place::Heap(_) = storage.place {
-            storage.bytes()
-        } else {
-            storage.bytes().next_multiple_of(4)
-        };
-        [((buffer, start - GUARD), GUARD), ((buffer, start + bytes), GUARD)]
+        [((buffer, start - GUARD), GUARD), ((buffer, start + storage.bytes()), GUARD)]
     });
     let guards = Vec::from_iter(guards);
     let staging = GPU.device().create_buffer(&wgpu::BufferDescriptor {
@@ -61,6 +57,13 @@ fn assert_guards_hold(plan: &Plan, arrays: impl Iterator<Item = Storage>) {
     });
     let intact = |words: &[f32]| words.iter().all(|word| word.to_bits() == Plan::POISON);
     assert!(block_on(plan.read_into(&staging, guards, intact)).unwrap(), "a kernel wrote outside its array");
+}
+
+pub fn inputs<'g, 'a>(
+    graph: &'g Graph,
+    arrays: impl Iterator<Item = &'a Array>,
+) -> Vec<(Tensor<'g>, Vec<f32>)> {
+    arrays.map(|array| (graph.input(array.shape, Layout::Planes), array.singles())).collect()
 }
 
 pub fn outputs(tensors: &[Tensor]) -> Vec<Id> {

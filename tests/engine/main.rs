@@ -2,3 +2,6 @@
 
 mod golden;
 mod harness;
+mod ops;
+mod plain;
+mod shaders;

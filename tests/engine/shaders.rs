@@ -1,0 +1,140 @@
+//! Every method's kernels, checked with no device: they translate to each back end's language, fit
+//! WebGPU's default limits, and stay within their dispatch counts.
+
+use std::collections::HashSet;
+
+use naga::back::{glsl, hlsl, msl, spv};
+use naga::valid::{Capabilities, ValidationFlags, Validator};
+use unsmear::gpu::{Program, Shader, Target};
+use unsmear::graph::{Graph, Layout, Shape};
+use unsmear::methods::{
+    Iterations, Observation, Parameters, irestnet, nbdn, richardson_lucy, tv, unified, wiener,
+};
+use unsmear::{Method, Tier, Weights};
+
+fn program(method: Method, side: u32, target: Target) -> Program {
+    let graph = Graph::default();
+    let input = |channels, side| graph.input(Shape::new(1, channels, side, side), Layout::Planes);
+    let [shot, read, inverse_white, rough, strength, other] = [(); 6].map(|()| input(1, 1));
+    let obs = Observation {
+        y: input(3, side),
+        seen: input(1, side),
+        psf: input(1, 25),
+        shot,
+        read,
+        inverse_white,
+        rough,
+        strength,
+        moments: None,
+    };
+    let (net, iterations) = (
+        || Parameters::new(&graph, Weights::built_in(method).unwrap()),
+        Iterations { wanted: other, most: 10 },
+    );
+    let result = match method {
+        Method::Unified => unified::record(&obs, &net()).pop().unwrap(),
+        Method::Irestnet => irestnet::record(&obs, &net()).pop().unwrap(),
+        Method::Nbdn => nbdn::record(&obs, &net()).pop().unwrap(),
+        Method::Tv => tv::Problem { obs, lift: other, ceiling: other }.record(
+            obs.y,
+            tv::Lambda::Discrepancy { detail: other },
+            iterations,
+        )[0],
+        Method::RichardsonLucy => richardson_lucy::record(&obs, other, iterations),
+        _ => wiener::record(&obs, other, 2),
+    };
+    result.output(Layout::Planes);
+    unsmear::ops::compile(&graph, target, Program::default()).program
+}
+
+/// Validates a shader against its target's limits, and writes it in each language that can say it.
+fn translate(shader: &Shader, target: Target) {
+    let source = shader.source();
+    let module = naga::front::wgsl::parse_str(&source)
+        .unwrap_or_else(|error| panic!("{}", error.emit_to_string(&source)));
+    let capabilities = if target.tier == Tier::F32 { Capabilities::empty() } else { Capabilities::all() };
+    let info = Validator::new(ValidationFlags::all(), capabilities)
+        .validate(&module)
+        .unwrap_or_else(|error| panic!("{}", error.emit_to_string(&source)));
+
+    let in_space = |wanted: fn(naga::AddressSpace) -> bool| {
+        module.global_variables.iter().filter(move |(_, global)| wanted(global.space))
+    };
+    let shared = in_space(|space| space == naga::AddressSpace::WorkGroup)
+        .map(|(_, global)| module.types[global.ty].inner.size(module.to_ctx()));
+    assert!(shared.sum::<u32>() <= target.workgroup_bytes, "{source}");
+    assert!(
+        in_space(|space| matches!(space, naga::AddressSpace::Storage { .. })).count()
+            <= target.storage_bindings as usize,
+        "{source}"
+    );
+    assert!(module.entry_points[0].workgroup_size.iter().product::<u32>() <= 256, "{source}");
+
+    spv::write_vec(&module, &info, &spv::Options { lang_version: (1, 6), ..Default::default() }, None)
+        .unwrap();
+    if target.tier == Tier::CooperativeMatrix {
+        return;
+    }
+    msl::write_string(
+        &module,
+        &info,
+        &msl::Options { lang_version: (2, 3), ..Default::default() },
+        &Default::default(),
+    )
+    .unwrap();
+    let options = hlsl::Options { shader_model: hlsl::ShaderModel::V6_2, ..Default::default() };
+    hlsl::Writer::new(&mut String::new(), &options, &Default::default()).write(&module, &info, None).unwrap();
+    if target.tier == Tier::F32 {
+        let options = glsl::Options { version: glsl::Version::Desktop(430), ..Default::default() };
+        let entry = glsl::PipelineOptions {
+            shader_stage: naga::ShaderStage::Compute,
+            entry_point: "main".into(),
+            multiview: None,
+        };
+        glsl::Writer::new(&mut String::new(), &module, &info, &options, &entry, Default::default())
+            .unwrap()
+            .write()
+            .unwrap();
+    }
+}
+
+#[test]
+fn kernels_translate_and_fit_their_limits() {
+    let portable = Target::portable();
+    let tensor_cores = Target {
+        tier: Tier::CooperativeMatrix,
+        matrix_side: Some(16),
+        subgroup_size: 32,
+        workgroup_bytes: 48 << 10,
+        ..portable
+    };
+    let mut seen = HashSet::new();
+    for target in [portable, Target { tier: Tier::F16, ..portable }, tensor_cores] {
+        for method in Method::ALL {
+            let program = program(method, 2048, target);
+            program
+                .shaders()
+                .filter(|&shader| seen.insert(shader.clone()))
+                .for_each(|shader| translate(shader, target));
+        }
+    }
+}
+
+#[test]
+fn networks_stay_within_their_dispatch_counts() {
+    for (method, most) in [(Method::Unified, 200), (Method::Irestnet, 300), (Method::Nbdn, 450)] {
+        let dispatches = program(method, 256, Target::portable()).cost().dispatches;
+        eprintln!(
+            "{method} {dispatches} {}",
+            program(method, 256, Target::portable())
+                .shaders()
+                .map(|s| match s.name {
+                    "sweep" => "S",
+                    "fft_rows" => "r",
+                    "fft_columns" => "c",
+                    _ => ".",
+                })
+                .collect::<String>()
+        assert!(dispatches <= most, "{method} takes {dispatches} dispatches");
+    }
+}

@@ -1,0 +1,189 @@
+//! The `unsmear` command.
+
+use std::path::PathBuf;
+use std::process::Command;
+
+use serde_json::Value;
+use unsmear::Image;
+use unsmear::io::{Depth, Format, Picture};
+
+use crate::files::npy;
+use crate::scenes::*;
+
+/// A folder that holds `sharp.png`.
+struct Folder(tempfile::TempDir);
+
+impl Folder {
+    fn new() -> Self {
+        let folder = Self(tempfile::tempdir().unwrap());
+        Picture::new(mapped(&photo(SIDE, SIDE), |v| 255.0 * v), Depth::U8)
+            .write(&folder.path("sharp.png"))
+            .unwrap();
+        folder
+    }
+
+    fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    fn read(&self, name: &str) -> Image {
+        mapped(&Picture::read(&self.path(name)).unwrap().image, |v| v / 255.0)
+    }
+
+    fn contents(&self) -> std::collections::BTreeMap<PathBuf, Option<Vec<u8>>> {
+        self.0
+            .path()
+            .read_dir()
+            .unwrap()
+            .flatten()
+            .map(|entry| (entry.path(), std::fs::read(entry.path()).ok()))
+            .collect()
+    }
+
+    fn command(&self, line: &str) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_unsmear"));
+        command.args(line.split(' ')).current_dir(self.0.path());
+        command
+    }
+
+    /// Runs a command that must succeed, and returns its standard output.
+    fn run(&self, line: &str) -> String {
+        let output = self.command(line).output().unwrap();
+        assert!(output.status.success(), "{line}: {}", String::from_utf8_lossy(&output.stderr));
+        String::from_utf8(output.stdout).unwrap()
+    }
+
+    fn json(&self, line: &str) -> Vec<Value> {
+        self.run(&format!("{line} --json")).lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+    }
+
+    fn assert_refuses(&self, command: &mut Command, status: i32, cause: &str) {
+        let (before, output) = (self.contents(), command.output().unwrap());
+        let message = String::from_utf8_lossy(&output.stderr);
+        assert!(
+            output.status.code() == Some(status) && message.contains(cause),
+            "{command:?}: {}: {message}",
+            output.status
+        );
+        assert!(output.stdout.is_empty() && self.contents() == before, "{command:?} left something behind");
+    }
+}
+
+#[test]
+fn blurs_and_restores_a_photo() {
+    let folder = Folder::new();
+    folder.run("psf motion:9,30 -o psf.npy");
+    folder.run("blur sharp.png -o blurred.png --psf psf.npy --noise 1");
+    folder.run("blur sharp.png -o again.png --psf motion:9,30 --noise 1");
+    folder.run("blur sharp.png -o other.png --psf motion:9,30 --noise 1 --seed 1");
+    assert!(
+        folder.read("blurred.png") == folder.read("again.png")
+            && folder.read("blurred.png") != folder.read("other.png")
+    );
+
+    let report = &folder.json("restore blurred.png -o restored.png --psf psf.npy --compare both.png")[0];
+    assert_eq!(
+        (&report["method"], &report["fidelity"], &report["white"]),
+        (&"unified".into(), &"rough".into(), &255.0.into())
+    );
+    assert!(
+        report["noise_estimated"] == true
+            && report["noise"].as_f64().is_some_and(|noise| (0.7..1.3).contains(&noise)),
+        "{report}"
+    );
+    let [sharp, blurred, restored, both] =
+        ["sharp.png", "blurred.png", "restored.png", "both.png"].map(|name| folder.read(name));
+    assert!(psnr(&restored, &sharp) > psnr(&blurred, &sharp) + 4.0);
+    assert!(
+        [both.crop(0, 0, SIDE, SIDE).unwrap(), both.crop(SIDE, 0, SIDE, SIDE).unwrap()]
+            == [blurred, restored]
+    );
+}
+
+#[test]
+fn one_bad_input_does_not_stop_the_others() {
+    let folder = Folder::new();
+    std::fs::write(folder.path("bad.png"), "no picture").unwrap();
+    let output =
+        folder.command("restore bad.png sharp.png -o out --psf box:3 --method wiener").output().unwrap();
+    assert!(output.status.code() == Some(1) && String::from_utf8_lossy(&output.stderr).contains("1 of 2"));
+    assert!(folder.path("out/sharp.png").exists() && !folder.path("out/bad.png").exists());
+}
+
+#[test]
+fn bad_input_gets_its_cause_and_changes_nothing() {
+    let folder = Folder::new();
+    let (jpeg, _) = Picture::read(&folder.path("sharp.png")).unwrap().encode(Format::Jpeg).unwrap();
+    let weights = include_bytes!("../../assets/weights/nbdn.safetensors");
+    let zeros = npy("<f4", false, "(3, 3)", &[0; 36]);
+    for (name, bytes) in [
+        ("cut.jpg", &jpeg[..jpeg.len() / 2]),
+        ("empty.png", &[]),
+        ("zeros.npy", &zeros),
+        ("nbdn.safetensors", weights),
+        ("out.png", b"kept"),
+    ] {
+        std::fs::write(folder.path(name), bytes).unwrap();
+    }
+    for (line, status, cause) in [
+        ("restore sharp.png -o out.png", 2, "motion:LENGTH,DEGREES"),
+        ("restore sharp.png -o out.png --psf stars", 2, "cannot estimate"),
+        ("restore sharp.png -o out.png --psf gauss:2", 2, "not a PSF shape"),
+        ("restore sharp.png -o out.png --psf missing.png", 1, "missing.png"),
+        ("restore sharp.png -o out.png --psf empty.png", 1, "empty"),
+        ("restore sharp.png -o out.png --psf zeros.npy", 1, "all zeros"),
+        ("restore sharp.png -o out.png --psf box:99 --method wiener", 1, "larger than the image"),
+        ("restore cut.jpg -o out.png --psf box:3", 1, "cut short"),
+        ("restore sharp.png -o out.png --psf box:3 --weights nbdn.safetensors", 1, "are for nbdn"),
+        ("restore sharp.png -o out.png --psf box:3 --weights cut.jpg", 1, "safetensors"),
+        ("restore sharp.png -o out.png --psf box:3 --noise -1", 2, "noise must be"),
+        ("restore sharp.png -o out.png --psf box:3 --lambda 1", 2, "for tv and wiener"),
+        ("restore sharp.png -o out.png --psf box:3 --adapter nonesuch", 1, "choose from"),
+        ("restore sharp.png -o out.gif --psf box:3", 2, ".png, .jpg or .npy"),
+        ("restore sharp.png -o missing/out.png --psf box:3", 1, "its folder"),
+        ("restore sharp.png -o ./sharp.png --psf box:3", 2, "would replace an input"),
+        ("restore sharp.png -o . --psf box:3", 2, "would replace an input"),
+        ("restore sharp.png -o out.png --compare out.png --psf box:3", 2, "both be written"),
+        ("blur sharp.png -o sharp.png --psf box:3", 2, "would replace an input"),
+        ("evaluate --suite paper --images missing", 1, "cannot list"),
+    ] {
+        folder.assert_refuses(&mut folder.command(line), status, cause);
+    }
+    folder.assert_refuses(folder.command("adapters").env("WGPU_BACKEND", "noop"), 1, "mesa-vulkan-drivers");
+}
+
+#[test]
+fn evaluate_scores_each_case() {
+    let folder = Folder::new();
+    std::fs::write(folder.path("coffee.png"), include_bytes!("../../assets/samples/coffee.png")).unwrap();
+    let rows = folder.json("evaluate --suite paper --images . --limit 1 --method wiener");
+    assert_eq!(
+        Vec::from_iter(rows.iter().map(|row| &row["case"])),
+        ["gauss_a", "gauss_b", "mot_a", "mot_b", "square"]
+    );
+    let figure = |row: &Value, column: &str, metric: &str| row[column][metric].as_f64().unwrap();
+    // As the PyTorch oracle's `psnr` and `ssim` score this input.
+    assert!(
+        (figure(&rows[2], "input", "psnr") - 19.19).abs() < 0.01
+            && (figure(&rows[2], "input", "ssim") - 0.6074).abs() < 0.001,
+        "{}",
+        rows[2]
+    );
+    assert!(rows.iter().all(|row| figure(row, "restored", "psnr") > figure(row, "input", "psnr") + 3.0));
+    folder.assert_refuses(
+        &mut folder.command("evaluate --suite paper --images . --method wiener"),
+        1,
+        "at least 256x256",
+    );
+}
+
+#[test]
+fn bench_and_adapters_report_in_json() {
+    let folder = Folder::new();
+    let rows = folder.json("bench --method wiener --sizes 32,64 --repeats 1");
+    for key in ["bytes_moved", "flops", "peak_memory"] {
+        assert!(rows[1][key].as_u64() > rows[0][key].as_u64() && rows[0][key].as_u64() > Some(0), "{key}");
+    }
+    assert!(rows[0]["dispatches"].as_u64() > Some(0) && rows[0]["milliseconds"].is_f64());
+    assert_eq!(folder.json("adapters")[0]["name"], rows[0]["adapter"]);
+}
