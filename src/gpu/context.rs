@@ -138,10 +138,27 @@ impl Context {
     }
 
     /// Makes wgpu calls whose errors come back as a result, not to a handler that panics.
-    pub(super) fn checked<T, F: FnOnce() -> T>(
-        &self,
-        calls: F,
-    ) -> impl Future<Output = Result<T>> + use<T, F> {
+    pub(super) fn checked<T, F: FnOnce() -> T>(&self, calls: F) -> impl Future<Output = Result<T>> {
+        let outcome = self.scoped(calls);
+        async move {
+            match outcome.await {
+                Err(Error::Driver(_)) if self.is_lost().await => Err(Error::DeviceLost),
+                outcome => outcome,
+            }
+        }
+    }
+
+    /// wgpu tells of a loss only through a callback, which is the host's to set. But whatever is
+    /// made on a lost device is invalid.
+    async fn is_lost(&self) -> bool {
+        let usage = wgpu::BufferUsages::COPY_DST;
+        let descriptor = wgpu::BufferDescriptor { label: None, size: 4, usage, mapped_at_creation: false };
+        self.scoped(|| self.queue.write_buffer(&self.device.create_buffer(&descriptor), 0, &[0; 4]))
+            .await
+            .is_err()
+    }
+
+    fn scoped<T, F: FnOnce() -> T>(&self, calls: F) -> impl Future<Output = Result<T>> + use<T, F> {
         let filters = [ErrorFilter::Validation, ErrorFilter::Internal, ErrorFilter::OutOfMemory];
         let [validation, internal, memory] = filters.map(|f| self.device.push_error_scope(f));
         let value = calls();

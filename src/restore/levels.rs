@@ -30,7 +30,7 @@ pub struct Levels {
 
 impl Levels {
     pub fn of(image: &Image, psf: &Psf, options: &Options) -> Self {
-        let (encoding, black) = (image.encoding, options.black);
+        let (encoding, black) = (image.encoding, options.black.unwrap_or(0.0));
         let (least, most) =
             image.samples().iter().fold((f32::MAX, f32::MIN), |(a, b), &v| (a.min(v), b.max(v)));
         let white = match options.white {

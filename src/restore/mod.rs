@@ -127,10 +127,15 @@ impl Restorer {
             "the PSF is {} pixels across, but the restorer is for at most {side}; prepare it for more",
             psf.side()
         );
-        ensure_psf_fits(image, psf)?;
         image.ensure_finite()?;
-
         let levels = Levels::of(image, psf, &self.options);
+        // No PSF changes an image of one colour, whereas a network may.
+        if levels.moments.iter().all(|&[_, variance]| variance == 0.0) {
+            let report = self.report(&levels, &Settings::choose(&self.options, &levels, None), 0.0);
+            return Ok(Restored { image: image.clone(), report });
+        }
+        ensure_psf_fits(image, psf)?;
+
         let findings = match &mut self.survey {
             Some(survey) => Some(survey.run(image, psf, &levels).await?),
             None => None,
@@ -142,9 +147,10 @@ impl Restorer {
         Ok(Restored { image, report: self.report(&levels, &settings, lambda) })
     }
 
-    /// What one run costs on the device, leaving out the measuring of noise.
+    /// What one run costs on the device. The measuring of noise counts only towards the memory.
     pub fn cost(&self) -> Cost {
-        self.solver.cost()
+        let cost = self.solver.cost();
+        Cost { peak_memory: cost.peak_memory + self.survey.as_ref().map_or(0, Survey::peak_memory), ..cost }
     }
 
     /// Does the device's part of the last run again, for benchmarks.
@@ -160,7 +166,7 @@ impl Restorer {
     }
 
     fn report(&self, levels: &Levels, settings: &Settings<f32>, lambda: f32) -> Report {
-        let Options { method, noise, gain, boundary, black, strength, .. } = self.options;
+        let Options { method, noise, gain, boundary, strength, .. } = self.options;
         let uses_noise = !matches!(method, Method::Irestnet | Method::Nbdn);
         let noise_estimated = uses_noise && noise.is_none() && gain.is_none();
         let found_gain = Some(1.0 / (settings.shot * levels.range)).filter(|gain| gain.is_finite());
@@ -170,7 +176,7 @@ impl Restorer {
             gain: gain.or(found_gain).filter(|_| uses_noise),
             noise_estimated,
             white: levels.white,
-            black,
+            black: levels.black,
             range: levels.range,
             boundary,
             fidelity: if levels.rough { Fidelity::Rough } else { Fidelity::Exact },

@@ -84,9 +84,9 @@ pub struct Options {
     /// Where the sensor clips: a level, `none` or `auto`.
     #[cfg_attr(feature = "cli", arg(long, value_name = "LEVEL", default_value = "auto"))]
     pub white: White,
-    /// The value of no light.
-    #[cfg_attr(feature = "cli", arg(long, value_name = "LEVEL", default_value_t = 0.0))]
-    pub black: f32,
+    /// The value of no light; by default 0.
+    #[cfg_attr(feature = "cli", arg(long, value_name = "LEVEL"))]
+    pub black: Option<f32>,
     /// What lies beyond the image's edges.
     #[cfg_attr(feature = "cli", arg(long, value_enum, ignore_case = true, default_value_t))]
     pub boundary: Boundary,
@@ -127,7 +127,7 @@ impl Default for Options {
             noise: None,
             gain: None,
             white: White::default(),
-            black: 0.0,
+            black: None,
             boundary: Boundary::default(),
             fidelity: Fidelity::default(),
             strength: 1.0,
@@ -147,7 +147,7 @@ impl Options {
     ///
     /// Names the first that does not.
     pub fn validate(&self) -> Result<()> {
-        let Self { method, black, strength, .. } = *self;
+        let (method, black, strength) = (self.method, self.black.unwrap_or(0.0), self.strength);
         ensure!(black.is_finite(), "the black level must be a number, not {black}");
         ensure!((0.01..=100.0).contains(&strength), "the strength must be from 0.01 to 100, not {strength}");
         if let Some(noise) = self.noise {

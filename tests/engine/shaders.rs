@@ -124,17 +124,6 @@ fn kernels_translate_and_fit_their_limits() {
 fn networks_stay_within_their_dispatch_counts() {
     for (method, most) in [(Method::Unified, 200), (Method::Irestnet, 300), (Method::Nbdn, 450)] {
         let dispatches = program(method, 256, Target::portable()).cost().dispatches;
-        eprintln!(
-            "{method} {dispatches} {}",
-            program(method, 256, Target::portable())
-                .shaders()
-                .map(|s| match s.name {
-                    "sweep" => "S",
-                    "fft_rows" => "r",
-                    "fft_columns" => "c",
-                    _ => ".",
-                })
-                .collect::<String>()
         assert!(dispatches <= most, "{method} takes {dispatches} dispatches");
     }
 }

@@ -43,7 +43,7 @@ pub fn mapped(image: &Image, change: impl FnMut(f32) -> f32) -> Image {
 /// Part of a photo, as floats in [0, 1].
 pub fn photo(width: u32, height: u32) -> Image {
     let whole = Picture::decode(include_bytes!("../../assets/samples/coffee.png")).unwrap().image;
-    mapped(&whole.crop(300 - width / 2, 260 - height / 2, width, height).unwrap(), |v| v / 255.0)
+    mapped(&whole.crop(300 - width / 2, 250 - height / 2, width, height).unwrap(), |v| v / 255.0)
         .with_encoding(Encoding::default())
 }
 

@@ -47,7 +47,8 @@ def main() -> None:
                 truth = load(args.folder / f"im{picture}_sharp.png")
                 scores[picture].append((aligned_psnr(load(capture), truth), aligned_psnr(load(out / Path(capture.name)), truth)))
     rows = {f"picture {picture}": pairs for picture, pairs in scores.items()}
-    for name, pairs in (rows | {"all": [pair for pairs in scores.values() for pair in pairs]}).items():
+    rows["all"] = [pair for pairs in scores.values() for pair in pairs]
+    for name, pairs in rows.items():
         print("{}: {:.2f} -> {:.2f} dB".format(name, *np.mean(pairs, 0)))
 
 

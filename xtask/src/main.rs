@@ -1,1 +1,57 @@
-fn main() {}
+//! The project's chores. Each does its own set-up.
+
+mod demo;
+mod setup;
+
+use std::path::Path;
+use std::process::{Command, ExitCode};
+
+type Outcome<T = ()> = Result<T, String>;
+
+const USAGE: &str = "usage: cargo xtask demo            blur a sample photo, restore it, and show both
+       cargo xtask test [ARGS...]  run the tests; ARGS go to `cargo test`";
+
+fn main() -> ExitCode {
+    let arguments = Vec::from_iter(std::env::args().skip(1));
+    let outcome = match arguments.split_first().map(|(chore, rest)| (chore.as_str(), rest)) {
+        Some(("demo", [])) => demo::run(),
+        Some(("test", rest)) => test(rest),
+        _ => {
+            eprintln!("{USAGE}");
+            return ExitCode::from(2);
+        }
+    };
+    outcome.inspect_err(|error| eprintln!("error: {error}")).map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
+}
+
+fn test(arguments: &[String]) -> Outcome {
+    setup::build_and_find_adapter("dev")?;
+    // Without `--show-output`, a test that skips a tier could not say why.
+    let separator = (!arguments.iter().any(|argument| argument == "--")).then_some("--");
+    run(cargo().args(["test", "--locked"]).args(arguments).args(separator).arg("--show-output"))
+}
+
+fn root() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("xtask is inside the workspace")
+}
+
+fn cargo() -> Command {
+    let mut command = Command::new(std::env::var_os("CARGO").unwrap_or("cargo".into()));
+    command.current_dir(root());
+    command
+}
+
+/// The `unsmear` command, built in this profile.
+fn unsmear(profile: &str) -> Command {
+    let mut command = cargo();
+    command.args(["run", "--quiet", "--locked", "--profile", profile, "--"]);
+    command
+}
+
+fn run(command: &mut Command) -> Outcome {
+    match command.status() {
+        Ok(status) if status.success() => Ok(()),
+        Ok(status) => Err(format!("{command:?} ended with {status}")),
+        Err(error) => Err(format!("{command:?} could not start: {error}")),
+    }
+}

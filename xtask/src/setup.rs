@@ -1,0 +1,38 @@
+//! Making sure that there is a GPU, or something to stand in for one.
+
+use std::process::Command;
+
+use crate::{Outcome, cargo, run, unsmear};
+
+const PACKAGES: [&str; 2] = ["mesa-vulkan-drivers", "libvulkan1"];
+
+pub fn build_and_find_adapter(profile: &str) -> Outcome {
+    run(cargo().args(["build", "--locked", "--profile", profile]))?;
+    if succeeds(unsmear(profile).arg("adapters")) {
+        return Ok(());
+    }
+    if !succeeds(Command::new("apt-get").arg("--version")) {
+        return Err("no GPU adapter was found; install your GPU's driver, or Mesa's lavapipe".into());
+    }
+    eprintln!(
+        "No GPU adapter was found, so a software Vulkan driver is being installed: {}.",
+        PACKAGES.join(" and ")
+    );
+    eprintln!("It gives the same pictures as a GPU, far more slowly.");
+    // Stale lists from one broken source need not stop the install.
+    let _ = run(apt_get().arg("update"));
+    run(apt_get().args(["install", "--yes", "--no-install-recommends"]).args(PACKAGES))?;
+    run(unsmear(profile).arg("adapters"))
+}
+
+fn apt_get() -> Command {
+    let is_root =
+        Command::new("id").arg("-u").output().is_ok_and(|output| output.stdout.trim_ascii() == b"0");
+    let mut command = Command::new(if is_root { "env" } else { "sudo" });
+    command.args(["DEBIAN_FRONTEND=noninteractive", "apt-get", "-qq"]);
+    command
+}
+
+fn succeeds(command: &mut Command) -> bool {
+    command.output().is_ok_and(|output| output.status.success())
+}
