@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use unsmear::io::Picture;
+use unsmear::io::Document;
 use unsmear::{Options, PsfShape, blocking};
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
@@ -14,11 +14,13 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         return Err(format!("{output} exists already").into());
     }
 
-    let mut picture = Picture::read(Path::new(input))?;
-    let psf = shape.parse::<PsfShape>()?.to_psf()?;
-    let restored = blocking::restore(&blocking::context()?, &picture.image, &psf, &Options::default())?;
-    println!("{:#?}", restored.report);
-    picture.image = restored.image;
-    picture.write(Path::new(output))?;
+    let (gpu, psf) = (blocking::context()?, shape.parse::<PsfShape>()?.to_psf()?);
+    let mut document = Document::read(Path::new(input))?;
+    for page in &mut document.pages {
+        let restored = blocking::restore(&gpu, &page.scene(), &page.orient(&psf, None), &Options::default())?;
+        println!("{:#?}", restored.report);
+        page.replace_scene(restored.image, "restored")?;
+    }
+    document.write(Path::new(output))?;
     Ok(())
 }

@@ -2,7 +2,7 @@
 
 use pollster::block_on;
 
-use crate::{Boundary, Context, Cost, Image, Options, Progress, Psf, Restored, Result, Size};
+use crate::{Boundary, Context, Cost, Image, Options, Progress, Psf, PsfSize, Restored, Result, Size};
 
 /// Opens the best adapter, as [`Context::new`] does.
 pub fn context() -> Result<Context> {
@@ -24,8 +24,13 @@ pub struct Restorer(crate::Restorer);
 
 impl Restorer {
     /// Blocks on [`crate::Restorer::new`].
-    pub fn new(context: &Context, size: Size, psf_side: u32, options: &Options) -> Result<Self> {
-        block_on(crate::Restorer::new(context, size, psf_side, options)).map(Self)
+    pub fn new(
+        context: &Context,
+        size: Size,
+        psf_size: impl Into<PsfSize>,
+        options: &Options,
+    ) -> Result<Self> {
+        block_on(crate::Restorer::new(context, size, psf_size, options)).map(Self)
     }
 
     /// Blocks on [`crate::Restorer::run`].

@@ -43,6 +43,7 @@ impl std::fmt::Display for Size {
 
 /// What is known of where an image's values came from. The automatic settings start from it.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[non_exhaustive]
 pub struct Encoding {
     /// The value of white, if the format has one: 255 for 8 bits.
     pub full_scale: Option<f32>,
@@ -52,12 +53,28 @@ pub struct Encoding {
     pub processed: bool,
     /// They have also been through lossy compression.
     pub compressed: bool,
+    /// A header's photons per unit. This and the next two are used only if they fit the data.
+    pub gain: Option<f32>,
+    /// A header's read noise.
+    pub read_noise: Option<f32>,
+    /// A header's clipping level.
+    pub saturation: Option<f32>,
+    /// A header's value of no light.
+    pub black: Option<f32>,
 }
 
 impl Encoding {
     /// An 8-bit photo, with values from 0 to 255.
-    pub const PHOTO: Self =
-        Self { full_scale: Some(255.0), rounded: true, processed: true, compressed: false };
+    pub const PHOTO: Self = Self {
+        full_scale: Some(255.0),
+        rounded: true,
+        processed: true,
+        compressed: false,
+        gain: None,
+        read_noise: None,
+        saturation: None,
+        black: None,
+    };
 }
 
 /// Samples in any units: rows from the top, with each pixel's channels together.
@@ -122,17 +139,5 @@ impl Image {
     /// Its rows, from the top.
     pub fn rows(&self) -> std::slice::Chunks<'_, f32> {
         self.samples.chunks(self.size.width as usize * self.size.channels as usize)
-    }
-
-    /// Fails if a sample is NaN or infinite, which an FFT would spread over the whole picture.
-    pub(crate) fn ensure_finite(&self) -> Result<()> {
-        let Some(index) = self.samples.iter().position(|sample| !sample.is_finite()) else { return Ok(()) };
-        let (pixel, width) = (index / self.size.channels as usize, self.size.width as usize);
-        Err(crate::Error::Input(format!(
-            "the pixel at x {}, y {} is {}; replace NaN and infinite samples, with the median around them for example",
-            pixel % width,
-            pixel / width,
-            self.samples[index]
-        )))
     }
 }

@@ -16,7 +16,7 @@
 //!
 //! let mut options = Options::default();
 //! options.method = Method::Wiener;
-//! let mut restorer = blocking::Restorer::new(&gpu, size, psf.side(), &options)?;
+//! let mut restorer = blocking::Restorer::new(&gpu, size, &psf, &options)?;
 //! let restored = restorer.run(&blurred, &psf)?.image;
 //!
 //! let edge = |image: &Image| image.samples()[24 * 64 + 24] - image.samples()[24 * 64 + 23];
@@ -48,8 +48,10 @@ pub mod ops;
 pub use error::{Error, Result};
 pub use gpu::{Context, Cost, Precision, Progress, Tier, adapters};
 pub use methods::{Method, Weights};
-pub use psf::{Psf, PsfShape};
-pub use restore::{Boundary, Fidelity, Options, Report, Restored, Restorer, White, blur, restore};
+pub use psf::{Psf, PsfShape, PsfSize};
+pub use restore::{
+    Boundary, Fidelity, Light, NoiseSource, Options, Report, Restored, Restorer, White, blur, restore,
+};
 /// The version of wgpu that a host's device must come from.
 pub use wgpu;
 

@@ -1,13 +1,13 @@
-//! Arguments that several commands take: the adapter, the PSF, weights and output files.
+//! Arguments that several commands take: the adapter, the options, weights and the PSF.
 
-use std::ffi::OsStr;
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use pollster::block_on;
-use unsmear::io::{Format, Picture};
+use unsmear::io::{self, Picture};
 use unsmear::{Context, Options, Psf, PsfShape, Weights};
 
-use super::{Failure, Outcome, tell};
+use super::{Failure, Outcome, note};
 
 #[derive(clap::Args)]
 pub struct Adapter {
@@ -63,19 +63,57 @@ impl WeightsFile {
     }
 }
 
-/// The PSF that a `--psf` names: a file, or a shape.
-pub fn load_psf(argument: Option<&OsStr>) -> Outcome<Psf> {
-    let path = Path::new(argument.unwrap_or("auto".as_ref()));
-    match path.to_str().filter(|_| !path.is_file()) {
-        Some("auto" | "blind" | "streak" | "stars") => Err(Failure::Usage(format!(
-            "a PSF is needed, and this version cannot estimate one from the image. Give --psf either\n  \
-             a file: a PNG, JPEG or NPY picture of one point of light, such as a crop of a star or a lamp's trail, or\n  \
-             a shape, in pixels: {}",
-            PsfShape::FORMS
-        ))),
-        Some(text) if looks_like_shape(text) => shape(text),
-        _ => Psf::from_image(&Picture::read(path)?.image)
-            .map_err(|error| Failure::Work(format!("cannot use {path:?} as a PSF: {error}"))),
+#[derive(clap::Args)]
+pub struct PsfArgument {
+    /// The blur: a picture or table of a point of light, or a shape such as gaussian:1.5 or motion:15,30.
+    #[arg(long, value_name = "FILE | SPEC")]
+    psf: Option<OsString>,
+    /// Use the PSF's file as it is: subtract no background, and do not centre it.
+    #[arg(long)]
+    psf_as_is: bool,
+}
+
+/// A PSF, and the file that says which way up it is.
+pub struct GivenPsf {
+    psf: Psf,
+    source: Option<Picture>,
+}
+
+impl GivenPsf {
+    pub fn for_page(&self, page: &Picture) -> Psf {
+        page.orient(&self.psf, self.source.as_ref())
+    }
+}
+
+impl PsfArgument {
+    pub fn path(&self) -> &Path {
+        Path::new(self.psf.as_deref().unwrap_or("auto".as_ref()))
+    }
+
+    pub fn load(&self) -> Outcome<GivenPsf> {
+        let path = self.path();
+        match path.to_str().filter(|_| !path.is_file()) {
+            Some("auto" | "blind" | "streak" | "stars") => Err(Failure::Usage(format!(
+                "a PSF is needed, and this version cannot estimate one from the image. Give --psf either\n  \
+                 a file: a picture or text table of one point of light, such as a crop of a star or a lamp's trail, or\n  \
+                 a shape, in pixels: {}",
+                PsfShape::FORMS
+            ))),
+            Some(text) if looks_like_shape(text) => Ok(GivenPsf { psf: shape(text)?, source: None }),
+            _ => {
+                let source = io::read_taps(path)?;
+                let taps = source.light();
+                let made = if self.psf_as_is {
+                    Psf::from_image(&taps).map(|psf| (psf, Vec::new()))
+                } else {
+                    Psf::from_measured(&taps)
+                };
+                let (psf, notes) =
+                    made.map_err(|error| Failure::Work(format!("cannot use {path:?} as a PSF: {error}")))?;
+                notes.iter().for_each(|text| note(path, text));
+                Ok(GivenPsf { psf, source: Some(source) })
+            }
+        }
     }
 }
 
@@ -87,41 +125,4 @@ fn looks_like_shape(text: &str) -> bool {
 
 pub fn shape(text: &str) -> Outcome<Psf> {
     text.parse().and_then(PsfShape::to_psf).map_err(Failure::usage)
-}
-
-/// Refuses, before any work is done, outputs that could not be written or that would replace an
-/// input or each other.
-pub fn check_outputs<'a>(
-    outputs: impl IntoIterator<Item = &'a Path>,
-    inputs: impl IntoIterator<Item = &'a Path>,
-) -> Outcome {
-    let inputs =
-        std::collections::HashSet::<PathBuf>::from_iter(inputs.into_iter().flat_map(Path::canonicalize));
-    let mut taken = std::collections::HashSet::new();
-    for output in outputs {
-        Format::of(output).map_err(Failure::usage)?;
-        let folder = Path::new(".").join(output).with_file_name(".").canonicalize();
-        let folder = folder.map_err(|error| {
-            Failure::Work(format!("cannot write {output:?}: its folder cannot be opened: {error}"))
-        })?;
-        let place =
-            output.canonicalize().unwrap_or_else(|_| folder.join(output.file_name().unwrap_or_default()));
-        if inputs.contains(&place) {
-            return Err(Failure::Usage(format!(
-                "writing {output:?} would replace an input; choose another name or folder"
-            )));
-        }
-        if !taken.insert(place) {
-            return Err(Failure::Usage(format!(
-                "two results would both be written to {output:?}; give them different names"
-            )));
-        }
-    }
-    Ok(())
-}
-
-/// Writes a picture, and passes on what its format changed.
-pub fn save(picture: &Picture, path: &Path) -> unsmear::Result<()> {
-    picture.write(path)?.iter().for_each(|note| tell(format_args!("note: {path:?}: {note}")));
-    Ok(())
 }

@@ -110,7 +110,7 @@ fn measure(context: &Context, args: &Args, method: Method, side: u32) -> unsmear
     options.iterations = (method == Method::RichardsonLucy).then_some(RICHARDSON_LUCY_ITERATIONS);
 
     let start = Instant::now();
-    let mut restorer = block_on(Restorer::new(context, size, psf.side(), &options))?;
+    let mut restorer = block_on(Restorer::new(context, size, &psf, &options))?;
     let report = block_on(restorer.run(&image, &psf))?.report;
     let first_milliseconds = 1e3 * start.elapsed().as_secs_f64();
     let mut seconds = Vec::new();

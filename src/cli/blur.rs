@@ -1,28 +1,27 @@
 //! `unsmear blur`
 
-use std::ffi::OsString;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use rand::SeedableRng;
 use rand::rngs::ChaCha8Rng;
-use unsmear::io::Picture;
+use unsmear::io::Document;
 use unsmear::{Boundary, Options, White, blocking};
 
-use super::arguments::{Adapter, check_outputs, load_psf, save};
+use super::arguments::{Adapter, PsfArgument};
+use super::output::{check_outputs, save};
 use super::sensor::Sensor;
-use super::{Failure, Outcome};
+use super::{Failure, Outcome, history};
 
 #[derive(clap::Args)]
 #[command(allow_negative_numbers = true)]
 pub struct Args {
-    /// A sharp image: PNG, JPEG or NPY.
+    /// A sharp image.
     input: PathBuf,
     /// The file to write.
     #[arg(short, long, value_name = "OUT")]
     output: PathBuf,
-    /// A picture of a point of light, or a shape such as gaussian:1.5 or motion:15,30.
-    #[arg(long, value_name = "FILE | SPEC")]
-    psf: OsString,
+    #[command(flatten)]
+    psf: PsfArgument,
     /// Add Gaussian noise of this deviation, in the file's units.
     #[arg(long, value_name = "SIGMA")]
     noise: Option<f32>,
@@ -47,12 +46,16 @@ pub fn run(args: Args) -> Outcome {
     let mut same_ranges = Options::default();
     (same_ranges.noise, same_ranges.gain, same_ranges.white) = (noise, gain, white);
     same_ranges.validate().map_err(Failure::usage)?;
-    let psf = load_psf(Some(&args.psf))?;
-    check_outputs([args.output.as_path()], [args.input.as_path(), Path::new(&args.psf)])?;
+    let psf = args.psf.load()?;
+    check_outputs([args.output.as_path()], [args.input.as_path(), args.psf.path()])?;
 
-    let mut picture = Picture::read(&args.input)?;
-    picture.image = blocking::blur(&args.adapter.open()?, &picture.image, &psf, args.boundary)?;
+    let (mut document, context) = (Document::read(&args.input)?, args.adapter.open()?);
     let white = if let White::Level(level) = white { Some(level) } else { None };
-    Sensor { gain, noise, white }.expose(&mut picture.image, &mut ChaCha8Rng::seed_from_u64(args.seed));
-    Ok(save(&picture, &args.output)?)
+    let mut random = ChaCha8Rng::seed_from_u64(args.seed);
+    for page in &mut document.pages {
+        let mut blurred = blocking::blur(&context, &page.scene(), &psf.for_page(page), args.boundary)?;
+        Sensor { gain, noise, white }.expose(&mut blurred, &mut random);
+        page.replace_scene(blurred, &history("blurred"))?;
+    }
+    Ok(save(&document, &args.output)?)
 }

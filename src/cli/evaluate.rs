@@ -6,10 +6,11 @@ use clap::ValueEnum;
 use rand::SeedableRng;
 use rand::rngs::ChaCha8Rng;
 use serde::Serialize;
-use unsmear::io::{Format, Picture};
+use unsmear::io::Document;
 use unsmear::{Context, Encoding, Image, Method, Options, Precision, Size, White, blocking};
 
 use super::arguments::{Adapter, WeightsFile};
+use super::batch::images_in;
 use super::metrics::Score;
 use super::suites::{Case, Suite, mapped};
 use super::{Failure, Outcome, print, print_json, progress_bar};
@@ -72,7 +73,8 @@ pub fn run(args: Args) -> Outcome {
         args.weights.add_to(options)
     });
     let candidates = candidates.collect::<Outcome<Vec<_>>>()?;
-    let paths = photos(&args.images, args.limit)?;
+    let mut paths = images_in(&args.images)?;
+    paths.truncate(args.limit.map_or(usize::MAX, |limit| limit as usize));
     let context = args.adapter.open()?;
 
     for &suite in &args.suite {
@@ -115,24 +117,9 @@ pub fn run(args: Args) -> Outcome {
     Ok(())
 }
 
-fn photos(folder: &Path, limit: Option<u32>) -> Outcome<Vec<PathBuf>> {
-    let entries = std::fs::read_dir(folder)
-        .map_err(|error| Failure::Work(format!("cannot list {folder:?}: {error}")))?;
-    let visible = entries.flatten().filter(|entry| !entry.file_name().to_string_lossy().starts_with('.'));
-    let mut paths = Vec::from_iter(visible.map(|entry| entry.path()).filter(|path| Format::of(path).is_ok()));
-    if paths.is_empty() {
-        return Err(Failure::Work(format!(
-            "{folder:?} holds no PNG, JPEG or NPY files; give a folder of sharp photos"
-        )));
-    }
-    paths.sort();
-    paths.truncate(limit.map_or(usize::MAX, |limit| limit as usize));
-    Ok(paths)
-}
-
 /// A photo as RGB in [0, 1], to be taken as the scene itself.
 fn load(path: &Path) -> unsmear::Result<Image> {
-    let mut image = Picture::read(path)?.image;
+    let mut image = Document::read(path)?.pages.swap_remove(0).image;
     let full_scale = image.encoding.full_scale.unwrap_or(1.0);
     if image.size().channels == 1 {
         image = Image::new(
@@ -140,8 +127,9 @@ fn load(path: &Path) -> unsmear::Result<Image> {
             image.samples().iter().flat_map(|&v| [v; 3]).collect(),
         )?;
     }
-    Ok(mapped(image, |v| v / full_scale)
-        .with_encoding(Encoding { full_scale: Some(1.0), ..Encoding::default() }))
+    let mut encoding = Encoding::default();
+    encoding.full_scale = Some(1.0);
+    Ok(mapped(image, |v| v / full_scale).with_encoding(encoding))
 }
 
 /// The input's score, and the best of the candidates'.

@@ -2,10 +2,12 @@
 
 mod adapters;
 mod arguments;
+mod batch;
 mod bench;
 mod blur;
 mod evaluate;
 mod metrics;
+mod output;
 mod psf;
 mod restore;
 mod sensor;
@@ -14,7 +16,7 @@ mod suites;
 use std::io::Write;
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 /// Image deconvolution on any GPU.
 #[derive(Parser)]
@@ -38,6 +40,8 @@ enum Command {
     Bench(bench::Args),
     /// List the GPUs that can be used.
     Adapters(adapters::Args),
+    /// Print a script that completes commands and flags in a shell.
+    Completions { shell: clap_complete::Shell },
 }
 
 /// Why a command stopped.
@@ -46,6 +50,8 @@ enum Failure {
     Usage(String),
     /// The work could not be done: exit status 1.
     Work(String),
+    /// The same, and the reason has been given.
+    Reported,
 }
 
 type Outcome<T = ()> = Result<T, Failure>;
@@ -73,6 +79,7 @@ pub fn main() -> ExitCode {
         }
     }));
 
+    output::finish_writes_on_interrupt();
     let outcome = match Cli::parse().command {
         Command::Restore(args) => restore::run(args),
         Command::Blur(args) => blur::run(args),
@@ -80,9 +87,16 @@ pub fn main() -> ExitCode {
         Command::Evaluate(args) => evaluate::run(args),
         Command::Bench(args) => bench::run(args),
         Command::Adapters(args) => adapters::run(args),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "unsmear", &mut script);
+            print(String::from_utf8_lossy(&script));
+            Ok(())
+        }
     };
     let (status, message) = match outcome {
         Ok(()) => return ExitCode::SUCCESS,
+        Err(Failure::Reported) => return ExitCode::FAILURE,
         Err(Failure::Usage(message)) => (2, message),
         Err(Failure::Work(message)) => (1, message),
     };
@@ -102,6 +116,15 @@ fn print_json(value: &impl serde::Serialize) {
 /// Writes a line to standard error.
 fn tell(line: impl std::fmt::Display) {
     let _ = writeln!(std::io::stderr(), "{line}");
+}
+
+fn note(path: &std::path::Path, text: impl std::fmt::Display) {
+    tell(format_args!("note: {path:?}: {text}"));
+}
+
+/// What a file's log says of a change.
+fn history(action: impl std::fmt::Display) -> String {
+    format!("unsmear {}: {action}", env!("CARGO_PKG_VERSION"))
 }
 
 /// A bar on standard error that shows only on a terminal, and clears itself.

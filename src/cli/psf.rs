@@ -5,14 +5,15 @@ use std::path::PathBuf;
 use unsmear::io::{Depth, Format, Picture};
 use unsmear::{Image, PsfShape, Size};
 
-use super::arguments::{check_outputs, save, shape};
+use super::arguments::shape;
+use super::output::{check_outputs, save};
 use super::{Failure, Outcome};
 
 #[derive(clap::Args)]
 pub struct Args {
     #[arg(help = format!("A shape, in pixels: {}", PsfShape::FORMS))]
     spec: String,
-    /// The file to write. In NPY the taps sum to 1; in a picture the brightest is white.
+    /// The file to write. In PNG, JPEG and WebP the brightest tap is white; else they sum to 1.
     #[arg(short, long, value_name = "FILE")]
     output: PathBuf,
 }
@@ -29,10 +30,10 @@ pub fn run(args: Args) -> Outcome {
     let peak = psf.taps().iter().copied().fold(0.0, f32::max);
     let (depth, factor) = match Format::of(&args.output)? {
         Format::Png => (Depth::U16, 65535.0 / peak),
-        Format::Jpeg => (Depth::U8, 255.0 / peak),
+        Format::Jpeg | Format::WebP => (Depth::U8, 255.0 / peak),
         _ => (Depth::F32, 1.0),
     };
     let size = Size { width: psf.width(), height: psf.height(), channels: 1 };
     let image = Image::new(size, psf.taps().iter().map(|tap| tap * factor).collect())?;
-    Ok(save(&Picture::new(image, depth), &args.output)?)
+    Ok(save(&Picture::of_shape(image, depth).into(), &args.output)?)
 }

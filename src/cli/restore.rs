@@ -1,46 +1,65 @@
-//! `unsmear restore`
+//! `unsmear restore`. While the device works on one file, one thread reads the next and another
+//! writes the last.
 
-use std::ffi::OsString;
 use std::ops::ControlFlow;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
+use std::sync::mpsc::sync_channel;
 use std::time::Instant;
 
 use serde::Serialize;
 use unsmear::blocking::Restorer;
-use unsmear::io::{Format, Picture};
-use unsmear::{Context, Error, Image, Method, Options, Psf, Report, Size};
+use unsmear::io::{Document, Format, Picture};
+use unsmear::{Context, Error, Image, Method, Options, Psf, Report, Restored, Result, Size};
 
-use super::arguments::{Adapter, Settings, check_outputs, load_psf, save};
-use super::{Failure, Outcome, print_json, progress_bar, tell};
+use super::arguments::{Adapter, GivenPsf, PsfArgument, Settings};
+use super::batch::{self, Job};
+use super::output::{self, check_outputs};
+use super::{Failure, Outcome, history, note, print_json, progress_bar, tell};
+
+/// How much of the picture round a crop is restored with it.
+const CROP_CONTEXT: u32 = 64;
 
 #[derive(clap::Args)]
 #[command(allow_negative_numbers = true)]
 pub struct Args {
-    /// Blurred images: PNG, JPEG or NPY.
+    /// Blurred images, or folders of them.
     #[arg(required = true, value_name = "INPUT")]
     inputs: Vec<PathBuf>,
     /// The file to write, or a folder for several inputs.
     #[arg(short, long, value_name = "OUT")]
     output: PathBuf,
-    /// The blur: a picture of a point of light, or a shape such as gaussian:1.5 or motion:15,30.
-    #[arg(long, value_name = "FILE | SPEC")]
-    psf: Option<OsString>,
+    #[command(flatten)]
+    psf: PsfArgument,
     /// Also write the input and the result side by side.
     #[arg(long, value_name = "FILE")]
     compare: Option<PathBuf>,
+    /// Restore only this region, for a quick trial.
+    #[arg(long, value_name = "X,Y,WIDTH,HEIGHT", value_parser = parse_region)]
+    crop: Option<[u32; 4]>,
+    /// Leave out inputs whose output is there already.
+    #[arg(long)]
+    skip_existing: bool,
     #[command(flatten)]
     settings: Settings,
     #[command(flatten)]
     adapter: Adapter,
-    /// Print what was used, as a line of JSON for each image.
+    /// Print what was used, as a line of JSON for each page.
     #[arg(long)]
     json: bool,
+}
+
+fn parse_region(text: &str) -> Result<[u32; 4], &'static str> {
+    let numbers: Option<Vec<u32>> = text.split(',').map(|number| number.trim().parse().ok()).collect();
+    numbers
+        .and_then(|numbers| numbers.try_into().ok())
+        .ok_or("give four whole numbers of pixels, such as 800,600,400,300")
 }
 
 #[derive(Serialize)]
 struct Record {
     input: String,
     output: String,
+    page: usize,
     width: u32,
     height: u32,
     channels: u32,
@@ -50,16 +69,33 @@ struct Record {
     seconds: f32,
 }
 
+/// A file that is ready to be written.
+struct Finished {
+    document: Document,
+    comparison: Option<Picture>,
+    records: Vec<Record>,
+}
+
 pub fn run(args: Args) -> Outcome {
-    let options = args.settings.load()?;
-    if args.compare.is_some() && args.inputs.len() > 1 {
+    let (options, psf) = (args.settings.load()?, args.psf.load()?);
+    if args.compare.is_some() && (args.inputs.len() > 1 || args.inputs[0].is_dir()) {
         return Err(Failure::Usage("--compare takes one input at a time".into()));
     }
-    let psf = load_psf(args.psf.as_deref())?;
-    let outputs = outputs(&args)?;
-    let also_read = [args.psf.as_deref().map(Path::new), args.settings.weights.path.as_deref()];
-    let read = args.inputs.iter().map(PathBuf::as_path).chain(also_read.into_iter().flatten());
-    check_outputs(outputs.iter().chain(&args.compare).map(PathBuf::as_path), read)?;
+    let mut jobs = batch::jobs(&args.inputs, &args.output, args.psf.path())?;
+    let read = jobs
+        .iter()
+        .map(|job| job.input.as_path())
+        .chain([args.psf.path()])
+        .chain(args.settings.weights.path.as_deref());
+    check_outputs(jobs.iter().map(|job| &job.output).chain(&args.compare).map(PathBuf::as_path), read)?;
+    let given = jobs.len();
+    jobs.retain(|job| !(args.skip_existing && job.output.exists()));
+    if jobs.len() < given {
+        tell(format_args!(
+            "note: {} of {given} outputs are there already, and were skipped",
+            given - jobs.len()
+        ));
+    }
     if matches!(options.method, Method::Irestnet | Method::Nbdn) && options.noise.or(options.gain).is_some() {
         tell(format_args!(
             "note: {} finds the noise itself, so --noise and --gain are not used",
@@ -67,111 +103,163 @@ pub fn run(args: Args) -> Outcome {
         ));
     }
 
-    let mut batch = Batch { context: args.adapter.open()?, args: &args, options, psf, prepared: None };
-    let mut failed = 0;
-    for (input, output) in args.inputs.iter().zip(&outputs) {
-        match batch.restore(input, output) {
-            Err(Error::Input(message)) if args.inputs.len() > 1 => {
-                tell(format_args!("error: {message}"));
-                failed += 1;
-            }
-            outcome => outcome?,
+    let (jobs, args) = (&jobs, &args);
+    let written = std::thread::scope(|scope| {
+        let (hand_over, documents) = sync_channel(0);
+        let (pass_on, results) = sync_channel::<(&Job, Result<Finished>)>(0);
+        scope.spawn(move || jobs.iter().try_for_each(|job| hand_over.send(Document::read(&job.input)).ok()));
+        let writer = scope.spawn(move || {
+            let outcomes = results.iter().map(|(job, finished)| write(args, job, finished?));
+            outcomes
+                .filter(|outcome| {
+                    outcome.as_ref().inspect_err(|error| tell(format_args!("error: {error}"))).is_ok()
+                })
+                .count()
+        });
+        let mut worker = Worker { context: args.adapter.open()?, args, options, psf, prepared: None };
+        for (index, (job, document)) in jobs.iter().zip(documents).enumerate() {
+            let finished = match document.and_then(|document| worker.restore(job, document)) {
+                Err(error) if !matches!(error, Error::Input(_)) => return Err(Failure::from(error)),
+                finished => finished,
+            };
+            // On a software adapter, the device's memory is the host's.
+            worker.prepared.take_if(|_| index + 1 == jobs.len());
+            let _ = pass_on.send((job, finished));
         }
-    }
-    if failed > 0 {
-        Err(Failure::Work(format!("{failed} of {} images were not restored", outputs.len())))
-    } else {
-        Ok(())
+        drop(pass_on);
+        Ok(writer.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+    })?;
+    match jobs.len() - written {
+        0 => Ok(()),
+        _ if given == 1 => Err(Failure::Reported),
+        failed => Err(Failure::Work(format!("{failed} of {given} images were not restored"))),
     }
 }
 
-/// Where each input's result goes.
-fn outputs(args: &Args) -> Outcome<Vec<PathBuf>> {
-    let out = &args.output;
-    let names_folder = out.is_dir() || out.to_string_lossy().ends_with(std::path::is_separator);
-    if !names_folder && args.inputs.len() == 1 {
-        return Ok(vec![out.clone()]);
+fn write(args: &Args, job: &Job, finished: Finished) -> Result<()> {
+    output::save(&finished.document, &job.output)?;
+    if let Some((picture, path)) = finished.comparison.zip(args.compare.as_ref()) {
+        // Its notes would only repeat the result's.
+        output::write(&picture.into(), path)?;
     }
-    if !names_folder && Format::of(out).is_ok() {
-        return Err(Failure::Usage(format!(
-            "several inputs need a folder to go into, but {out:?} names a file"
-        )));
-    }
-    std::fs::create_dir_all(out)
-        .map_err(|error| Failure::Work(format!("cannot make the folder {out:?}: {error}")))?;
-    let name = |input: &PathBuf| {
-        let same = out.join(input.file_name().unwrap_or("image".as_ref()));
-        if Format::of(&same).is_ok() { same } else { same.with_extension("png") }
-    };
-    Ok(args.inputs.iter().map(name).collect())
+    finished.records.iter().filter(|_| args.json).for_each(print_json);
+    Ok(())
 }
 
-struct Batch<'a> {
+struct Worker<'a> {
     args: &'a Args,
     context: Context,
     options: Options,
-    psf: Psf,
-    prepared: Option<(Size, Restorer)>,
+    psf: GivenPsf,
+    /// With the size of image and the side of PSF that it is for.
+    prepared: Option<((Size, u32), Restorer)>,
 }
 
-impl Batch<'_> {
-    fn restore(&mut self, input: &Path, output: &Path) -> unsmear::Result<()> {
-        let start = Instant::now();
-        let mut picture = Picture::read(input)?;
-        let size = picture.image.size();
-        let restored = [output]
-            .into_iter()
-            .chain(self.args.compare.as_deref())
-            .try_for_each(|path| Format::of(path)?.ensure_holds(size.channels));
-        let restored =
-            restored.and_then(|()| self.solve(&picture.image, input)).map_err(|error| match error {
-                Error::Input(message) => Error::Input(format!("cannot restore {input:?}: {message}")),
-                other => other,
-            })?;
+impl Worker<'_> {
+    fn restore(&mut self, job: &Job, document: Document) -> Result<Finished> {
+        self.restore_pages(job, document).map_err(|error| match error {
+            Error::Input(message) => Error::Input(format!("cannot restore {:?}: {message}", job.input)),
+            other => other,
+        })
+    }
 
-        let blurred = std::mem::replace(&mut picture.image, restored.image);
-        save(&picture, output)?;
-        if let Some(path) = &self.args.compare {
-            // Its notes would only repeat the result's.
-            picture.with_colours_of(side_by_side(&blurred, &picture.image)?).write(path)?;
+    fn restore_pages(&mut self, job: &Job, mut document: Document) -> Result<Finished> {
+        const STEPS: f32 = 1000.0;
+        Format::of(&job.output)?.ensure_holds(&document)?;
+        let (pages, planes) = (document.pages.len(), document.pages[0].image.size().channels);
+        if pages > 1 || planes > 4 {
+            let layers = if pages > 1 { format!("{pages} pages") } else { format!("{planes} planes") };
+            note(
+                &job.input,
+                format_args!(
+                    "its {layers} are restored one by one, in 2-D; blur between the slices of a z-stack stays"
+                ),
+            );
         }
-        if self.args.json {
-            let Size { width, height, channels } = size;
-            let [input, output] = [input, output].map(|path| path.to_string_lossy().into_owned());
+        if self.args.crop.is_some() {
+            note(
+                &job.output,
+                "a crop is a trial: it keeps the colour profile, but no alpha or other metadata",
+            );
+        }
+        let bar = progress_bar(
+            format!("{:?}", job.input.file_name().unwrap_or_default()),
+            pages as u64 * STEPS as u64,
+        );
+        bar.tick();
+
+        let (mut comparison, mut records) = (None, Vec::new());
+        for (index, page) in document.pages.iter_mut().enumerate() {
+            let start = Instant::now();
+            let progress = |share| bar.set_position(((index as f32 + share) * STEPS) as u64);
+            let (before, report) = self.restore_page(page, progress)?;
+            if report.unseen > 0 {
+                bar.suspend(|| {
+                    note(
+                        &job.input,
+                        format_args!(
+                            "{} NaN, infinite or transparent samples were left as they are",
+                            report.unseen
+                        ),
+                    )
+                });
+            }
+            if index == 0 && self.args.compare.is_some() {
+                comparison = Some(page.with_colours_of(side_by_side(&before, &page.image)?));
+            }
+            let Size { width, height, channels } = page.image.size();
+            let [input, output] = [&job.input, &job.output].map(|path| path.to_string_lossy().into_owned());
             let (adapter, seconds) =
                 (self.context.device().adapter_info().name, start.elapsed().as_secs_f32());
-            print_json(&Record {
+            records.push(Record {
                 input,
                 output,
+                page: index,
                 width,
                 height,
                 channels,
-                report: restored.report,
+                report,
                 adapter,
                 seconds,
             });
         }
-        Ok(())
+        Ok(Finished { document, comparison, records })
     }
 
-    fn solve(&mut self, image: &Image, name: &Path) -> unsmear::Result<unsmear::Restored> {
-        const STEPS: f32 = 1000.0;
-        let bar = progress_bar(format!("{:?}", name.file_name().unwrap_or_default()), STEPS as u64);
-        bar.tick();
-        let size = image.size();
-        let kept = self.prepared.take().filter(|(prepared, _)| *prepared == size);
+    /// Replaces the page's image, and returns the one that it had.
+    fn restore_page(&mut self, page: &mut Picture, progress: impl Fn(f32)) -> Result<(Image, Report)> {
+        let psf = self.psf.for_page(page);
+        let Some([x, y, width, height]) = self.args.crop else {
+            let Restored { image, report, .. } = self.solve(&page.scene(), &psf, progress)?;
+            return Ok((
+                page.replace_scene(image, &history(format_args!("restored by {}", report.method)))?,
+                report,
+            ));
+        };
+        let (scene, size, reach) = (page.scene(), page.image.size(), CROP_CONTEXT + psf.side());
+        let before = scene.crop(x, y, width, height)?;
+        let (left, top) = (x.saturating_sub(reach), y.saturating_sub(reach));
+        let (right, bottom) = ((x + width + reach).min(size.width), (y + height + reach).min(size.height));
+        let restored = self.solve(&scene.crop(left, top, right - left, bottom - top)?, &psf, progress)?;
+        *page = page.with_colours_of(restored.image.crop(x - left, y - top, width, height)?);
+        Ok((before, restored.report))
+    }
+
+    fn solve(&mut self, image: &Image, psf: &Psf, progress: impl Fn(f32)) -> Result<Restored> {
+        let needed = (image.size(), psf.side());
+        let kept = self.prepared.take().filter(|(prepared, _)| *prepared == needed);
         let (_, restorer) = self.prepared.insert(match kept {
             Some(kept) => kept,
-            None => (size, Restorer::new(&self.context, size, self.psf.side(), &self.options)?),
+            None => (needed, Restorer::new(&self.context, image.size(), psf, &self.options)?),
         });
-        restorer.run_with_progress(image, &self.psf, |share| {
-            bar.set_position((share * STEPS) as u64);
+        restorer.run_with_progress(image, psf, |share| {
+            progress(share);
             ControlFlow::Continue(())
         })
     }
 }
 
-fn side_by_side(left: &Image, right: &Image) -> unsmear::Result<Image> {
+fn side_by_side(left: &Image, right: &Image) -> Result<Image> {
     let size = Size { width: 2 * left.size().width, ..left.size() };
     let rows = Vec::from_iter(left.rows().zip(right.rows()).flat_map(|(left, right)| [left, right]));
     Ok(Image::new(size, rows.concat())?.with_encoding(left.encoding))

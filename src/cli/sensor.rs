@@ -16,7 +16,7 @@ impl Sensor {
     /// Counts photons, saturates, adds read noise, and clips again as a converter does.
     pub fn expose(self, image: &mut Image, random: &mut impl Rng) {
         let white = self.white.unwrap_or(f32::INFINITY);
-        for sample in image.samples_mut() {
+        for sample in image.samples_mut().iter_mut().filter(|sample| sample.is_finite()) {
             if let Some(gain) = self.gain.map(f64::from) {
                 // With no light, or too much to count, there is nothing to draw.
                 let light = f64::from(sample.max(0.0)) * gain;

@@ -5,7 +5,7 @@ use std::ops::ControlFlow;
 
 use super::plan::Step;
 use super::wait::Finished;
-use super::{Plan, Precision};
+use super::{Plan, Precision, Storage};
 use crate::{Error, Result};
 
 /// Told the share of the work that is done, from 0 to 1. `Break` cancels the job.
@@ -43,14 +43,18 @@ impl Plan {
             let check_every = (job.budget / 8 / work(body)).clamp(1, MAX_UNCHECKED_ROUNDS) as u32;
             for round in 1..=repeat.rounds {
                 job.submit(body).await?;
-                let all_done = |flags: &[f32]| flags.iter().all(|&flag| flag > 0.0);
-                if round % check_every == 0 && self.read(&[repeat.done], all_done).await? {
+                if round % check_every == 0 && self.is_raised(repeat.done).await? {
                     break;
                 }
             }
             (job.submitted, next) = (after, repeat.dispatches.end);
         }
         job.submit(&self.steps[next..]).await
+    }
+
+    async fn is_raised(&self, flags: Storage) -> Result<bool> {
+        let reading = self.start_copy(&self.flag_readback, &[(self.locate(flags), flags.bytes())]).await?;
+        reading.finish(|flags| flags.iter().all(|&flag| flag > 0.0)).await
     }
 
     fn encode(&self, steps: &[Step]) -> wgpu::CommandBuffer {

@@ -1,12 +1,11 @@
 //! A program made ready on a device: buffers, pipelines and bind groups. A run only encodes.
 
-use futures_channel::oneshot;
 use wgpu::{BindGroup, Buffer, BufferUsages, ComputePipeline};
 
 use super::pipelines::Pipeline;
 use super::program::Repeat;
 use super::{Context, Cost, Place, Program, Storage, memory};
-use crate::{Error, Result};
+use crate::Result;
 
 /// The size and alignment that WebGPU allows everywhere for one dispatch's uniforms.
 const UNIFORM_BYTES: usize = 256;
@@ -37,6 +36,8 @@ pub struct Plan {
     heap: Buffer,
     regions: Vec<Buffer>,
     pub(super) readback: Buffer,
+    /// For loops' flags, which are read while an earlier run's result may still be on its way.
+    pub(super) flag_readback: Buffer,
     guard_bytes: u64,
     cost: Cost,
 }
@@ -76,6 +77,10 @@ impl Plan {
             heap: storage(4 * u64::from(program.heap_words)),
             regions: assignment.buffer_of.iter().map(|&index| buffers[index].clone()).collect(),
             readback: create(program.readback_bytes + guard_bytes, BufferUsages::MAP_READ),
+            flag_readback: create(
+                program.repeats.iter().map(|repeat| repeat.done.bytes()).sum(),
+                BufferUsages::MAP_READ,
+            ),
             guard_bytes,
             cost: program.cost(),
         };
@@ -143,45 +148,5 @@ impl Plan {
             }
         };
         self.context.checked(upload).await
-    }
-
-    /// Reads [exposed](Program::expose) arrays, one after another, once earlier work is done.
-    pub async fn read<T>(&self, arrays: &[Storage], take: impl FnOnce(&[f32]) -> T) -> Result<T> {
-        let spans = arrays.iter().map(|&storage| (self.locate(storage), storage.bytes()));
-        self.read_into(&self.readback, spans.collect(), take).await
-    }
-
-    /// Copies spans of buffers into `staging`, and hands them to `take`.
-    pub async fn read_into<T>(
-        &self,
-        staging: &Buffer,
-        spans: Vec<((&Buffer, u64), u64)>,
-        take: impl FnOnce(&[f32]) -> T,
-    ) -> Result<T> {
-        let end: u64 = spans.iter().map(|(_, bytes)| bytes).sum();
-        let copy = || {
-            let mut encoder = self.context.device.create_command_encoder(&Default::default());
-            spans.iter().fold(0, |start, &((buffer, offset), bytes)| {
-                encoder.copy_buffer_to_buffer(buffer, offset, staging, start, bytes);
-                start + bytes
-            });
-            encoder.finish()
-        };
-        let (reply, mapped) = oneshot::channel();
-        let map = || staging.map_async(wgpu::MapMode::Read, ..end, |result| drop(reply.send(result)));
-        let _unmap = Unmap(&self.context, staging);
-        self.context.submit(copy, map).await?.wait().await?;
-        mapped.await.ok().and_then(|result| result.ok()).ok_or(Error::DeviceLost)?;
-        let view = staging.get_mapped_range(..end).map_err(|_| Error::DeviceLost)?;
-        Ok(take(bytemuck::cast_slice(&view)))
-    }
-}
-
-/// Leaves the staging buffer usable even if the future that maps it is dropped.
-struct Unmap<'a>(&'a Context, &'a Buffer);
-
-impl Drop for Unmap<'_> {
-    fn drop(&mut self) {
-        drop(self.0.checked(|| self.1.unmap()));
     }
 }

@@ -54,11 +54,9 @@ impl Plan {
                 encoder.finish()
             };
             self.context.submit(encode, || {}).await?;
-            let [start, end]: [u64; 2] = self
-                .read_into(&self.readback, vec![((&ticks, 0), 16)], |words| {
-                    bytemuck::pod_read_unaligned(bytemuck::cast_slice(words))
-                })
-                .await?;
+            let reading = self.start_copy(&self.readback, &[((&ticks, 0), 16)]).await?;
+            let [start, end]: [u64; 2] =
+                reading.finish(|words| bytemuck::pod_read_unaligned(bytemuck::cast_slice(words))).await?;
 
             let position = times.iter().position(|time| time.kernel == step.label).unwrap_or_else(|| {
                 times.push(KernelTime { kernel: step.label.clone(), ..KernelTime::default() });

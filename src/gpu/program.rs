@@ -79,6 +79,18 @@ pub struct Cost {
     pub largest_buffer: u64,
 }
 
+impl Cost {
+    /// The cost of this many runs in the same memory.
+    pub(crate) fn times(self, runs: u64) -> Self {
+        Self {
+            dispatches: runs * self.dispatches,
+            bytes_moved: runs * self.bytes_moved,
+            flops: runs * self.flops,
+            ..self
+        }
+    }
+}
+
 /// Everything that a run does, in order.
 #[derive(Default)]
 pub struct Program {
@@ -138,7 +150,6 @@ impl Program {
 
     /// Runs the dispatches from `start` on `rounds` times in all, or until `done` is above zero.
     pub fn repeat(&mut self, start: usize, rounds: u32, done: Storage) {
-        self.expose(done);
         self.repeats.push(Repeat { dispatches: start..self.dispatches.len(), rounds, done });
     }
 

@@ -8,7 +8,22 @@ use crate::{Error, Result};
 /// On native, wgpu only notices finished work while someone polls it; this thread does.
 #[cfg(not(target_arch = "wasm32"))]
 #[derive(Clone)]
-pub struct Waiter(std::sync::mpsc::Sender<(SubmissionIndex, oneshot::Sender<()>)>);
+pub struct Waiter {
+    // Dropped in this order, the channel closes and then its thread is joined.
+    requests: std::sync::mpsc::Sender<(SubmissionIndex, oneshot::Sender<()>)>,
+    _thread: std::sync::Arc<Joined>,
+}
+
+/// A thread that outlived `main` would still be closing the device while the driver unloads.
+#[cfg(not(target_arch = "wasm32"))]
+struct Joined(Option<std::thread::JoinHandle<()>>);
+
+#[cfg(not(target_arch = "wasm32"))]
+impl Drop for Joined {
+    fn drop(&mut self) {
+        let _ = self.0.take().map(std::thread::JoinHandle::join);
+    }
+}
 
 #[cfg(not(target_arch = "wasm32"))]
 impl Waiter {
@@ -25,12 +40,12 @@ impl Waiter {
         };
         // wgpu panics in `poll` when the hardware is lost. That ends only this thread, and a
         // reply that never comes reads as a lost device.
-        let _ = std::thread::Builder::new().name("unsmear-wait".into()).spawn(serve);
-        Self(requests)
+        let thread = std::thread::Builder::new().name("unsmear-wait".into()).spawn(serve);
+        Self { requests, _thread: Joined(thread.ok()).into() }
     }
 
     fn notify(&self, index: SubmissionIndex, reply: oneshot::Sender<()>) {
-        let _ = self.0.send((index, reply));
+        let _ = self.requests.send((index, reply));
     }
 }
 

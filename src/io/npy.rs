@@ -3,16 +3,12 @@
 use half::f16;
 use npyz::{DType, NpyFile, NpyHeader, Order, TypeChar, WriterBuilder};
 
-use super::{Depth, Picture, size_of};
+use super::{Claims, Depth, Picture, Raster, damaged, refused};
 use crate::error::ensure;
-use crate::{Error, Image, Result, Size};
+use crate::{Error, Image, Result};
 
 /// More channels than this, and more than there are rows, means that the axes are swapped.
 const MOST_PLAUSIBLE_CHANNELS: u64 = 16;
-
-fn damaged(error: impl std::fmt::Display) -> Error {
-    Error::Input(format!("it is damaged or cut short ({error}); save it again"))
-}
 
 pub fn decode(mut bytes: &[u8]) -> Result<Picture> {
     let header = NpyHeader::from_reader(&mut bytes).map_err(damaged)?;
@@ -23,7 +19,7 @@ pub fn decode(mut bytes: &[u8]) -> Result<Picture> {
             return Err(Error::Input(format!("its shape is {shape:?}, but an image is [H, W] or [H, W, C]")));
         }
     };
-    let size = size_of(width, height, channels)?;
+    let size = Claims::default().add(width, height, channels)?;
     ensure!(
         channels <= MOST_PLAUSIBLE_CHANNELS.max(height.min(width)),
         "its shape is {:?}, which looks like [C, H, W]; put the channels last, as numpy.moveaxis(array, 0, -1) does",
@@ -67,34 +63,26 @@ fn read<T: npyz::Deserialize>(file: NpyFile<&[u8]>, convert: fn(T) -> f32) -> Re
     file.data().map_err(damaged)?.map(|value| value.map(convert).map_err(damaged)).collect()
 }
 
-pub fn encode(size: Size, samples: &[f32], depth: Depth) -> Result<Vec<u8>> {
-    match depth {
-        Depth::U8 => write(size, samples, |v| v as u8),
-        Depth::U16 => write(size, samples, |v| v as u16),
-        Depth::U32 => write(size, samples, |v| v as u32),
-        Depth::U64 => write(size, samples, |v| v as u64),
-        Depth::I8 => write(size, samples, |v| v as i8),
-        Depth::I16 => write(size, samples, |v| v as i16),
-        Depth::I32 => write(size, samples, |v| v as i32),
-        Depth::I64 => write(size, samples, |v| v as i64),
-        Depth::F16 => write(size, samples, |v| f16::from_f32(v).clamp(f16::MIN, f16::MAX)),
-        Depth::F32 => write(size, samples, |v| v),
-        Depth::F64 => write(size, samples, f64::from),
-    }
-    .map_err(|error| Error::Input(error.to_string()))
-}
-
-fn write<T: npyz::AutoSerialize>(
-    size: Size,
-    samples: &[f32],
-    convert: fn(f32) -> T,
-) -> std::io::Result<Vec<u8>> {
+pub fn encode(raster: &Raster<'_>) -> Result<Vec<u8>> {
+    let (size, depth) = (raster.size, raster.depth);
+    let order = if cfg!(target_endian = "little") { '<' } else { '>' };
+    let kind = if depth.is_float() {
+        'f'
+    } else if depth.is_unsigned() {
+        'u'
+    } else {
+        'i'
+    };
+    let scalar = format!("{}{kind}{}", if depth.bytes() == 1 { '|' } else { order }, depth.bytes())
+        .parse()
+        .map_err(refused)?;
     let shape = [size.height, size.width, size.channels].map(u64::from);
-    let mut bytes = Vec::new();
-    let options =
-        npyz::WriteOptions::new().default_dtype().shape(&shape[..if size.channels == 1 { 2 } else { 3 }]);
-    let mut writer = options.writer(&mut bytes).begin_nd()?;
-    writer.extend(samples.iter().copied().map(convert))?;
-    writer.finish()?;
+    let options = npyz::WriteOptions::new_header_only().dtype(DType::Plain(scalar));
+    let mut bytes = options
+        .shape(&shape[..if size.channels == 1 { 2 } else { 3 }])
+        .writer(Vec::new())
+        .write_header_only()
+        .map_err(refused)?;
+    bytes.extend(raster.pixels());
     Ok(bytes)
 }

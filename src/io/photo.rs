@@ -1,64 +1,76 @@
-//! PNG and JPEG.
+//! PNG, JPEG, WebP and Radiance HDR.
 
 use std::io::Cursor;
 
-use image::codecs::jpeg::JpegEncoder;
-use image::codecs::png::PngEncoder;
-use image::metadata::Orientation;
-use image::{
-    DynamicImage, ExtendedColorType as Colour, ImageDecoder, ImageEncoder, ImageFormat, ImageReader,
-};
+use image::codecs::{hdr, jpeg, png, webp};
+use image::{ColorType, ExtendedColorType as Colour, ImageDecoder, ImageEncoder, ImageError};
 
-use super::{Depth, Format, Picture, size_of};
+use super::orientation::Orientation;
+use super::picture::Native;
+use super::{Claims, Depth, Format, Picture, Raster, damaged, refused};
 use crate::error::ensure;
-use crate::{Encoding, Error, Image, Result, Size};
+use crate::{Encoding, Result};
 
 const JPEG_QUALITY: u8 = 95;
 
-fn damaged(error: image::ImageError) -> Error {
-    Error::Input(format!("it is damaged or cut short ({error}); copy or export it again"))
+fn open(bytes: &[u8], format: Format) -> Result<Box<dyn ImageDecoder + '_>> {
+    let source = Cursor::new(bytes);
+    let animated = "it is an animation; export its frames, and restore those";
+    Ok(match format {
+        Format::Png => {
+            let decoder = png::PngDecoder::with_limits(source, image::Limits::default()).map_err(damaged)?;
+            ensure!(!decoder.is_apng().map_err(damaged)?, "{animated}");
+            Box::new(decoder)
+        }
+        Format::WebP => {
+            let decoder = webp::WebPDecoder::new(source).map_err(damaged)?;
+            ensure!(!decoder.has_animation(), "{animated}");
+            Box::new(decoder)
+        }
+        Format::Hdr => Box::new(hdr::HdrDecoder::new_nonstrict(source).map_err(damaged)?),
+        _ => {
+            ensure!(reaches_its_end(bytes), "it is cut short; copy or export it again");
+            Box::new(jpeg::JpegDecoder::new(source).map_err(damaged)?)
+        }
+    })
 }
 
-pub fn decode(bytes: &[u8]) -> Result<Picture> {
-    let format = image::guess_format(bytes)
-        .ok()
-        .filter(|format| matches!(format, ImageFormat::Png | ImageFormat::Jpeg));
-    let format = format.ok_or_else(|| {
-        Error::Input("it is not a PNG, JPEG or NPY file; convert it to one of those".into())
-    })?;
-    ensure!(
-        format != ImageFormat::Jpeg || reaches_its_end(bytes),
-        "it is cut short; copy or export it again"
-    );
-    let mut decoder = ImageReader::with_format(Cursor::new(bytes), format).into_decoder().map_err(damaged)?;
+pub fn decode(bytes: &[u8], format: Format) -> Result<Picture> {
+    let mut decoder = open(bytes, format)?;
     let ((width, height), colour) = (decoder.dimensions(), decoder.color_type());
-    size_of(width.into(), height.into(), colour.channel_count().into())?;
+    let size = Claims::default().add(width.into(), height.into(), colour.channel_count().into())?;
     // A CMYK file is decoded to RGB, which its profile does not describe.
     let icc_profile =
         decoder.icc_profile().map_err(damaged)?.filter(|profile| profile.get(16..20) != Some(b"CMYK"));
-    let mut exif = decoder.exif_metadata().map_err(damaged)?;
-    let orientation = exif.as_mut().and_then(|exif| Orientation::remove_from_exif_chunk(exif));
-    let mut pixels = DynamicImage::from_decoder(decoder).map_err(damaged)?;
-    pixels.apply_orientation(orientation.unwrap_or(Orientation::NoTransforms));
+    let exif = decoder.exif_metadata().map_err(damaged)?;
+    // Some WebP writers keep the prefix that EXIF has in a JPEG.
+    let exif = exif.map(|exif| exif.strip_prefix(b"Exif\0\0").unwrap_or(&exif).to_vec());
+    let tag = exif.as_deref().and_then(image::metadata::Orientation::from_exif_chunk);
+    let orientation = Orientation::from_tag(tag.map_or(1, |tag| tag.to_exif().into()));
+    let others = [(decoder.xmp_metadata(), "XMP"), (decoder.iptc_metadata(), "IPTC")];
+    let lost = others.into_iter().filter_map(|(block, name)| block.ok().flatten().map(|_| name)).collect();
 
-    let (depth, encoding, mut samples) = match pixels.as_flat_samples_u16() {
-        Some(wide) => {
-            (Depth::U16, Depth::U16.encoding(), Vec::from_iter(wide.samples.iter().map(|&v| f32::from(v))))
+    let mut words = vec![0u32; decoder.total_bytes().div_ceil(4) as usize];
+    let stored = &mut bytemuck::cast_slice_mut(&mut words)[..decoder.total_bytes() as usize];
+    decoder.read_image_boxed(stored).map_err(damaged)?;
+    let alpha = colour.has_alpha().then_some(false);
+    let mut picture = match colour {
+        ColorType::Rgb32F => {
+            Picture::upright(bytemuck::cast_slice(stored), |v: f32| v, (size, Depth::F32), orientation, alpha)
         }
-        None => (
-            Depth::U8,
-            Encoding { compressed: format == ImageFormat::Jpeg, ..Encoding::PHOTO },
-            pixels.as_bytes().iter().map(|&v| f32::from(v)).collect(),
+        _ if colour.bytes_per_pixel() > colour.channel_count() => Picture::upright(
+            bytemuck::cast_slice(stored),
+            |v: u16| v.into(),
+            (size, Depth::U16),
+            orientation,
+            alpha,
         ),
-    };
-    let channels = usize::from(colour.channel_count() - u8::from(colour.has_alpha()));
-    let alpha = colour.has_alpha().then(|| {
-        let alpha = samples.iter().copied().skip(channels).step_by(channels + 1).collect();
-        samples = samples.chunks(channels + 1).flat_map(|pixel| &pixel[..channels]).copied().collect();
-        alpha
-    });
-    let size = Size { width: pixels.width(), height: pixels.height(), channels: channels as u32 };
-    Ok(Picture { image: Image::new(size, samples)?.with_encoding(encoding), depth, alpha, icc_profile, exif })
+        _ => Picture::upright(stored, f32::from, (size, Depth::U8), orientation, alpha),
+    }?;
+    if picture.depth == Depth::U8 {
+        picture.image.encoding = Encoding { compressed: format != Format::Png, ..Encoding::PHOTO };
+    }
+    Ok(Picture { icc_profile, exif, native: Native::Lost(lost), ..picture })
 }
 
 /// Whether a JPEG's scans are followed by its end marker. The decoder would paint what is
@@ -76,46 +88,44 @@ fn reaches_its_end(mut rest: &[u8]) -> bool {
     }
 }
 
-pub fn encode(
-    picture: &Picture,
-    format: Format,
-    size: Size,
-    samples: &[f32],
-    depth: Depth,
-) -> Result<Vec<u8>> {
-    let (colours, pixels) = match depth {
-        Depth::U8 => (
-            [Colour::L8, Colour::La8, Colour::Rgb8, Colour::Rgba8],
-            samples.iter().map(|&v| v as u8).collect(),
-        ),
-        _ => (
-            [Colour::L16, Colour::La16, Colour::Rgb16, Colour::Rgba16],
-            Vec::from_iter(samples.iter().flat_map(|&v| (v as u16).to_ne_bytes())),
-        ),
-    };
-    let (colour, mut bytes) = (colours[size.channels as usize - 1], Vec::new());
+pub fn encode(raster: &Raster<'_>, format: Format) -> Result<Vec<u8>> {
+    let mut bytes = Vec::new();
     match format {
-        Format::Jpeg => {
-            write(JpegEncoder::new_with_quality(&mut bytes, JPEG_QUALITY), picture, &pixels, size, colour)
+        Format::Png => write(png::PngEncoder::new(&mut bytes), raster),
+        Format::WebP => write(webp::WebPEncoder::new_lossless(&mut bytes), raster),
+        Format::Hdr => {
+            let (samples, channels): (Vec<f32>, _) =
+                (bytemuck::pod_collect_to_vec(&raster.pixels()), raster.size.channels as usize);
+            let pixels = Vec::from_iter(
+                samples.chunks(channels).map(|pixel| image::Rgb([0, 1, 2].map(|c| pixel[c % channels]))),
+            );
+            hdr::HdrEncoder::new(&mut bytes).encode(
+                &pixels,
+                raster.size.width as usize,
+                raster.size.height as usize,
+            )
         }
-        _ => write(PngEncoder::new(&mut bytes), picture, &pixels, size, colour),
+        _ => write(jpeg::JpegEncoder::new_with_quality(&mut bytes, JPEG_QUALITY), raster),
     }
-    .map_err(|error| Error::Input(error.to_string()))?;
+    .map_err(refused)?;
     Ok(bytes)
 }
 
-fn write(
-    mut encoder: impl ImageEncoder,
-    picture: &Picture,
-    pixels: &[u8],
-    size: Size,
-    colour: Colour,
-) -> image::ImageResult<()> {
-    if let Some(profile) = picture.icc_profile.clone() {
-        encoder.set_icc_profile(profile).map_err(image::ImageError::Unsupported)?;
+fn write(mut encoder: impl ImageEncoder, raster: &Raster<'_>) -> image::ImageResult<()> {
+    if let Some(profile) = raster.picture.icc_profile.clone() {
+        encoder.set_icc_profile(profile).map_err(ImageError::Unsupported)?;
     }
-    if let Some(exif) = picture.exif.clone() {
-        encoder.set_exif_metadata(exif).map_err(image::ImageError::Unsupported)?;
+    if let Some(exif) = raster.picture.exif.clone() {
+        encoder.set_exif_metadata(exif).map_err(ImageError::Unsupported)?;
     }
-    encoder.write_image(pixels, size.width, size.height, colour)
+    let colours = match raster.depth {
+        Depth::U8 => [Colour::L8, Colour::La8, Colour::Rgb8, Colour::Rgba8],
+        _ => [Colour::L16, Colour::La16, Colour::Rgb16, Colour::Rgba16],
+    };
+    encoder.write_image(
+        &raster.pixels(),
+        raster.size.width,
+        raster.size.height,
+        colours[raster.size.channels as usize - 1],
+    )
 }

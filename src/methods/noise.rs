@@ -88,7 +88,8 @@ pub struct Measurement<'g> {
     pub activity: Tensor<'g>,
 }
 
-/// `y` holds patches of the image as its channels. `inside` is 0 on their edges and beyond.
+/// `y` holds patches of the image as its channels. `inside` is 0 on their edges, beyond them, and
+/// where nothing was seen.
 pub fn record<'g>(
     y: Tensor<'g>,
     inside: Tensor<'g>,

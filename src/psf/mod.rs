@@ -1,5 +1,6 @@
 //! Point spread functions.
 
+mod measured;
 mod shapes;
 
 pub use shapes::PsfShape;
@@ -14,9 +15,30 @@ use crate::{Image, Result};
 pub struct Psf {
     width: u32,
     height: u32,
+    /// One plane, or one for each of an image's channels.
     taps: Vec<f32>,
     /// It is an estimate or a drawing rather than a measurement.
     pub rough: bool,
+}
+
+/// What a [`Restorer`](crate::Restorer) must be prepared for. It converts from a `&Psf`, and from
+/// the side of a PSF that all channels share.
+#[derive(Clone, Copy, Debug)]
+pub struct PsfSize {
+    pub(crate) side: u32,
+    pub(crate) channels: u32,
+}
+
+impl From<u32> for PsfSize {
+    fn from(side: u32) -> Self {
+        Self { side, channels: 1 }
+    }
+}
+
+impl From<&Psf> for PsfSize {
+    fn from(psf: &Psf) -> Self {
+        Self { side: psf.side(), channels: psf.channels() }
+    }
 }
 
 impl Psf {
@@ -60,7 +82,8 @@ impl Psf {
         })
     }
 
-    /// Builds a PSF from the mean of an image's channels. That of a processed image is rough.
+    /// Builds a PSF from the mean of an image's channels, as it is; [`Self::from_measured`] also
+    /// repairs it. That of a processed image is rough.
     ///
     /// # Errors
     ///
@@ -70,6 +93,47 @@ impl Psf {
         let taps =
             Vec::from_iter(image.samples().chunks(size.channels as usize).map(|pixel| pixel.iter().sum()));
         Ok(Self { rough: image.encoding.processed, ..Self::from_taps(size.width, size.height, &taps)? })
+    }
+
+    /// Joins PSFs of one size, each for one channel of an image.
+    ///
+    /// # Errors
+    ///
+    /// Fails if there are none, or their sizes differ.
+    pub fn per_channel(psfs: &[Self]) -> Result<Self> {
+        let alike =
+            psfs.windows(2).all(|pair| (pair[0].width, pair[0].height) == (pair[1].width, pair[1].height));
+        ensure!(
+            alike && !psfs.is_empty(),
+            "each channel needs a PSF, and all of one size; pad the smaller ones with zeros"
+        );
+        let taps = psfs.iter().flat_map(Self::taps).copied().collect();
+        Ok(Self { taps, rough: psfs.iter().any(|psf| psf.rough), ..psfs[0] })
+    }
+
+    /// 1 if all of an image's channels share it, or else how many there must be.
+    pub fn channels(&self) -> u32 {
+        self.taps.len() as u32 / (self.width * self.height)
+    }
+
+    pub(crate) fn channel(&self, index: u32) -> Self {
+        let len = (self.width * self.height) as usize;
+        Self { taps: self.taps[index as usize * len..][..len].to_vec(), ..*self }
+    }
+
+    /// The PSF for the same image with its rows in the other order. An even height gains a row,
+    /// so that the origin stays on its tap.
+    #[must_use]
+    pub fn upside_down(&self) -> Self {
+        let (width, height) = (self.width as usize, self.height as usize);
+        let empty_row = vec![0.0; width * (1 - height % 2)];
+        let flip =
+            |plane: &[f32]| [vec![&empty_row[..]], plane.chunks(width).rev().collect()].concat().concat();
+        Self {
+            height: self.height | 1,
+            taps: self.taps.chunks(width * height).flat_map(flip).collect(),
+            ..*self
+        }
     }
 
     /// In pixels.
@@ -87,7 +151,7 @@ impl Psf {
         self.width.max(self.height)
     }
 
-    /// Rows of taps, from the top.
+    /// Rows of taps, from the top, for one channel after another.
     pub fn taps(&self) -> &[f32] {
         &self.taps
     }

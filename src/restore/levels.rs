@@ -14,7 +14,8 @@ const CLASSICAL_ALLOWANCE: f32 = 0.004;
 
 pub struct Levels {
     pub black: f32,
-    /// The span above black that the methods see as 1.
+    /// The level that the methods see as 0, and the span above it that they see as 1.
+    pub zero: f32,
     pub range: f32,
     pub white: Option<f32>,
     pub rough: bool,
@@ -30,13 +31,17 @@ pub struct Levels {
 
 impl Levels {
     pub fn of(image: &Image, psf: &Psf, options: &Options) -> Self {
-        let (encoding, black) = (image.encoding, options.black.unwrap_or(0.0));
+        let encoding = image.encoding;
         let (least, most) =
             image.samples().iter().fold((f32::MAX, f32::MIN), |(a, b), &v| (a.min(v), b.max(v)));
+        let black = options.black.or(encoding.black.filter(|&black| black < most)).unwrap_or(0.0);
         let white = match options.white {
             // Only 8-bit photos are sure to use their format's whole range.
             White::Auto if encoding.processed => encoding.full_scale,
-            White::Auto => piles_up(image.samples(), most).then_some(most).or(encoding.full_scale),
+            White::Auto => {
+                let stated = encoding.saturation.filter(|&level| level > least && most <= 1.1 * level);
+                stated.or(piles_up(image.samples(), most).then_some(most)).or(encoding.full_scale)
+            }
             White::None => None,
             White::Level(level) => Some(level),
         };
@@ -44,18 +49,27 @@ impl Levels {
 
         // Floats of about 1 are taken to end there. Values that fill little of their nominal
         // range get one of their own, with room for points to sharpen into.
+        let on_pedestal =
+            !encoding.processed && options.black.is_none() && least - black > 4.0 * (most - least);
         let span = (most - black).max(black - least);
-        let nominal = white.or(encoding.full_scale).or((most <= 1.5).then_some(1.0));
-        let nominal =
-            nominal.map(|top| top - black).filter(|&range| (range / 4.0..=4.0 * range).contains(&span));
-        let range = nominal.unwrap_or(if span > 0.0 { 2.0 * span } else { 1.0 });
+        let nominal = white
+            .or(encoding.full_scale)
+            .or((most <= 1.5 && least > -0.5).then_some(1.0))
+            .map(|top| top - black);
+        let nominal = nominal.filter(|&range| !on_pedestal && (range / 4.0..=4.0 * range).contains(&span));
+        let zero = match nominal {
+            Some(_) => black,
+            None if on_pedestal => least - (most - least) / 2.0,
+            None => black.min(least),
+        };
+        let range = nominal.unwrap_or(if most > zero { 2.0 * (most - zero) } else { 1.0 });
 
         let rough = match options.fidelity {
             Fidelity::Auto => encoding.processed || psf.rough,
             fidelity => fidelity == Fidelity::Rough,
         };
         let rounding = if encoding.rounded { 12f32.sqrt().recip() / range } else { 0.0 };
-        let moments = moments(image, black, range);
+        let moments = moments(image, zero, range);
         // Linear data can be mostly dark, so there the picture's own contrast sets the scale.
         let contrast = moments.iter().map(|[_, variance]| variance).sum::<f32>() / moments.len() as f32;
         let scale = match encoding.full_scale {
@@ -65,14 +79,24 @@ impl Levels {
         let share = if encoding.compressed || psf.rough { VERY_ROUGH_NOISE } else { ROUGH_NOISE };
         let allowance = if options.method.is_network() { 0.0 } else { CLASSICAL_ALLOWANCE };
         let roughness = if rough { scale * (share + allowance) } else { 0.0 };
-        let clipped = white.is_some_and(|white| most - black > 0.96 * (white - black));
-        let ceiling = encoding.full_scale.filter(|_| !clipped).map_or(1e30, |top| (top - black) / range);
-        let lift = (black - least).max(0.0) / range;
-        Self { black, range, white, rough, least_noise: rounding.max(roughness), lift, ceiling, moments }
+        let clipped = white.is_some_and(|white| most - zero > 0.96 * (white - zero));
+        let ceiling = encoding.full_scale.filter(|_| !clipped).map_or(1e30, |top| (top - zero) / range);
+        let lift = (zero - least).max(0.0) / range;
+        Self {
+            black,
+            zero,
+            range,
+            white,
+            rough,
+            least_noise: rounding.max(roughness),
+            lift,
+            ceiling,
+            moments,
+        }
     }
 
     pub fn inverse_white(&self) -> f32 {
-        self.white.map_or(0.0, |white| self.range / (white - self.black))
+        self.white.filter(|&white| white > self.zero).map_or(0.0, |white| self.range / (white - self.zero))
     }
 
     pub fn mean(&self) -> f32 {
@@ -88,7 +112,7 @@ fn piles_up(samples: &[f32], most: f32) -> bool {
     below > 0 && top >= 8 && top > 4 * below
 }
 
-fn moments(image: &Image, black: f32, range: f32) -> Vec<[f32; 2]> {
+fn moments(image: &Image, zero: f32, range: f32) -> Vec<[f32; 2]> {
     let pixels = image.samples().chunks(image.size().channels as usize);
     // Sums about the first pixel do not cancel on a large pedestal.
     let (count, first) = (pixels.len() as f64, &image.samples()[..image.size().channels as usize]);
@@ -99,10 +123,10 @@ fn moments(image: &Image, black: f32, range: f32) -> Vec<[f32; 2]> {
             *sum = [sum[0] + offset, sum[1] + offset * offset];
         }
     }
-    let (black, range) = (f64::from(black), f64::from(range));
+    let (zero, range) = (f64::from(zero), f64::from(range));
     let finish = |([sum, squares], &origin): ([f64; 2], &f32)| {
         let (mean, variance) = (f64::from(origin) + sum / count, squares / count - (sum / count).powi(2));
-        [((mean - black) / range) as f32, (variance.max(0.0) / (range * range)) as f32]
+        [((mean - zero) / range) as f32, (variance.max(0.0) / (range * range)) as f32]
     };
     sums.into_iter().zip(first).map(finish).collect()
 }

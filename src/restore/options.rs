@@ -33,6 +33,18 @@ pub enum Fidelity {
     Rough,
 }
 
+/// The values to restore, for an image with a display's tone curve.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
+#[serde(rename_all = "kebab-case")]
+pub enum Light {
+    /// The values as they are.
+    #[default]
+    Stored,
+    /// For 8 and 16 bits, undo sRGB's curve first and apply it again after. Floats are linear.
+    Linear,
+}
+
 /// The level at which the sensor clips.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum White {
@@ -84,7 +96,7 @@ pub struct Options {
     /// Where the sensor clips: a level, `none` or `auto`.
     #[cfg_attr(feature = "cli", arg(long, value_name = "LEVEL", default_value = "auto"))]
     pub white: White,
-    /// The value of no light; by default 0.
+    /// The value of no light; by default the file's, or else 0.
     #[cfg_attr(feature = "cli", arg(long, value_name = "LEVEL"))]
     pub black: Option<f32>,
     /// What lies beyond the image's edges.
@@ -93,6 +105,9 @@ pub struct Options {
     /// Whether the image and the PSF are exact or rough.
     #[cfg_attr(feature = "cli", arg(long, value_enum, ignore_case = true, default_value_t))]
     pub fidelity: Fidelity,
+    /// Whether to restore a photo's stored values, or linear light.
+    #[cfg_attr(feature = "cli", arg(long, value_enum, ignore_case = true, default_value_t))]
+    pub light: Light,
     /// Less than 1 is gentler, more is crisper and noisier.
     #[cfg_attr(feature = "cli", arg(long, value_name = "S", default_value_t = 1.0))]
     pub strength: f32,
@@ -130,6 +145,7 @@ impl Default for Options {
             black: None,
             boundary: Boundary::default(),
             fidelity: Fidelity::default(),
+            light: Light::default(),
             strength: 1.0,
             lambda: None,
             iterations: None,

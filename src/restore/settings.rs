@@ -3,12 +3,12 @@
 use super::levels::Levels;
 use super::solver::{Canvas, Recording};
 use super::survey::Findings;
-use super::{Boundary, Options};
-use crate::Method;
+use super::{Boundary, NoiseSource, Options};
 use crate::graph::{Shape, Tensor};
 use crate::methods::{
     Iterations, Moments, Observation, Parameters, irestnet, nbdn, richardson_lucy, tv, unified, wiener,
 };
+use crate::{Encoding, Method};
 
 // These were chosen on the validation photos of BSDS500.
 /// The Wiener filter's lambda, over the ratio of noise to detail.
@@ -45,7 +45,7 @@ macro_rules! settings {
 }
 
 settings! {
-    black, range, inverse_white, lift, ceiling, shot, read, rough, strength,
+    zero, range, inverse_white, lift, ceiling, shot, read, rough, strength,
     /// The scene's mean squared gradient.
     detail,
     /// The Wiener filter's lambda.
@@ -65,15 +65,68 @@ pub fn needs_survey(options: &Options) -> bool {
     }
 }
 
-impl Settings<f32> {
-    pub fn choose(options: &Options, levels: &Levels, findings: Option<Findings>) -> Self {
-        let (range, strength) = (levels.range, options.strength);
-        let (shot, read) = match (options.gain, options.noise, findings) {
-            (None, None, Some(found)) => (found.shot, found.read.max(levels.least_noise)),
-            (gain, noise, _) => (gain.map_or(0.0, |gain| 1.0 / (gain * range)), noise.unwrap_or(0.0) / range),
+/// The noise's variance is `(value - black) / gain + sigma²`, in the image's units.
+#[derive(Clone, Copy)]
+pub struct Noise {
+    pub gain: Option<f32>,
+    pub sigma: f32,
+    pub black: f32,
+    pub source: NoiseSource,
+}
+
+impl Noise {
+    pub fn choose(
+        options: &Options,
+        levels: &Levels,
+        encoding: &Encoding,
+        findings: Option<Findings>,
+    ) -> Self {
+        let (black, range) = (levels.black, levels.range);
+        if options.gain.or(options.noise).is_some() {
+            return Self {
+                gain: options.gain,
+                sigma: options.noise.unwrap_or(0.0),
+                black,
+                source: NoiseSource::Given,
+            };
+        }
+        let (shot, read) = findings.map_or((0.0, 0.0), |found| (found.shot, found.read));
+        let gain = Some(1.0 / (shot * range)).filter(|gain| gain.is_finite());
+        let measured = Self {
+            gain,
+            sigma: read.max(levels.least_noise) * range,
+            black: levels.zero,
+            source: NoiseSource::Estimated,
         };
+        // Headers go stale when frames are stacked or scaled, and some cameras' GAIN is a dial's setting.
+        let stated = Self {
+            gain: encoding.gain,
+            sigma: encoding.read_noise.unwrap_or(0.0),
+            black,
+            source: NoiseSource::Header,
+        };
+        let ratio = stated.mean_variance(levels) / measured.mean_variance(levels);
+        if encoding.gain.is_some() && (0.7..1.4).contains(&ratio) { stated } else { measured }
+    }
+
+    /// `shot` and `read`, in the methods' units.
+    fn scaled(self, levels: &Levels) -> (f32, f32) {
+        let shot = self.gain.map_or(0.0, |gain| 1.0 / (gain * levels.range));
+        let at_zero = (self.sigma / levels.range).powi(2) + shot * (levels.zero - self.black) / levels.range;
+        (shot, at_zero.max(0.0).sqrt())
+    }
+
+    fn mean_variance(self, levels: &Levels) -> f32 {
+        let (shot, read) = self.scaled(levels);
+        shot * levels.mean().max(0.0) + read * read
+    }
+}
+
+impl Settings<f32> {
+    pub fn choose(options: &Options, levels: &Levels, noise: Noise, findings: Option<Findings>) -> Self {
+        let (range, strength, (shot, read)) = (levels.range, options.strength, noise.scaled(levels));
         // f32 itself is a little noisy.
-        let noise = (shot * levels.mean().max(0.0) + read * read).max(1e-14);
+        let noise = noise.mean_variance(levels).max(1e-14);
         let detail =
             findings.map_or(1.0, |found| (found.activity - noise).max(0.01 * noise) / found.activity_gain);
         let noise_to_detail = (noise / detail / (strength * strength)).max(1e-8);
@@ -85,7 +138,7 @@ impl Settings<f32> {
             _ => most_iterations(options),
         });
         Self {
-            black: levels.black,
+            zero: levels.zero,
             range,
             inverse_white: levels.inverse_white(),
             lift: levels.lift,
@@ -134,7 +187,7 @@ pub fn record<'g>(options: &Options, canvas: Canvas<'g>) -> Recording<'g> {
     let set = Settings::from_channels(canvas.scalars);
     let Settings { shot, read, inverse_white, rough, strength, lift, ceiling, .. } = set;
     let own = canvas.samples.shape();
-    let y = ((canvas.samples - set.black) / set.range).expand(if method.is_network() {
+    let y = ((canvas.samples - set.zero) / set.range).expand(if method.is_network() {
         own.with_channels(3)
     } else {
         own
@@ -183,5 +236,5 @@ pub fn record<'g>(options: &Options, canvas: Canvas<'g>) -> Recording<'g> {
         Method::RichardsonLucy => [richardson_lucy::record(&obs, lift, iterations), set.lambda],
         Method::Wiener => [wiener::record(&obs, set.balance, iterations.most), set.balance],
     };
-    (x * set.range + set.black, lambda)
+    (x * set.range + set.zero, lambda)
 }

@@ -2,10 +2,22 @@
 
 use std::ops::ControlFlow;
 
-use super::tiling::{Axis, Request, Tiling};
-use crate::gpu::{KernelTime, Plan, Program, Storage, Target};
+use futures_lite::future::try_zip;
+
+use super::place::Place;
+use super::tiling::{Request, Tiling};
+use crate::gpu::{KernelTime, Plan, Program, Reading, Storage, Target};
 use crate::graph::{Border, Graph, Layout, Shape, Tensor};
 use crate::{Context, Cost, Error, Image, Progress, Psf, Result, Size, ops};
+
+/// An image on the host.
+#[derive(Clone, Copy)]
+pub struct Scene<'a> {
+    /// Every sample is finite.
+    pub image: &'a Image,
+    /// If some were not seen, the image with NaN or infinity there.
+    pub with_holes: Option<&'a Image>,
+}
 
 /// What a computation is given.
 pub struct Canvas<'g> {
@@ -35,8 +47,10 @@ pub struct Solver {
     tiling: Tiling,
     size: Size,
     psf_side: u32,
-    /// The tile, the PSF and the scalars.
-    inputs: [Storage; 3],
+    /// The tile, the PSF, the scalars, and which pixels were seen.
+    inputs: [Storage; 4],
+    /// The last of those is all ones, and need not be sent again.
+    all_seen: bool,
     outputs: [Storage; 2],
 }
 
@@ -50,9 +64,12 @@ impl Solver {
         scalars: u32,
         record: impl for<'g> Fn(Canvas<'g>) -> Recording<'g>,
     ) -> Result<Self> {
-        let (mut most_area, mut needed) = (u64::MAX, None);
+        let (mut most_area, mut needed, mut ran_out) = (u64::MAX, None, false);
         loop {
             let Some(tiling) = Tiling::best(&request, ops::fft_limit(target), most_area) else {
+                if ran_out {
+                    return Err(Error::OutOfMemory);
+                }
                 let side = request.psf_side;
                 return Err(Error::Input(match needed {
                     Some(bytes) => format!(
@@ -66,20 +83,27 @@ impl Solver {
             };
             let (program, inputs, outputs) = compile(target, &request, &tiling, scalars, &record);
             let cost = program.cost();
-            let room = f64::min(
+            let mut room = f64::min(
                 budget.bytes.saturating_sub(budget.spent) as f64 / cost.peak_memory as f64,
                 target.buffer_bytes as f64 / cost.largest_buffer as f64,
             );
             if room >= 1.0 {
-                let plan = Plan::new(context, &program).await?;
-                return Ok(Self {
-                    plan,
-                    tiling,
-                    size: request.size,
-                    psf_side: request.psf_side,
-                    inputs,
-                    outputs,
-                });
+                match Plan::new(context, &program).await {
+                    // The device has less to spare than the budget allows.
+                    Err(Error::OutOfMemory) => (room, ran_out) = (0.5, true),
+                    plan => {
+                        let Request { size, psf_side, .. } = request;
+                        return Ok(Self {
+                            plan: plan?,
+                            tiling,
+                            size,
+                            psf_side,
+                            inputs,
+                            all_seen: false,
+                            outputs,
+                        });
+                    }
+                }
             }
             needed = Some(budget.spent + cost.peak_memory).filter(|&bytes| bytes > budget.bytes);
             // Memory is not quite proportional to area, so a guess may leave no tiling at all;
@@ -92,12 +116,10 @@ impl Solver {
         }
     }
 
-    pub fn size(&self) -> Size {
-        self.size
-    }
-
-    pub fn psf_side(&self) -> u32 {
-        self.psf_side
+    /// The share of all tiles' canvases that is not the image.
+    pub fn overlap(&self) -> f32 {
+        1.0 - self.size.width as f32 * self.size.height as f32
+            / (self.tiling.area() as f32 * self.tiles() as f32)
     }
 
     pub fn tiles(&self) -> usize {
@@ -110,17 +132,14 @@ impl Solver {
     }
 
     pub fn cost(&self) -> Cost {
-        let (mut cost, passes) = (self.plan.cost(), self.passes() as u64);
-        (cost.dispatches, cost.bytes_moved, cost.flops) =
-            (cost.dispatches * passes, cost.bytes_moved * passes, cost.flops * passes);
-        cost
+        self.plan.cost().times(self.passes() as u64)
     }
 
     /// The result for a whole image, and the mean over its tiles of the recorded number.
     /// `scalars` is told which channels are next.
     pub async fn run(
-        &self,
-        image: &Image,
+        &mut self,
+        Scene { image, with_holes }: Scene<'_>,
         psf: &Psf,
         scalars: impl Fn(std::ops::Range<usize>) -> Vec<f32>,
         progress: &mut impl Progress,
@@ -129,24 +148,39 @@ impl Solver {
         let (at_once, taps) = (channels_at_once(self.size) as usize, psf.centred(self.psf_side));
         let mut result =
             Image::new(self.size, vec![0.0; image.samples().len()])?.with_encoding(image.encoding);
-        let (mut tile, mut sum) = (Vec::new(), 0.0);
-        for pass in 0..self.passes() {
-            let first_channel = pass / self.tiles() * at_once;
-            let place = Place {
-                axes: [rows, columns],
-                index: [pass % self.tiles() / columns.starts.len(), pass % columns.starts.len()],
-                channels: first_channel..first_channel + at_once,
+        let (mut tile, mut sum, mut earlier) = (Vec::new(), 0.0, None);
+        let mut collect = async |done: Option<(Place<'_>, Reading<'_>)>| {
+            let Some((place, reading)) = done else { return Ok(()) };
+            let take = |values: &[f32]| {
+                place.scatter(values, &mut result);
+                sum += values[values.len() - 1];
             };
+            reading.finish(take).await
+        };
+        let passes = self.passes();
+        for pass in 0..passes {
+            let (tile_index, first_channel) = (pass % self.tiles(), pass / self.tiles() * at_once);
+            let index = [tile_index / columns.starts.len(), tile_index % columns.starts.len()];
+            let place =
+                Place { axes: [rows, columns], index, channels: first_channel..first_channel + at_once };
+            if with_holes.is_some() || !self.all_seen {
+                self.all_seen = false;
+                place.gather(with_holes.unwrap_or(image), &mut tile);
+                let seen = Vec::from_iter(
+                    tile.chunks(at_once).map(|pixel| f32::from(pixel.iter().all(|v| v.is_finite()))),
+                );
+                self.plan.write(&[(self.inputs[3], &seen)]).await?;
+                self.all_seen = with_holes.is_none();
+            }
             place.gather(image, &mut tile);
             let values: [&[f32]; 3] = [&tile, &taps, &scalars(place.channels.clone())];
             self.plan.write(&Vec::from_iter(self.inputs.into_iter().zip(values))).await?;
-            self.plan.run(&mut |share| progress((pass as f32 + share) / self.passes() as f32)).await?;
-            let take = |values: &[f32]| {
-                place.scatter(values, &mut result);
-                values[values.len() - 1]
-            };
-            sum += self.plan.read(&self.outputs, take).await?;
+            // The device starts on this tile while the host adds up the last.
+            let mut progress = |share| progress((pass as f32 + share) / passes as f32);
+            try_zip(self.plan.run(&mut progress), collect(earlier.take())).await?;
+            earlier = Some((place, self.plan.start_reading(&self.outputs).await?));
         }
+        collect(earlier).await?;
         if result.samples().iter().any(|sample| !sample.is_finite()) {
             let advice =
                 "check the noise, gain and levels that you gave, and the weights if they are your own";
@@ -180,7 +214,7 @@ fn compile(
     tiling: &Tiling,
     scalars: u32,
     record: impl for<'g> Fn(Canvas<'g>) -> Recording<'g>,
-) -> (Program, [Storage; 3], [Storage; 2]) {
+) -> (Program, [Storage; 4], [Storage; 2]) {
     let (frame, corner, canvas) =
         (tiling.both(|a| a.frame), tiling.both(|a| a.margin), tiling.both(|a| a.canvas));
     let graph = Graph::default();
@@ -188,54 +222,11 @@ fn compile(
         graph.input(Shape::new(1, channels_at_once(request.size), frame[0], frame[1]), Layout::Interleaved);
     let psf = graph.input(Shape::new(1, 1, request.psf_side, request.psf_side), Layout::Planes);
     let scalars = graph.input(Shape::SCALAR.with_channels(scalars), Layout::Planes);
-    let seen = graph.full(tile.shape().with_channels(1), 1.0).pad(corner, canvas, Border::Zero);
+    let known = graph.input(tile.shape().with_channels(1), Layout::Planes);
+    let seen = known.pad(corner, canvas, Border::Zero);
     let samples = tile.pad(corner, canvas, Border::Nearest);
     let (result, number) = record(Canvas { samples, seen, psf, scalars, tiled: tiling.count() > 1 });
     let outputs = [result.crop(corner, frame).output(Layout::Interleaved), number.output(Layout::Planes)];
     let ops::Compiled { program, storage } = ops::compile(&graph, target, Program::default());
-    (program, [tile, psf, scalars].map(|input| storage[&input.id()]), outputs.map(|id| storage[&id]))
-}
-
-/// One tile of some channels.
-struct Place<'a> {
-    axes: [&'a Axis; 2],
-    index: [usize; 2],
-    channels: std::ops::Range<usize>,
-}
-
-impl Place<'_> {
-    fn gather(&self, image: &Image, tile: &mut Vec<f32>) {
-        let [rows, columns] = self.axes;
-        let (stride, width) = (image.size().channels as usize, columns.len as usize);
-        tile.clear();
-        for y in (rows.starts[self.index[0]]..).take(rows.frame as usize) {
-            let row =
-                &image.samples()[y.rem_euclid(rows.len.into()) as usize * width * stride..][..width * stride];
-            let (mut x, mut left) =
-                (columns.starts[self.index[1]].rem_euclid(width as i64) as usize, columns.frame as usize);
-            while left > 0 {
-                let run = &row[x * stride..][..left.min(width - x) * stride];
-                match self.channels.len() == stride {
-                    true => tile.extend_from_slice(run),
-                    false => tile.extend(run[self.channels.start..].iter().step_by(stride)),
-                }
-                (x, left) = (0, left - run.len() / stride);
-            }
-        }
-    }
-
-    /// Adds the tile's share of each pixel to the image.
-    fn scatter(&self, tile: &[f32], image: &mut Image) {
-        let [rows, columns] = self.axes;
-        let (stride, count) = (image.size().channels as usize, self.channels.len());
-        let across = Vec::from_iter(columns.shares(self.index[1]));
-        for (tile_y, y, row_share) in rows.shares(self.index[0]) {
-            let from = &tile[tile_y * columns.frame as usize * count..];
-            let to = &mut image.samples_mut()[y * columns.len as usize * stride + self.channels.start..];
-            for &(tile_x, x, share) in &across {
-                let pairs = to[x * stride..][..count].iter_mut().zip(&from[tile_x * count..]);
-                pairs.for_each(|(sum, value)| *sum += row_share * share * value);
-            }
-        }
-    }
+    (program, [tile, psf, scalars, known].map(|input| storage[&input.id()]), outputs.map(|id| storage[&id]))
 }

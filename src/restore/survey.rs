@@ -3,6 +3,7 @@
 use std::ops::ControlFlow;
 
 use super::levels::Levels;
+use super::solver::Scene;
 use crate::gpu::{Plan, Program, Storage};
 use crate::graph::{Border, Graph, Layout, Shape};
 use crate::methods::noise::{self, Probe};
@@ -25,8 +26,9 @@ pub struct Findings {
 
 pub struct Survey {
     plan: Plan,
-    /// The patches, one over the white level, and the probe's two filters.
-    inputs: [Storage; 4],
+    /// The patches, which of their samples were seen, one over the white level, and the probe's
+    /// two filters.
+    inputs: [Storage; 5],
     outputs: [Storage; 3],
     /// The channel, top and left of each patch.
     patches: Vec<[usize; 3]>,
@@ -54,14 +56,13 @@ impl Survey {
         let (compiled, inputs, outputs) = {
             let graph = Graph::default();
             let filter = Shape::new(1, 1, noise::SIDE as u32, noise::SIDE as u32);
-            let shapes =
-                [Shape::new(1, patches.len() as u32, extent[0], extent[1]), Shape::SCALAR, filter, filter];
+            let stack = Shape::new(1, patches.len() as u32, extent[0], extent[1]);
+            let shapes = [stack, stack, Shape::SCALAR, filter, filter];
             let inputs = shapes.map(|shape| graph.input(shape, Layout::Planes));
-            let [y, inverse_white, quiet, coarse] = inputs;
+            let [y, seen, inverse_white, quiet, coarse] = inputs;
             let [height, width] = extent.map(|len| len.saturating_sub(2).max(1));
             let corner = extent.map(|len| u32::from(len > 2));
-            let inside =
-                graph.full(Shape::new(1, 1, height, width), 1.0).pad(corner, [PATCH; 2], Border::Zero);
+            let inside = seen.crop(corner, [height, width]).pad(corner, [PATCH; 2], Border::Zero);
             let found = noise::record(
                 y.pad([0, 0], [PATCH; 2], Border::Nearest),
                 inside,
@@ -91,21 +92,34 @@ impl Survey {
         self.plan.cost().peak_memory
     }
 
-    pub async fn run(&mut self, image: &Image, psf: &Psf, levels: &Levels) -> Result<Findings> {
+    pub async fn run(&mut self, scene: Scene<'_>, psf: &Psf, levels: &Levels) -> Result<Findings> {
         let reach = (f64::from(self.extent[0].min(self.extent[1])) / 12.0).clamp(1.0, 8.0);
         let cached = self.probe.take().filter(|(earlier, _)| earlier == psf);
         let (_, probe) = self.probe.insert(cached.unwrap_or_else(|| (psf.clone(), Probe::new(psf, reach))));
 
         let (channels, [height, width]) =
-            (image.size().channels as usize, self.extent.map(|len| len as usize));
-        let mut samples = Vec::with_capacity(self.patches.len() * height * width);
-        for &[channel, top, left] in &self.patches {
-            for row in image.rows().skip(top).take(height) {
-                let values = row[left * channels + channel..].iter().step_by(channels).take(width);
-                samples.extend(values.map(|value| (value - levels.black) / levels.range));
+            (scene.image.size().channels as usize, self.extent.map(|len| len as usize));
+        let cut = |image: &Image, convert: &dyn Fn(f32) -> f32| {
+            let mut samples = Vec::with_capacity(self.patches.len() * height * width);
+            for &[channel, top, left] in &self.patches {
+                for row in image.rows().skip(top).take(height) {
+                    samples.extend(
+                        row[left * channels + channel..]
+                            .iter()
+                            .step_by(channels)
+                            .take(width)
+                            .map(|&v| convert(v)),
+                    );
+                }
             }
-        }
-        let values: [&[f32]; 4] = [&samples, &[levels.inverse_white()], &probe.quiet, &probe.coarse];
+            samples
+        };
+        let samples = cut(scene.image, &|value| (value - levels.zero) / levels.range);
+        let seen = scene.with_holes.map_or_else(
+            || vec![1.0; samples.len()],
+            |image| cut(image, &|value| f32::from(value.is_finite())),
+        );
+        let values: [&[f32]; 5] = [&samples, &seen, &[levels.inverse_white()], &probe.quiet, &probe.coarse];
         self.plan.write(&Vec::from_iter(self.inputs.into_iter().zip(values))).await?;
         self.plan.run(&mut |_| ControlFlow::Continue(())).await?;
         let activity_gain = probe.coarse_gain;

@@ -56,7 +56,10 @@ fn assert_guards_hold(plan: &Plan, arrays: impl Iterator<Item = Storage>) {
         mapped_at_creation: false,
     });
     let intact = |words: &[f32]| words.iter().all(|word| word.to_bits() == Plan::POISON);
-    assert!(block_on(plan.read_into(&staging, guards, intact)).unwrap(), "a kernel wrote outside its array");
+    assert!(
+        block_on(block_on(plan.start_copy(&staging, &guards)).unwrap().finish(intact)).unwrap(),
+        "a kernel wrote outside its array"
+    );
 }
 
 pub fn inputs<'g, 'a>(

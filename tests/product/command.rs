@@ -5,7 +5,7 @@ use std::process::Command;
 
 use serde_json::Value;
 use unsmear::Image;
-use unsmear::io::{Depth, Format, Picture};
+use unsmear::io::{Depth, Document, Format, Picture};
 
 use crate::files::npy;
 use crate::scenes::*;
@@ -16,7 +16,7 @@ struct Folder(tempfile::TempDir);
 impl Folder {
     fn new() -> Self {
         let folder = Self(tempfile::tempdir().unwrap());
-        Picture::new(mapped(&photo(SIDE, SIDE), |v| 255.0 * v), Depth::U8)
+        Document::from(Picture::new(mapped(&photo(SIDE, SIDE), |v| 255.0 * v), Depth::U8))
             .write(&folder.path("sharp.png"))
             .unwrap();
         folder
@@ -27,7 +27,7 @@ impl Folder {
     }
 
     fn read(&self, name: &str) -> Image {
-        mapped(&Picture::read(&self.path(name)).unwrap().image, |v| v / 255.0)
+        mapped(&Document::read(&self.path(name)).unwrap().pages[0].image, |v| v / 255.0)
     }
 
     fn contents(&self) -> std::collections::BTreeMap<PathBuf, Option<Vec<u8>>> {
@@ -87,7 +87,7 @@ fn blurs_and_restores_a_photo() {
         (&"unified".into(), &"rough".into(), &255.0.into())
     );
     assert!(
-        report["noise_estimated"] == true
+        report["noise_source"] == "estimated"
             && report["noise"].as_f64().is_some_and(|noise| (0.7..1.3).contains(&noise)),
         "{report}"
     );
@@ -113,7 +113,7 @@ fn one_bad_input_does_not_stop_the_others() {
 #[test]
 fn bad_input_gets_its_cause_and_changes_nothing() {
     let folder = Folder::new();
-    let (jpeg, _) = Picture::read(&folder.path("sharp.png")).unwrap().encode(Format::Jpeg).unwrap();
+    let (jpeg, _) = Document::read(&folder.path("sharp.png")).unwrap().encode(Format::Jpeg).unwrap();
     let weights = include_bytes!("../../assets/weights/nbdn.safetensors");
     let zeros = npy("<f4", false, "(3, 3)", &[0; 36]);
     for (name, bytes) in [
@@ -139,7 +139,7 @@ fn bad_input_gets_its_cause_and_changes_nothing() {
         ("restore sharp.png -o out.png --psf box:3 --noise -1", 2, "noise must be"),
         ("restore sharp.png -o out.png --psf box:3 --lambda 1", 2, "for tv and wiener"),
         ("restore sharp.png -o out.png --psf box:3 --adapter nonesuch", 1, "choose from"),
-        ("restore sharp.png -o out.gif --psf box:3", 2, ".png, .jpg or .npy"),
+        ("restore sharp.png -o out.gif --psf box:3", 2, "must end in .png"),
         ("restore sharp.png -o missing/out.png --psf box:3", 1, "its folder"),
         ("restore sharp.png -o ./sharp.png --psf box:3", 2, "would replace an input"),
         ("restore sharp.png -o . --psf box:3", 2, "would replace an input"),

@@ -3,7 +3,7 @@
 use image::{ExtendedColorType, ImageEncoder};
 use rand::rngs::ChaCha8Rng;
 use rand::{RngExt, SeedableRng};
-use unsmear::io::{Depth, Format, Picture};
+use unsmear::io::{Depth, Document, Format, Picture};
 
 use crate::scenes::*;
 
@@ -28,7 +28,7 @@ fn lossless_formats_give_back_what_they_were_given() {
             let image = drawn(random.random_range(1..20), random.random_range(1..20), channels, |_, _, _| {
                 f32::from(random.random::<u8>())
             });
-            let (bytes, notes) = Picture::new(image.clone(), depth).encode(format).unwrap();
+            let (bytes, notes) = Document::from(Picture::new(image.clone(), depth)).encode(format).unwrap();
             let read = Picture::decode(&bytes).unwrap();
             assert_eq!(
                 (read.depth, read.image.size(), read.image.samples(), notes.len()),
@@ -42,7 +42,7 @@ fn lossless_formats_give_back_what_they_were_given() {
 fn a_file_cut_anywhere_is_refused_or_whole() {
     let picture = Picture::new(mapped(&photo(24, 24), |v| (255.0 * v).round()), Depth::U8);
     for format in [Format::Png, Format::Jpeg, Format::Npy] {
-        let (bytes, _) = picture.encode(format).unwrap();
+        let (bytes, _) = Document::from(picture.clone()).encode(format).unwrap();
         let whole = Picture::decode(&bytes).unwrap().image;
         for len in 0..bytes.len() {
             assert!(
@@ -68,7 +68,7 @@ fn npy_is_read_in_either_order_and_refused_when_it_is_no_image() {
 #[test]
 fn rescaling_and_clipping_are_told() {
     let picture = Picture::new(drawn(3, 1, 1, |x, _, _| [0.0, 0.5, 1.2][x as usize]), Depth::F32);
-    let (bytes, notes) = picture.encode(Format::Png).unwrap();
+    let (bytes, notes) = Document::from(picture.clone()).encode(Format::Png).unwrap();
     assert_eq!(Picture::decode(&bytes).unwrap().image.samples(), [0.0, 32768.0, 65535.0]);
     assert!(
         notes[0].contains("multiplied by 65535") && notes[1].starts_with("1 of 3 samples were clipped"),
@@ -76,7 +76,7 @@ fn rescaling_and_clipping_are_told() {
     );
     let counts = Picture::new(drawn(2, 1, 1, |x, _, _| 5000.0 * x as f32), Depth::F32);
     assert_eq!(
-        Picture::decode(&counts.encode(Format::Png).unwrap().0).unwrap().image.samples(),
+        Picture::decode(&Document::from(counts.clone()).encode(Format::Png).unwrap().0).unwrap().image.samples(),
         [0.0, 5000.0]
     );
 }
@@ -92,7 +92,7 @@ fn a_photo_is_turned_upright_and_keeps_its_alpha_and_profile() {
 
     let picture = Picture::decode(&bytes).unwrap();
     assert_eq!((picture.image.size().height, picture.image.samples()), (2, &[10.0, 20.0][..]));
-    let (written, _) = picture.encode(Format::Png).unwrap();
+    let (written, _) = Document::from(picture.clone()).encode(Format::Png).unwrap();
     assert!(Picture::decode(&written).unwrap().image == picture.image, "it must not be turned twice");
     let mut decoder = image::codecs::png::PngDecoder::new(std::io::Cursor::new(written)).unwrap();
     assert_eq!(image::ImageDecoder::icc_profile(&mut decoder).unwrap(), Some(profile));

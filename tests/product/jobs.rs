@@ -95,10 +95,6 @@ fn what_cannot_be_restored_is_refused() {
     let mut restorer = Restorer::new(&GPU, blurred.size(), 13, &options).unwrap();
     assert_fails(restorer.run(&photo(20, 20), &shake()), "the image is 20x20x3");
     assert_fails(restorer.run(&blurred, &shape("box:15")), "15 pixels across");
-    let mut spoilt = blurred.clone();
-    spoilt.samples_mut()[3 * (2 * SIDE as usize + 5)] = f32::NAN;
-    assert_fails(restorer.run(&spoilt, &shake()), "x 5, y 2 is NaN");
-
     assert_fails(blocking::restore(&GPU, &photo(8, 8), &shake(), &options), "larger than the image");
     assert_fails(
         Restorer::new(&GPU, Size { width: 1 << 20, height: 1 << 20, channels: 3 }, 13, &options),

@@ -1,6 +1,6 @@
 //! Each method with no setting touched, on ordinary and on awkward images.
 
-use unsmear::{Boundary, Encoding, Fidelity, Image, Method, Psf, White, blocking};
+use unsmear::{Boundary, Encoding, Fidelity, Image, Method, NoiseSource, Psf, White, blocking};
 
 use crate::scenes::*;
 
@@ -155,7 +155,7 @@ fn noise_is_measured_in_the_images_units() {
     for (shot, read) in [(0.0, 0.02), (0.0, 0.002), (0.01, 0.0), (5e-4, 0.01)] {
         let image = mapped(&noisy(&clean, shot, read), |v| 1000.0 * v);
         let report = blocking::restore(&GPU, &image, &shake(), &options(Method::Wiener)).unwrap().report;
-        assert!(report.noise_estimated);
+        assert_eq!(report.noise_source, Some(NoiseSource::Estimated));
         for level in [mean / 2.0, 2.0 * mean] {
             let found = (report.gain.map_or(0.0, |gain| 1000.0 * level / gain)
                 + report.noise.unwrap().powi(2))
@@ -182,7 +182,8 @@ fn clipping_and_roughness_are_found_and_can_be_overridden() {
         let report = report(image, White::Auto, Fidelity::Auto);
         (report.white, report.fidelity)
     };
-    let sixteen_bits = Encoding { full_scale: Some(65535.0), rounded: true, ..Encoding::default() };
+    let mut sixteen_bits = Encoding::default();
+    (sixteen_bits.full_scale, sixteen_bits.rounded) = (Some(65535.0), true);
     let photo = mapped(&linear, |v| (255.0 * v).round()).with_encoding(Encoding::PHOTO);
     assert_eq!(found(&linear), (None, Fidelity::Exact));
     assert_eq!(

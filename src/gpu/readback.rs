@@ -1,0 +1,68 @@
+//! Bringing results back to the host.
+
+use futures_channel::oneshot;
+use wgpu::{Buffer, BufferAsyncError};
+
+use super::wait::Finished;
+use super::{Context, Plan, Storage};
+use crate::{Error, Result};
+
+/// Bytes of a buffer: where they start, and how many.
+pub type Span<'a> = ((&'a Buffer, u64), u64);
+
+/// A copy to the host that is under way. Later work can be submitted meanwhile.
+pub struct Reading<'a> {
+    staging: Mapped<'a>,
+    bytes: u64,
+    finished: Finished,
+    mapped: oneshot::Receiver<Result<(), BufferAsyncError>>,
+}
+
+/// Leaves the staging buffer usable even if the future that maps it is dropped.
+struct Mapped<'a>(&'a Context, &'a Buffer);
+
+impl Drop for Mapped<'_> {
+    fn drop(&mut self) {
+        drop(self.0.checked(|| self.1.unmap()));
+    }
+}
+
+impl Plan {
+    /// Starts to read [exposed](super::Program::expose) arrays, one after another, as earlier
+    /// work leaves them. There can be one such reading at a time.
+    pub async fn start_reading(&self, arrays: &[Storage]) -> Result<Reading<'_>> {
+        let spans = Vec::from_iter(arrays.iter().map(|&storage| (self.locate(storage), storage.bytes())));
+        self.start_copy(&self.readback, &spans).await
+    }
+
+    /// Reads such arrays at once.
+    pub async fn read<T>(&self, arrays: &[Storage], take: impl FnOnce(&[f32]) -> T) -> Result<T> {
+        self.start_reading(arrays).await?.finish(take).await
+    }
+
+    /// Starts to read any spans through `staging`.
+    pub async fn start_copy<'a>(&'a self, staging: &'a Buffer, spans: &[Span<'_>]) -> Result<Reading<'a>> {
+        let bytes: u64 = spans.iter().map(|(_, bytes)| bytes).sum();
+        let copy = || {
+            let mut encoder = self.context.device.create_command_encoder(&Default::default());
+            spans.iter().fold(0, |start, &((buffer, offset), bytes)| {
+                encoder.copy_buffer_to_buffer(buffer, offset, staging, start, bytes);
+                start + bytes
+            });
+            encoder.finish()
+        };
+        let (reply, mapped) = oneshot::channel();
+        let map = || staging.map_async(wgpu::MapMode::Read, ..bytes, |result| drop(reply.send(result)));
+        let staging = Mapped(&self.context, staging);
+        Ok(Reading { finished: self.context.submit(copy, map).await?, staging, bytes, mapped })
+    }
+}
+
+impl Reading<'_> {
+    pub async fn finish<T>(self, take: impl FnOnce(&[f32]) -> T) -> Result<T> {
+        self.finished.wait().await?;
+        self.mapped.await.ok().and_then(|result| result.ok()).ok_or(Error::DeviceLost)?;
+        let view = self.staging.1.get_mapped_range(..self.bytes).map_err(|_| Error::DeviceLost)?;
+        Ok(take(bytemuck::cast_slice(&view)))
+    }
+}

@@ -1,0 +1,198 @@
+//! One page of a file.
+
+use std::borrow::Cow;
+
+use super::orientation::Orientation;
+use super::{Depth, Document, exr, fits, tiff};
+use crate::error::ensure;
+use crate::{Image, Psf, Result, Size};
+
+/// Below this opacity a pixel's colour says nothing of the scene.
+const FAINTEST: f32 = 0.5 / 255.0;
+
+/// An image with the rest of its page, which goes back out unchanged.
+#[derive(Clone, Debug)]
+pub struct Picture {
+    /// The colour channels, in the file's own units. A photo has been turned upright.
+    pub image: Image,
+    /// The type that they were stored as.
+    pub depth: Depth,
+    pub(super) alpha: Option<Alpha>,
+    pub(super) rows: Rows,
+    /// How the file stored the upright image.
+    pub(super) orientation: Orientation,
+    pub(super) icc_profile: Option<Vec<u8>>,
+    pub(super) exif: Option<Vec<u8>>,
+    pub(super) native: Native,
+    pub(super) history: Option<String>,
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Alpha {
+    /// From 0 to 1.
+    pub opacity: Vec<f32>,
+    pub premultiplied: bool,
+}
+
+/// Which way is up.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Rows {
+    TopFirst,
+    BottomFirst,
+    /// A bare array lies the same way as whatever it meets.
+    Unstated,
+}
+
+impl Rows {
+    pub fn opposes(self, other: Self) -> bool {
+        self != other && self != Self::Unstated && other != Self::Unstated
+    }
+}
+
+/// What only the format that a page came from can hold.
+#[derive(Clone, Debug)]
+pub(super) enum Native {
+    None,
+    /// Named for a note, but never written.
+    Lost(Vec<&'static str>),
+    Tiff(tiff::Tags),
+    Fits(fits::Header),
+    Exr(Box<exr::Part>),
+}
+
+impl Picture {
+    /// A picture with nothing but samples.
+    pub fn new(image: Image, depth: Depth) -> Self {
+        let (orientation, native) = (Orientation::default(), Native::None);
+        Self {
+            image,
+            depth,
+            alpha: None,
+            rows: Rows::Unstated,
+            orientation,
+            icc_profile: None,
+            exif: None,
+            native,
+            history: None,
+        }
+    }
+
+    /// A picture from pixels as they were stored. `premultiplied` is given if the last channel
+    /// is alpha.
+    pub(super) fn upright<T: Copy>(
+        stored: &[T],
+        convert: impl Fn(T) -> f32,
+        (size, depth): (Size, Depth),
+        orientation: Orientation,
+        premultiplied: Option<bool>,
+    ) -> Result<Self> {
+        let (turn, stride) = (orientation.inverse(), size.channels as usize);
+        let upright =
+            Size { channels: size.channels - u32::from(premultiplied.is_some()), ..turn.size(size) };
+        let mut samples = Vec::with_capacity(upright.samples()?);
+        let mut alpha = premultiplied.map(|premultiplied| Alpha { opacity: Vec::new(), premultiplied });
+        if orientation == Orientation::default() && alpha.is_none() {
+            samples.extend(stored.iter().map(|&sample| convert(sample)));
+        } else {
+            for pixel in (0..upright.height).flat_map(|y| turn.row(size, y)) {
+                let (colour, rest) = stored[pixel * stride..][..stride].split_at(upright.channels as usize);
+                samples.extend(colour.iter().map(|&sample| convert(sample)));
+                alpha.iter_mut().for_each(|alpha| alpha.opacity.push(convert(rest[0]) / depth.opaque()));
+            }
+        }
+        let image = Image::new(upright, samples)?.with_encoding(depth.encoding());
+        Ok(Self { alpha, rows: Rows::TopFirst, orientation, ..Self::new(image, depth) })
+    }
+
+    /// The first page of a file in memory.
+    ///
+    /// # Errors
+    ///
+    /// As for [`Document::decode`].
+    pub fn decode(bytes: &[u8]) -> Result<Self> {
+        Ok(Document::decode(bytes)?.pages.swap_remove(0))
+    }
+
+    /// What to restore: the colours with any alpha divided out, and NaN where they are
+    /// transparent, so that whatever lies there cannot bleed in.
+    pub fn scene(&self) -> Cow<'_, Image> {
+        let Some(alpha) = self.mask() else { return Cow::Borrowed(&self.image) };
+        let mut scene = self.image.clone();
+        for (pixel, &opacity) in
+            scene.samples_mut().chunks_mut(self.image.size().channels as usize).zip(&alpha.opacity)
+        {
+            let divisor = if opacity >= FAINTEST { alpha.weight(opacity) } else { f32::NAN };
+            pixel.iter_mut().for_each(|sample| *sample /= divisor);
+        }
+        Cow::Owned(scene)
+    }
+
+    /// Puts a changed [`Self::scene`] back under the same alpha, and returns the image that it
+    /// replaces. `history` says what was done, for formats that keep a log.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the size has changed.
+    pub fn replace_scene(&mut self, mut scene: Image, history: &str) -> Result<Image> {
+        let size = self.image.size();
+        ensure!(scene.size() == size, "a scene of {} cannot replace one of {size}", scene.size());
+        if let Some(alpha) = self.mask() {
+            let pixels = scene
+                .samples_mut()
+                .chunks_mut(size.channels as usize)
+                .zip(self.image.samples().chunks(size.channels as usize));
+            for ((pixel, original), &opacity) in pixels.zip(&alpha.opacity) {
+                match opacity >= FAINTEST {
+                    true => pixel.iter_mut().for_each(|sample| *sample *= alpha.weight(opacity)),
+                    false => pixel.copy_from_slice(original),
+                }
+            }
+        }
+        self.history = Some(history.to_owned());
+        Ok(std::mem::replace(&mut self.image, scene))
+    }
+
+    /// The light that the picture shows against black: what a PSF drawn on a transparent ground is.
+    pub fn light(&self) -> Image {
+        let (mut light, channels) = (self.image.clone(), self.image.size().channels as usize);
+        if let Some(alpha) = self.mask().filter(|alpha| !alpha.premultiplied) {
+            let pixels = light.samples_mut().chunks_mut(channels).zip(&alpha.opacity);
+            pixels.for_each(|(pixel, opacity)| pixel.iter_mut().for_each(|sample| *sample *= opacity));
+        }
+        light
+    }
+
+    /// Alpha that is 0 throughout is an unused channel, not a mask.
+    fn mask(&self) -> Option<&Alpha> {
+        self.alpha.as_ref().filter(|alpha| alpha.opacity.iter().any(|&opacity| opacity >= FAINTEST))
+    }
+
+    /// A PSF the way up that this picture's rows lie. `source` is the file that it came from, or
+    /// none for a shape. FITS starts from the bottom row, and other formats from the top.
+    pub fn orient(&self, psf: &Psf, source: Option<&Self>) -> Psf {
+        let rows = source.map_or(Rows::TopFirst, |source| source.rows);
+        if self.rows.opposes(rows) { psf.upside_down() } else { psf.clone() }
+    }
+
+    /// Another image with this picture's depth, way up and colour profile, and nothing else.
+    pub fn with_colours_of(&self, image: Image) -> Self {
+        let icc_profile = self.icc_profile.clone().filter(|_| !self.is_cmyk());
+        Self { icc_profile, rows: self.rows, ..Self::new(image, self.depth) }
+    }
+
+    /// A picture of a PSF shape, whose rows start from the top.
+    pub fn of_shape(image: Image, depth: Depth) -> Self {
+        Self { rows: Rows::TopFirst, ..Self::new(image, depth) }
+    }
+
+    pub(super) fn is_cmyk(&self) -> bool {
+        matches!(&self.native, Native::Tiff(tags) if tags.cmyk)
+    }
+}
+
+impl Alpha {
+    /// What the stored colours have been multiplied by.
+    pub fn weight(&self, opacity: f32) -> f32 {
+        if self.premultiplied { opacity } else { 1.0 }
+    }
+}

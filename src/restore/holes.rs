@@ -1,0 +1,53 @@
+//! Samples that are NaN or infinite. The solvers are told that they were not seen, but an FFT
+//! still needs a number in their place.
+
+use crate::Image;
+
+pub fn count(image: &Image) -> usize {
+    image.samples().iter().filter(|sample| !sample.is_finite()).count()
+}
+
+/// Fills each hole from its rim inwards, with the mean of the neighbours already known.
+pub fn fill(image: &mut Image) {
+    let size = image.size();
+    let (channels, width, height) = (size.channels as usize, size.width as usize, size.height as usize);
+    let neighbours = move |index: usize| {
+        let (y, x) = (index / channels / width, index / channels % width);
+        let span = |at: usize, len: usize| at.saturating_sub(1)..(at + 2).min(len);
+        span(y, height)
+            .flat_map(move |y| span(x, width).map(move |x| (y * width + x) * channels + index % channels))
+    };
+    let samples = image.samples_mut();
+    // Infinity marks a hole that is already on the rim.
+    samples.iter_mut().filter(|sample| sample.is_infinite()).for_each(|sample| *sample = f32::NAN);
+    let on_rim =
+        |&index: &usize| samples[index].is_nan() && neighbours(index).any(|other| samples[other].is_finite());
+    let mut rim = Vec::from_iter((0..samples.len()).filter(on_rim));
+    while !rim.is_empty() {
+        let mean = |&index: &usize| {
+            let known = neighbours(index).map(|other| samples[other]).filter(|sample| sample.is_finite());
+            let (sum, count) =
+                known.fold((0.0, 0.0), |(sum, count), sample| (sum + f64::from(sample), count + 1.0));
+            (sum / count) as f32
+        };
+        let means = Vec::from_iter(rim.iter().map(mean));
+        rim.iter().zip(means).for_each(|(&index, mean)| samples[index] = mean);
+        let next = rim.iter().flat_map(|&index| neighbours(index));
+        rim = next
+            .filter(|&other| {
+                samples[other].is_nan() && {
+                    samples[other] = f32::INFINITY;
+                    true
+                }
+            })
+            .collect();
+    }
+    // Only a channel with nothing known is left.
+    samples.iter_mut().filter(|sample| sample.is_nan()).for_each(|sample| *sample = 0.0);
+}
+
+/// Puts the holes back: what was not seen is not reported.
+pub fn reopen(result: &mut Image, original: &Image) {
+    let pairs = result.samples_mut().iter_mut().zip(original.samples());
+    pairs.filter(|(_, original)| !original.is_finite()).for_each(|(sample, original)| *sample = *original);
+}

@@ -1,0 +1,19 @@
+//! sRGB's tone curve, on values that keep their full scale.
+
+use crate::Image;
+
+pub fn to_linear(image: &mut Image, full_scale: f32) {
+    apply(image, full_scale, |v| if v <= 0.04045 { v / 12.92 } else { ((v + 0.055) / 1.055).powf(2.4) });
+}
+
+pub fn to_display(image: &mut Image, full_scale: f32) {
+    apply(
+        image,
+        full_scale,
+        |v| if v <= 0.003_130_8 { v * 12.92 } else { 1.055 * v.powf(1.0 / 2.4) - 0.055 },
+    );
+}
+
+fn apply(image: &mut Image, full_scale: f32, curve: impl Fn(f32) -> f32) {
+    image.samples_mut().iter_mut().for_each(|sample| *sample = full_scale * curve(*sample / full_scale));
+}

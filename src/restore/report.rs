@@ -1,0 +1,59 @@
+//! What a restoration tells of itself.
+
+use serde::Serialize;
+
+use super::{Boundary, Fidelity, Light};
+use crate::{Image, Method, Tier};
+
+/// A restored image, and how it was made.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Restored {
+    /// It has the input's size and units, and is neither rounded nor clipped.
+    pub image: Image,
+    /// The settings that were used, the automatic ones included.
+    pub report: Report,
+}
+
+/// The settings of one restoration, in the image's units. What the method does not use is `None`.
+/// With a PSF for each channel, they are the first channel's.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+#[expect(missing_docs, reason = "most fields are those of `Options`")]
+pub struct Report {
+    pub method: Method,
+    pub noise: Option<f32>,
+    /// Also `None` if there is no Poisson noise.
+    pub gain: Option<f32>,
+    pub noise_source: Option<NoiseSource>,
+    pub white: Option<f32>,
+    /// The level from which the gain counts photons.
+    pub black: f32,
+    /// The span that the method saw as 1.
+    pub range: f32,
+    pub boundary: Boundary,
+    pub fidelity: Fidelity,
+    pub light: Light,
+    pub strength: f32,
+    pub lambda: Option<f32>,
+    pub iterations: Option<u32>,
+    /// The samples that were NaN or infinite, and still are.
+    pub unseen: usize,
+    pub tier: Option<Tier>,
+    pub tiles: usize,
+    /// The share of the work that went on margins and on tiles' overlap.
+    pub overlap: f32,
+}
+
+/// Where the noise and gain came from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum NoiseSource {
+    /// The options.
+    Given,
+    /// The image's [`Encoding`](crate::Encoding), which agreed with the measurement.
+    Header,
+    /// The measurement.
+    Estimated,
+}
