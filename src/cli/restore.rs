@@ -176,6 +176,12 @@ impl Worker<'_> {
                 ),
             );
         }
+        if self.options.method == Method::Nbdn && planes != 3 {
+            note(
+                &job.input,
+                "nbdn learned only from colour photos, and amplifies a grey image's noise; unified does not",
+            );
+        }
         if self.args.crop.is_some() {
             note(
                 &job.output,

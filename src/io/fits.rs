@@ -136,8 +136,7 @@ fn page(
         black: positive(unit, &["BLKLEVEL"]),
         ..depth.encoding()
     };
-    let image = super::interleave(size, planes)?
-        .with_encoding(encoding);
+    let image = super::interleave(size, planes)?.with_encoding(encoding);
 
     let was_compressed = matches!(unit.info, HduInfo::CompressedImage { .. });
     let mut cards = if was_compressed { structure(false, stored, axes) } else { Vec::new() };

@@ -134,14 +134,18 @@ fn samples(decoder: &mut Decoder<Cursor<&[u8]>>, size: Size, bits: usize) -> Res
     let (mut depth, mut samples) = (Depth::U8, vec![0.0; size.samples()?]);
     // Chunk by chunk, because the decoder cannot join the tiles of separate planes.
     for index in 0..across * down * planes as u32 {
-        let (plane, top, left) = (index / across / down, index / across % down * chunk_height, index % across * chunk_width);
+        let (plane, top, left) =
+            (index / across / down, index / across % down * chunk_height, index % across * chunk_width);
         let chunk = decoder.read_chunk(index).map_err(explain)?;
         let (columns, rows) = decoder.chunk_data_dimensions(index);
         let values;
         let row_len = columns as usize * channels / planes;
         (depth, values) = floats(chunk, bits, row_len);
         let whole = values.len() == row_len * rows as usize && bits.max(8) == 8 * depth.bytes();
-        ensure!(whole, "its {channels} samples of {bits} bits to a pixel are not supported; save it as plain grey or RGB");
+        ensure!(
+            whole,
+            "its {channels} samples of {bits} bits to a pixel are not supported; save it as plain grey or RGB"
+        );
         for (y, row) in (top..size.height).zip(values.chunks(row_len)) {
             let start = (y as usize * width + left as usize) * channels + plane as usize;
             samples[start..].iter_mut().step_by(planes).zip(row).for_each(|(sample, value)| *sample = *value);

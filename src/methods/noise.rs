@@ -3,6 +3,9 @@
 //! The PSF all but erases some frequencies, so a filter that passes only those leaves noise. The
 //! square of its output is fitted as `read² + shot * intensity + leak * activity`, where the last
 //! term takes up what little of the scene gets through.
+//!
+//! Scanning, resampling and stacking smooth the noise, and leave little of it in those frequencies.
+//! So whatever a middle band holds beyond what the PSF could have let through counts as noise too.
 
 use rustfft::FftPlanner;
 use rustfft::num_complex::Complex64;
@@ -24,6 +27,10 @@ pub struct Probe {
     pub coarse: Vec<f32>,
     /// The mean square that `coarse` gives for a scene whose mean squared gradient is 1.
     pub coarse_gain: f32,
+    /// Passes what lies between.
+    pub middle: Vec<f32>,
+    /// The ratio of `middle`'s mean square to `coarse`'s for the sharpest scene, a white one.
+    pub middle_share: f32,
 }
 
 impl Probe {
@@ -47,10 +54,22 @@ impl Probe {
 
         let quiet = left.iter().zip(&roughness).map(|(power, r)| (faint / (power + faint)).powi(2) * r);
         let coarse = Vec::from_iter(roughness.iter().map(|r| r / (1.0 + 2.0 * r).powf(2.5)));
-        let passed: f64 = coarse.iter().zip(&left).map(|(gain, power)| gain * gain * power).sum();
-        let coarse_gain = (passed / coarse.iter().map(|gain| gain * gain).sum::<f64>()) as f32;
-        Self { quiet: taps(quiet, reach), coarse: taps(coarse.into_iter(), 8.0), coarse_gain }
+        let middle = Vec::from_iter(roughness.iter().map(|r| r * r * (-r / 0.8).exp()));
+        let white = Vec::from_iter(response.iter().map(Complex64::norm_sqr));
+        Self {
+            coarse_gain: mean_gain(&coarse, &left) as f32,
+            middle_share: (mean_gain(&middle, &white) / mean_gain(&coarse, &white)) as f32,
+            quiet: taps(quiet, reach),
+            coarse: taps(coarse.into_iter(), 8.0),
+            middle: taps(middle.into_iter(), 8.0),
+        }
     }
+}
+
+/// The mean of a power spectrum, as seen through a filter with a noise gain of 1.
+fn mean_gain(response: &[f64], power: &[f64]) -> f64 {
+    let passed: f64 = response.iter().zip(power).map(|(gain, power)| gain * gain * power).sum();
+    passed / response.iter().map(|gain| gain * gain).sum::<f64>()
 }
 
 /// A 2-D DFT. It leaves the grid transposed, so a second one turns it back.
@@ -86,6 +105,8 @@ pub struct Measurement<'g> {
     pub read: Tensor<'g>,
     /// The mean square of the coarse filter's output, noise included.
     pub activity: Tensor<'g>,
+    /// 1 if most of the noise is of the smoothed kind.
+    pub is_smoothed: Tensor<'g>,
 }
 
 /// `y` holds patches of the image as its channels. `inside` is 0 on their edges, beyond them, and
@@ -94,13 +115,13 @@ pub fn record<'g>(
     y: Tensor<'g>,
     inside: Tensor<'g>,
     inverse_white: Tensor<'g>,
-    [quiet, coarse]: [Tensor<'g>; 2],
+    [quiet, coarse, middle, middle_share]: [Tensor<'g>; 4],
 ) -> Measurement<'g> {
     // Keeping the arithmetic out of the FFTs lets them all share their pipelines.
     let spectrum = |taps: Tensor<'g>| Spectrum::of(taps.settle(), [y.shape().height, y.shape().width]);
     let filter = |spectrum: Spectrum<'g>, x: Tensor<'g>| spectrum.apply(x.settle()).settle();
     let nearby = spectrum(quiet.square());
-    let [quiet, coarse] = [quiet, coarse].map(|taps| filter(spectrum(taps), y));
+    let [quiet, coarse, middle] = [quiet, coarse, middle].map(|taps| filter(spectrum(taps), y));
     let spoilt = (y * inverse_white).greater(0.999).max(1.0 - inside);
     let [spoilt, intensity, activity] = [spoilt, y, coarse.square()].map(|x| filter(nearby, x));
 
@@ -117,7 +138,19 @@ pub fn record<'g>(
         fit = refit(fit, terms, usable / count);
     }
     let [read, shot, _] = fit.map(|share| share * units[0]);
-    Measurement { shot: shot / units[1].max(1e-12), read: read.sqrt(), activity: units[2] }
+    // Medians, so that a few stars or edges sharper than the PSF do not count.
+    let [coarse, middle] =
+        [coarse, middle].map(|x| (usable.greater(0.5).select(x.abs(), -1.0).median() / 0.6745).square());
+    let smoothed = (middle - 1.2 * (read + shot) - 2.0 * middle_share * coarse).relu();
+    let is_smoothed = smoothed.greater(read + shot);
+    // Such noise is stronger still below that band, where it does the most harm.
+    let extra = is_smoothed.select(2.0 * coarse.min(3.0 * middle).max(smoothed), smoothed);
+    Measurement {
+        shot: shot / units[1].max(1e-12),
+        read: (read + extra).sqrt(),
+        activity: units[2],
+        is_smoothed,
+    }
 }
 
 /// One round of reweighted, non-negative least squares of `energy` on 1, `intensity` and

@@ -1,7 +1,7 @@
 //! Richardson-Lucy with Biggs and Andrews's acceleration and Bertero and Boccacci's open borders.
 
 use super::{Iterations, Observation};
-use crate::graph::{Shape, Tensor};
+use crate::graph::{Shape, Spectrum, Tensor};
 
 const ROUND: u32 = 4;
 /// Below this, the FFT's rounding outweighs the light.
@@ -11,26 +11,49 @@ const LEAST_EXPOSURE: f32 = 0.1;
 
 /// `lift` is added to the image for the duration, to make it non-negative.
 pub fn record<'g>(obs: &Observation<'g>, lift: Tensor<'g>, iterations: Iterations<'g>) -> Tensor<'g> {
-    let graph = obs.y.graph();
     let blur = obs.blur();
-    let adjoint = blur.adjoint();
-    let exposure = adjoint.apply(obs.seen).max(LEAST_EXPOSURE);
-    let start = (adjoint.apply(obs.y) + lift).max(DARKEST);
+    let start = (blur.adjoint().apply(obs.y) + lift).max(DARKEST);
+    let excess = |reblurred: Tensor<'g>| obs.residual(reblurred.max(DARKEST) - lift) / reblurred.max(DARKEST);
+    iterate(obs, blur, start, iterations, excess) - lift
+}
 
+/// The light of what stands above 1 in an image whose background is near 0. It is fitted over
+/// the background round it, and is never negative, so it can have no dark ring.
+pub fn points<'g>(obs: &Observation<'g>, iterations: Iterations<'g>) -> Tensor<'g> {
+    let blur = obs.blur();
+    let around = || obs.seen * obs.y.less(1.0);
+    // Far inside a large bright area nothing is near, and the background fades to 0.
+    let nearness = blur.apply(around()).relu() + 0.01;
+    let excess = |reblurred: Tensor<'g>| {
+        let background = blur.apply(around() * (obs.y - reblurred)) / nearness;
+        obs.residual(reblurred + background) / (reblurred.relu() + 0.2)
+    };
+    iterate(obs, blur, obs.y.greater(1.0) * obs.y, iterations, excess)
+}
+
+/// `excess` gives the residual over the expected light, from the blurred estimate.
+fn iterate<'g>(
+    obs: &Observation<'g>,
+    blur: Spectrum<'g>,
+    start: Tensor<'g>,
+    iterations: Iterations<'g>,
+    excess: impl Fn(Tensor<'g>) -> Tensor<'g>,
+) -> Tensor<'g> {
+    let graph = obs.y.graph();
+    let exposure = blur.adjoint().apply(obs.seen).max(LEAST_EXPOSURE);
     let (still, zero) = (graph.full(start.shape(), 0.0), graph.full(obs.per_image(), 0.0));
     let initial = [start, still, still, zero, graph.full(Shape::SCALAR, 0.0)];
     let [x, ..] = graph.iterate(iterations.most.div_ceil(ROUND), initial, |mut state| {
         for _ in 0..ROUND {
             let [x, velocity, last_step, momentum, count] = state;
             let guess = (x + momentum * velocity).max(0.5 * x);
-            let reblurred = blur.apply(guess).max(DARKEST);
-            let excess = obs.seen * obs.residual(reblurred - lift) / reblurred;
-            let step = guess * (adjoint.apply(excess) / exposure).max(-1.0);
+            let correction = blur.adjoint().apply(obs.seen * excess(blur.apply(guess)));
+            let step = guess * (correction / exposure).max(-1.0);
             let next = count.less(iterations.wanted).select(guess + step, x);
             let alignment = (step * last_step).sum() / (last_step.square().sum() + 1e-30);
             state = [next, next - x, step, alignment.clamp(0.0, 1.0), count + 1.0];
         }
         (state, 1.0 - state[4].less(iterations.wanted))
     });
-    x - lift
+    x
 }

@@ -130,8 +130,8 @@ impl Plane {
         let noise = 1.4826 * median(edge.iter().map(|cell| (cell.2 - level).abs()).collect())?;
         let height = self.peak() - level;
         let is_flat = (corners - sides).abs() < 0.1 * level.abs();
-        // A spot cut close has as much light in its wings; a real background would outweigh them.
-        let matters = level.abs() * self.taps.len() as f64 > 0.01 * self.taps.iter().sum::<f64>().abs();
+        // Estimated PSFs have a faint floor of their own. A camera's pedestal holds far more light.
+        let matters = level.abs() * self.taps.len() as f64 > 0.05 * self.taps.iter().sum::<f64>().abs();
         (self.width.min(self.height) >= 7 && is_flat && matters && noise < 0.05 * height).then(|| {
             self.keep_above(level, 3.0 * noise + 1e-6 * level.abs());
             level

@@ -15,13 +15,23 @@ use crate::{Context, Image, Precision, Psf, Result};
 ///
 /// Fails if the PSF is for another number of channels, or the device is lost.
 pub async fn blur(context: &Context, image: &Image, psf: &Psf, boundary: Boundary) -> Result<Image> {
+    let budget = Budget { bytes: context.target(Precision::F32).default_budget, spent: 0 };
+    within(context, image, psf, boundary, budget).await
+}
+
+pub(super) async fn within(
+    context: &Context,
+    image: &Image,
+    psf: &Psf,
+    boundary: Boundary,
+    budget: Budget,
+) -> Result<Image> {
     let size = channels::part_size(image.size(), psf.channels())?;
     if psf.side() == 1 {
         return Ok(image.clone());
     }
     let target = context.target(Precision::F32);
     let request = Request { size, boundary, psf_side: psf.side(), overlap: psf.side() / 2 + tiling::BLEND };
-    let budget = Budget { bytes: target.default_budget, spent: 0 };
     let mut solver = Solver::new(context, target, request, budget, 1, |canvas| {
         let shape = canvas.samples.shape();
         (Spectrum::of(canvas.psf, [shape.height, shape.width]).apply(canvas.samples), canvas.scalars)
@@ -29,11 +39,9 @@ pub async fn blur(context: &Context, image: &Image, psf: &Psf, boundary: Boundar
     .await?;
 
     let mut parts = Vec::new();
-    for (mut part, psf) in channels::split(image, psf) {
-        if holes::count(&part) > 0 {
-            holes::fill(part.to_mut());
-        }
-        let scene = Scene { image: &part, with_holes: None };
+    for (part, psf) in channels::split(image, psf) {
+        let filled = holes::Filled::new(&part);
+        let scene = Scene { with_holes: None, ..filled.scene() };
         parts.push(solver.run(scene, &psf, |_| vec![0.0], &mut |_| ControlFlow::Continue(())).await?.0);
     }
     let mut blurred = channels::join(parts)?;

@@ -1,14 +1,33 @@
 //! Samples that are NaN or infinite. The solvers are told that they were not seen, but an FFT
 //! still needs a number in their place.
 
+use std::borrow::Cow;
+
+use super::solver::Scene;
 use crate::Image;
 
-pub fn count(image: &Image) -> usize {
-    image.samples().iter().filter(|sample| !sample.is_finite()).count()
+/// An image with its holes filled, if it has any.
+pub struct Filled<'a> {
+    original: &'a Image,
+    image: Cow<'a, Image>,
+}
+
+impl<'a> Filled<'a> {
+    pub fn new(original: &'a Image) -> Self {
+        let mut image = Cow::Borrowed(original);
+        if original.samples().iter().any(|sample| !sample.is_finite()) {
+            fill(image.to_mut());
+        }
+        Self { original, image }
+    }
+
+    pub fn scene(&self) -> Scene<'_> {
+        Scene { image: &self.image, with_holes: matches!(self.image, Cow::Owned(_)).then_some(self.original) }
+    }
 }
 
 /// Fills each hole from its rim inwards, with the mean of the neighbours already known.
-pub fn fill(image: &mut Image) {
+fn fill(image: &mut Image) {
     let size = image.size();
     let (channels, width, height) = (size.channels as usize, size.width as usize, size.height as usize);
     let neighbours = move |index: usize| {
@@ -46,8 +65,8 @@ pub fn fill(image: &mut Image) {
     samples.iter_mut().filter(|sample| sample.is_nan()).for_each(|sample| *sample = 0.0);
 }
 
-/// Puts the holes back: what was not seen is not reported.
-pub fn reopen(result: &mut Image, original: &Image) {
+/// Puts the holes back: what was not seen is not reported. Returns how many there are.
+pub fn reopen(result: &mut Image, original: &Image) -> usize {
     let pairs = result.samples_mut().iter_mut().zip(original.samples());
-    pairs.filter(|(_, original)| !original.is_finite()).for_each(|(sample, original)| *sample = *original);
+    pairs.filter(|(_, original)| !original.is_finite()).map(|(sample, original)| *sample = *original).count()
 }

@@ -1,7 +1,7 @@
 //! What an image's values say of it as a whole: its range, where it clips, whether it is rough.
 
 use super::{Fidelity, Options, White};
-use crate::{Image, Psf};
+use crate::{Image, Method, Psf};
 
 // A camera smooths its noise, which then measures low, and a rough PSF's errors act as noise too.
 // These are the least noise of a rough image, as shares of its range.
@@ -32,20 +32,9 @@ pub struct Levels {
 impl Levels {
     pub fn of(image: &Image, psf: &Psf, options: &Options) -> Self {
         let encoding = image.encoding;
-        let (least, most) =
-            image.samples().iter().fold((f32::MAX, f32::MIN), |(a, b), &v| (a.min(v), b.max(v)));
+        let (least, most) = extremes(image);
         let black = options.black.or(encoding.black.filter(|&black| black < most)).unwrap_or(0.0);
-        let white = match options.white {
-            // Only 8-bit photos are sure to use their format's whole range.
-            White::Auto if encoding.processed => encoding.full_scale,
-            White::Auto => {
-                let stated = encoding.saturation.filter(|&level| level > least && most <= 1.1 * level);
-                stated.or(piles_up(image.samples(), most).then_some(most)).or(encoding.full_scale)
-            }
-            White::None => None,
-            White::Level(level) => Some(level),
-        };
-        let white = white.filter(|&white| white > black);
+        let white = white(image, options).filter(|&white| white > black);
 
         // Floats of about 1 are taken to end there. Values that fill little of their nominal
         // range get one of their own, with room for points to sharpen into.
@@ -60,9 +49,12 @@ impl Levels {
         let zero = match nominal {
             Some(_) => black,
             None if on_pedestal => least - (most - least) / 2.0,
-            None => black.min(least),
+            // The paper networks cut off what is negative.
+            None if matches!(options.method, Method::Irestnet | Method::Nbdn) => black.min(least),
+            None => black,
         };
-        let range = nominal.unwrap_or(if most > zero { 2.0 * (most - zero) } else { 1.0 });
+        let filled = most - zero.min(least);
+        let range = nominal.unwrap_or(if filled > 0.0 { 2.0 * filled } else { 1.0 });
 
         let rough = match options.fidelity {
             Fidelity::Auto => encoding.processed || psf.rough,
@@ -101,6 +93,26 @@ impl Levels {
 
     pub fn mean(&self) -> f32 {
         self.moments.iter().map(|[mean, _]| mean).sum::<f32>() / self.moments.len() as f32
+    }
+}
+
+fn extremes(image: &Image) -> (f32, f32) {
+    image.samples().iter().fold((f32::MAX, f32::MIN), |(least, most), &v| (least.min(v), most.max(v)))
+}
+
+/// The level at which an image clips.
+pub fn white(image: &Image, options: &Options) -> Option<f32> {
+    let encoding = image.encoding;
+    match options.white {
+        // Only 8-bit photos are sure to use their format's whole range.
+        White::Auto if encoding.processed => encoding.full_scale,
+        White::Auto => {
+            let (least, most) = extremes(image);
+            let stated = encoding.saturation.filter(|&level| level > least && most <= 1.1 * level);
+            stated.or(piles_up(image.samples(), most).then_some(most)).or(encoding.full_scale)
+        }
+        White::None => None,
+        White::Level(level) => Some(level),
     }
 }
 

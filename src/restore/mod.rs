@@ -7,6 +7,7 @@ mod levels;
 mod light;
 mod options;
 mod place;
+mod points;
 mod report;
 mod settings;
 mod solver;
@@ -19,8 +20,9 @@ use std::ops::ControlFlow;
 
 pub use blur::blur;
 pub use options::{Boundary, Fidelity, Light, Options, White};
+use points::Points;
 pub use report::{NoiseSource, Report, Restored};
-use solver::Scene;
+use solver::Budget;
 use stage::Stage;
 
 use crate::error::ensure;
@@ -30,7 +32,9 @@ use crate::{Context, Cost, Image, Progress, Psf, PsfSize, Result, Size, Weights}
 pub struct Restorer {
     size: Size,
     psf_size: PsfSize,
-    light: Light,
+    context: Context,
+    /// Bytes of device memory.
+    budget: u64,
     stage: Stage,
 }
 
@@ -54,9 +58,12 @@ impl Restorer {
         ensure!((1..=most).contains(&side), "a PSF's side must be from 1 to {most} pixels, not {side}");
         let mut options = options.clone();
         options.weights = options.weights.or_else(|| Weights::built_in(options.method));
-        let light = options.light;
-        let stage = Stage::new(context, channels::part_size(size, psf_size.channels)?, side, options).await?;
-        Ok(Self { size, psf_size, light, stage })
+        let budget = options.memory.unwrap_or(context.target(options.precision).default_budget);
+        // The rest is for bright points, whose plan is made only for an image that has some.
+        let share = if options.single_layer { budget } else { budget - budget / 8 };
+        let stage =
+            Stage::new(context, channels::part_size(size, psf_size.channels)?, side, options, share).await?;
+        Ok(Self { size, psf_size, context: context.clone(), budget, stage })
     }
 
     /// Restores an image that was blurred by `psf`. NaN and infinite samples count as unseen:
@@ -117,24 +124,50 @@ impl Restorer {
         psf: &Psf,
         progress: &mut impl Progress,
     ) -> Result<Restored> {
-        let (mut image, unseen) = (Cow::Borrowed(original), holes::count(original));
-        if unseen > 0 {
-            holes::fill(image.to_mut());
-        }
         // Values with no full scale are linear already.
-        let full_scale = original.encoding.full_scale.filter(|_| self.light == Light::Linear);
+        let full_scale = original.encoding.full_scale.filter(|_| self.stage.options.light == Light::Linear);
+        let mut image = Cow::Borrowed(original);
         if let Some(full_scale) = full_scale {
             light::to_linear(image.to_mut(), full_scale);
         }
-        let scene = Scene { image: &image, with_holes: (unseen > 0).then_some(original) };
-        let mut restored = self.stage.run(scene, psf, progress).await?;
+        let mut restored = self.run_layers(&image, psf, progress).await?;
         if let Some(full_scale) = full_scale {
             light::to_display(&mut restored.image, full_scale);
         }
-        if unseen > 0 {
-            holes::reopen(&mut restored.image, original);
-        }
-        restored.report.unseen = unseen;
+        restored.report.unseen = holes::reopen(&mut restored.image, original);
+        Ok(restored)
+    }
+
+    async fn run_layers(
+        &mut self,
+        image: &Image,
+        psf: &Psf,
+        progress: &mut impl Progress,
+    ) -> Result<Restored> {
+        /// About the share of the time that fitting points takes.
+        const POINTS: f32 = 0.2;
+        let (filled, options) = (holes::Filled::new(image), &self.stage.options);
+        ensure_psf_fits(filled.scene().image, psf)?;
+        let may_have_points = !options.single_layer && !image.encoding.processed;
+        let Some(points) = may_have_points.then(|| Points::find(filled.scene().image)).flatten() else {
+            return self.stage.run(filled.scene(), psf, progress).await;
+        };
+        let budget = Budget { bytes: self.budget, spent: self.stage.cost().peak_memory };
+        let (layer, rest) = points
+            .separate(&self.context, (filled.scene(), psf), (options, budget), &mut |share| {
+                progress(POINTS * share)
+            })
+            .await?;
+        drop(filled);
+        let mut progress = |share| progress(POINTS + (1.0 - POINTS) * share);
+        let mut restored = self.stage.run(holes::Filled::new(&rest).scene(), psf, &mut progress).await?;
+        restored
+            .image
+            .samples_mut()
+            .iter_mut()
+            .zip(layer.samples())
+            .for_each(|(sample, point)| *sample += point);
+        restored.report.points_apart = true;
         Ok(restored)
     }
 
@@ -154,6 +187,21 @@ impl Restorer {
     pub async fn profile(&mut self) -> Result<Vec<crate::gpu::KernelTime>> {
         self.stage.solver.profile().await
     }
+}
+
+/// Any PSF will do for an image of one colour, which comes back as it is.
+fn ensure_psf_fits(image: &Image, psf: &Psf) -> Result<()> {
+    let (Size { width, height, channels }, samples) = (image.size(), image.samples());
+    ensure!(
+        psf.width() <= width
+            || psf.height() <= height
+            || samples.chunks(channels as usize).all(|pixel| samples.starts_with(pixel)),
+        "the PSF ({}x{}) is larger than the image ({width}x{height}), which leaves too little to restore from; \
+         check that the two are not swapped, or crop the PSF",
+        psf.width(),
+        psf.height()
+    );
+    Ok(())
 }
 
 /// Prepares a [`Restorer`] and runs it once.

@@ -24,7 +24,7 @@ pub enum Boundary {
 #[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
 #[serde(rename_all = "kebab-case")]
 pub enum Fidelity {
-    /// Rough if the image or the PSF is an 8-bit picture, else exact.
+    /// Rough if the image or the PSF is an 8-bit picture, or the noise has been smoothed.
     #[default]
     Auto,
     /// Linear data and a measured or simulated PSF.
@@ -108,6 +108,10 @@ pub struct Options {
     /// Whether to restore a photo's stored values, or linear light.
     #[cfg_attr(feature = "cli", arg(long, value_enum, ignore_case = true, default_value_t))]
     pub light: Light,
+    /// Leave very bright points, such as stars, to the method, rather than fitting them apart so
+    /// that they cannot ring.
+    #[cfg_attr(feature = "cli", arg(long))]
+    pub single_layer: bool,
     /// Less than 1 is gentler, more is crisper and noisier.
     #[cfg_attr(feature = "cli", arg(long, value_name = "S", default_value_t = 1.0))]
     pub strength: f32,
@@ -146,6 +150,7 @@ impl Default for Options {
             boundary: Boundary::default(),
             fidelity: Fidelity::default(),
             light: Light::default(),
+            single_layer: false,
             strength: 1.0,
             lambda: None,
             iterations: None,

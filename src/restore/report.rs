@@ -39,6 +39,8 @@ pub struct Report {
     pub iterations: Option<u32>,
     /// The samples that were NaN or infinite, and still are.
     pub unseen: usize,
+    /// Whether very bright points were restored as a layer of their own.
+    pub points_apart: bool,
     pub tier: Option<Tier>,
     pub tiles: usize,
     /// The share of the work that went on margins and on tiles' overlap.

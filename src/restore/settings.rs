@@ -15,6 +15,8 @@ use crate::{Encoding, Method};
 const WIENER_CAUTION: f32 = 2.5;
 const ROUGH_WIENER_CAUTION: f32 = 7.5;
 const WIENER_FILL_STEPS: u32 = 8;
+/// What those steps leave wrong in the margin acts as noise, however clean the image is.
+const LEAST_OPEN_LAMBDA: f32 = 1e-4;
 /// After n accelerated iterations, Richardson-Lucy smooths about as lambda = (this / n)² would.
 const RICHARDSON_LUCY_PACE: f32 = 0.65;
 const MOST_RICHARDSON_LUCY_ITERATIONS: u32 = 200;
@@ -130,6 +132,8 @@ impl Settings<f32> {
         let detail =
             findings.map_or(1.0, |found| (found.activity - noise).max(0.01 * noise) / found.activity_gain);
         let noise_to_detail = (noise / detail / (strength * strength)).max(1e-8);
+        let least_lambda =
+            if options.boundary == Boundary::Open { LEAST_OPEN_LAMBDA / (strength * strength) } else { 0.0 };
         let caution = if levels.rough { ROUGH_WIENER_CAUTION } else { WIENER_CAUTION };
         let iterations = options.iterations.unwrap_or(match options.method {
             Method::RichardsonLucy => {
@@ -151,7 +155,7 @@ impl Settings<f32> {
             balance: options
                 .lambda
                 .filter(|_| options.method == Method::Wiener)
-                .unwrap_or(caution * noise_to_detail),
+                .unwrap_or((caution * noise_to_detail).max(least_lambda)),
             lambda: options.lambda.unwrap_or(0.0),
             iterations: iterations as f32,
             red_mean: 0.0,

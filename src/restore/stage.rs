@@ -6,29 +6,30 @@ use super::solver::{Budget, Scene, Solver};
 use super::survey::Survey;
 use super::tiling::Request;
 use super::{Fidelity, Options, Report, Restored};
-use crate::error::ensure;
 use crate::{Context, Cost, Method, Progress, Psf, Result, Size, Tier};
 
 pub struct Stage {
-    options: Options,
+    pub options: Options,
     tier: Tier,
     survey: Option<Survey>,
     pub solver: Solver,
 }
 
 impl Stage {
-    pub async fn new(context: &Context, size: Size, psf_side: u32, options: Options) -> Result<Self> {
+    pub async fn new(
+        context: &Context,
+        size: Size,
+        psf_side: u32,
+        options: Options,
+        budget: u64,
+    ) -> Result<Self> {
         let survey = match settings::needs_survey(&options) {
             true => Some(Survey::new(context, size).await?),
             false => None,
         };
         let target = context.target(options.precision);
-        let overlap = (2 * psf_side).clamp(64, 64 + psf_side).next_multiple_of(8);
-        let request = Request { size, boundary: options.boundary, psf_side, overlap };
-        let budget = Budget {
-            bytes: options.memory.unwrap_or(target.default_budget),
-            spent: survey.as_ref().map_or(0, Survey::peak_memory),
-        };
+        let request = Request::with_reach(size, options.boundary, psf_side);
+        let budget = Budget { bytes: budget, spent: survey.as_ref().map_or(0, Survey::peak_memory) };
         let solver = Solver::new(context, target, request, budget, settings::COUNT, |canvas| {
             settings::record(&options, canvas)
         })
@@ -47,21 +48,16 @@ impl Stage {
         psf: &Psf,
         progress: &mut impl Progress,
     ) -> Result<Restored> {
-        let levels = Levels::of(scene.image, psf, &self.options);
+        let mut levels = Levels::of(scene.image, psf, &self.options);
         // No PSF changes an image of one colour, whereas a network may.
         let is_flat = levels.moments.iter().all(|&[_, variance]| variance == 0.0);
-        let Size { width, height, .. } = scene.image.size();
-        ensure!(
-            is_flat || psf.width() <= width || psf.height() <= height,
-            "the PSF ({}x{}) is larger than the image ({width}x{height}), which leaves too little to restore from; \
-             check that the two are not swapped, or crop the PSF",
-            psf.width(),
-            psf.height()
-        );
         let findings = match &mut self.survey {
             Some(survey) if !is_flat => Some(survey.run(scene, psf, &levels).await?),
             _ => None,
         };
+        // Whatever smoothed the noise has processed the image.
+        levels.rough |=
+            self.options.fidelity == Fidelity::Auto && findings.is_some_and(|found| found.noise_is_smoothed);
         let noise = Noise::choose(&self.options, &levels, &scene.image.encoding, findings);
         let settings = Settings::choose(&self.options, &levels, noise, findings);
         let scalars =
@@ -89,6 +85,7 @@ impl Stage {
                 .then_some(self.options.lambda.unwrap_or(lambda)),
             iterations: (!method.is_network()).then_some(settings.iterations as u32),
             unseen: 0,
+            points_apart: false,
             tier: method.is_network().then_some(self.tier),
             tiles: self.solver.tiles(),
             overlap: self.solver.overlap(),

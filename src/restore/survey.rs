@@ -22,14 +22,14 @@ pub struct Findings {
     /// squared gradient of 1 would add to it.
     pub activity: f32,
     pub activity_gain: f32,
+    pub noise_is_smoothed: bool,
 }
 
 pub struct Survey {
     plan: Plan,
-    /// The patches, which of their samples were seen, one over the white level, and the probe's
-    /// two filters.
-    inputs: [Storage; 5],
-    outputs: [Storage; 3],
+    /// The patches, which of their samples were seen, one over the white level, and the probe.
+    inputs: [Storage; 7],
+    outputs: [Storage; 4],
     /// The channel, top and left of each patch.
     patches: Vec<[usize; 3]>,
     extent: [u32; 2],
@@ -57,19 +57,22 @@ impl Survey {
             let graph = Graph::default();
             let filter = Shape::new(1, 1, noise::SIDE as u32, noise::SIDE as u32);
             let stack = Shape::new(1, patches.len() as u32, extent[0], extent[1]);
-            let shapes = [stack, stack, Shape::SCALAR, filter, filter];
+            let shapes = [stack, stack, Shape::SCALAR, filter, filter, filter, Shape::SCALAR];
             let inputs = shapes.map(|shape| graph.input(shape, Layout::Planes));
-            let [y, seen, inverse_white, quiet, coarse] = inputs;
+            let [y, seen, inverse_white, probe @ ..] = inputs;
             let [height, width] = extent.map(|len| len.saturating_sub(2).max(1));
             let corner = extent.map(|len| u32::from(len > 2));
-            let inside = seen.crop(corner, [height, width]).pad(corner, [PATCH; 2], Border::Zero);
-            let found = noise::record(
-                y.pad([0, 0], [PATCH; 2], Border::Nearest),
-                inside,
-                inverse_white,
-                [quiet, coarse],
+            // In the middle, a small patch is far from where the canvas wraps round.
+            let place = extent.map(|len| (PATCH - len) / 2);
+            let inside = seen.crop(corner, [height, width]).pad(
+                [0, 1].map(|axis| place[axis] + corner[axis]),
+                [PATCH; 2],
+                Border::Zero,
             );
-            let outputs = [found.shot, found.read, found.activity].map(|value| value.output(Layout::Planes));
+            let found =
+                noise::record(y.pad(place, [PATCH; 2], Border::Nearest), inside, inverse_white, probe);
+            let outputs = [found.shot, found.read, found.activity, found.is_smoothed]
+                .map(|value| value.output(Layout::Planes));
             (
                 ops::compile(&graph, context.target(Precision::F32), Program::default()),
                 inputs.map(|input| input.id()),
@@ -119,7 +122,15 @@ impl Survey {
             || vec![1.0; samples.len()],
             |image| cut(image, &|value| f32::from(value.is_finite())),
         );
-        let values: [&[f32]; 5] = [&samples, &seen, &[levels.inverse_white()], &probe.quiet, &probe.coarse];
+        let values: [&[f32]; 7] = [
+            &samples,
+            &seen,
+            &[levels.inverse_white()],
+            &probe.quiet,
+            &probe.coarse,
+            &probe.middle,
+            &[probe.middle_share],
+        ];
         self.plan.write(&Vec::from_iter(self.inputs.into_iter().zip(values))).await?;
         self.plan.run(&mut |_| ControlFlow::Continue(())).await?;
         let activity_gain = probe.coarse_gain;
@@ -128,6 +139,7 @@ impl Survey {
                 shot: found[0],
                 read: found[1],
                 activity: found[2],
+                noise_is_smoothed: found[3] > 0.0,
                 activity_gain,
             })
             .await

@@ -66,6 +66,18 @@ pub struct Request {
     pub overlap: u32,
 }
 
+impl Request {
+    /// With the overlap that restoring needs: its reach fades with distance, and grows with the PSF.
+    pub fn with_reach(size: Size, boundary: Boundary, psf_side: u32) -> Self {
+        Self {
+            size,
+            boundary,
+            psf_side,
+            overlap: (2 * psf_side).clamp(64, 64 + psf_side).next_multiple_of(ALIGNMENT),
+        }
+    }
+}
+
 #[derive(Clone)]
 pub struct Tiling {
     pub rows: Axis,

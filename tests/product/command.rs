@@ -7,7 +7,7 @@ use serde_json::Value;
 use unsmear::Image;
 use unsmear::io::{Depth, Document, Format, Picture};
 
-use crate::files::npy;
+use crate::files::{fits, npy};
 use crate::scenes::*;
 
 /// A folder that holds `sharp.png`.
@@ -186,4 +186,88 @@ fn bench_and_adapters_report_in_json() {
     }
     assert!(rows[0]["dispatches"].as_u64() > Some(0) && rows[0]["milliseconds"].is_f64());
     assert_eq!(folder.json("adapters")[0]["name"], rows[0]["adapter"]);
+}
+
+#[test]
+fn a_folder_is_restored_once() {
+    let folder = Folder::new();
+    std::fs::create_dir(folder.path("in")).unwrap();
+    let page = Picture::new(mapped(&photo(SIDE, SIDE), |v| 4095.0 * v), Depth::U16);
+    Document { pages: vec![page; 2] }.write(&folder.path("in/stack.tif")).unwrap();
+    std::fs::write(folder.path("in/notes.txt"), "no picture").unwrap();
+    let line = "restore in -o out --psf box:3 --method wiener --skip-existing";
+    assert_eq!(Vec::from_iter(folder.json(line).iter().map(|record| record["page"].clone())), [0, 1]);
+    let pages = Document::read(&folder.path("out/stack.tif")).unwrap().pages;
+    assert!(pages.len() == 2 && pages[0].depth == Depth::U16 && pages[0].image == pages[1].image);
+
+    std::fs::copy(folder.path("sharp.png"), folder.path("in/new.png")).unwrap();
+    let again = folder.json(line);
+    assert!(again.len() == 1 && again[0]["input"].as_str().unwrap().ends_with("new.png"));
+}
+
+#[test]
+fn a_crop_shows_what_the_whole_would() {
+    let folder = Folder::new();
+    folder.run("restore sharp.png -o whole.png --psf box:3 --method wiener");
+    folder.run("restore sharp.png -o part.png --psf box:3 --method wiener --crop 40,30,20,10");
+    assert!(folder.read("part.png") == folder.read("whole.png").crop(40, 30, 20, 10).unwrap());
+    folder.assert_refuses(
+        &mut folder.command("restore sharp.png -o x.png --psf box:3 --crop 90,0,20,10"),
+        1,
+        "not all inside",
+    );
+}
+
+/// Symmetric PSFs would hide a flip, and FITS stores its bottom row first.
+#[test]
+fn an_l_shaped_psf_stands_as_it_is_shown() {
+    let folder = Folder::new();
+    let ell = |side: u32| {
+        drawn(side, side, 1, |x, y, _| {
+            let [right, down] = [x, y].map(|at| at as i32 - side as i32 / 2);
+            f32::from(right == -1 && (-2..=1).contains(&down) || down == 1 && (0..=1).contains(&right))
+        })
+    };
+    let point = drawn(SIDE, SIDE, 1, |x, y, _| if (x, y) == (SIDE / 2, SIDE / 2) { 240.0 } else { 0.0 });
+    for (name, image) in [("ell", mapped(&ell(5), |v| 255.0 * v)), ("point", point.clone())] {
+        let document = Document::from(Picture::of_shape(image, Depth::U8));
+        ["png", "fits"]
+            .iter()
+            .for_each(|format| drop(document.write(&folder.path(&format!("{name}.{format}"))).unwrap()));
+    }
+    for (image, psf) in [("png", "png"), ("png", "fits"), ("fits", "png"), ("fits", "fits")] {
+        folder.run(&format!("blur point.{image} -o out.png --psf ell.{psf}"));
+        assert!(
+            psnr(&folder.read("out.png"), &mapped(&ell(SIDE), |v| 40.0 / 255.0 * v)) > 100.0,
+            "{image} with {psf}"
+        );
+    }
+    folder.run("restore out.png -o back.png --psf ell.fits --method richardson-lucy --iterations 100");
+    assert!(folder.read("back.png").samples()[(SIDE / 2 * (SIDE + 1)) as usize] > 0.9 * 240.0 / 255.0);
+}
+
+#[test]
+fn a_headers_gain_is_used_where_it_fits() {
+    let (folder, scene) = (Folder::new(), drawn(SIDE, SIDE, 1, |x, _, _| 500.0 + 10.0 * x as f32));
+    let data = Vec::from_iter(noisy(&scene, 0.5, 4.0).samples().iter().flat_map(|v| v.to_be_bytes()));
+    for (gain, source) in [("GAIN    = 2.0", "header"), ("GAIN    = 120", "estimated")] {
+        let cards = [
+            "BITPIX  = -32",
+            "NAXIS   = 2",
+            "NAXIS1  = 96",
+            "NAXIS2  = 96",
+            gain,
+            "RDNOISE = 8",
+            "SATURATE= 60000",
+        ];
+        std::fs::write(folder.path("in.fits"), fits(&cards, &data)).unwrap();
+        let report = &folder.json("restore in.fits -o out.fits --psf gaussian:1.5 --method wiener")[0];
+        assert!(report["noise_source"] == source && report["white"] == 60000.0, "{report}");
+        assert_eq!(report["gain"] == 2.0 && report["noise"] == 4.0, source == "header");
+    }
+}
+
+#[test]
+fn completions_know_the_flags() {
+    assert!(Folder::new().run("completions bash").contains("--skip-existing"));
 }

@@ -1,6 +1,5 @@
 //! Reading and writing files.
 
-use image::{ExtendedColorType, ImageEncoder};
 use rand::rngs::ChaCha8Rng;
 use rand::{RngExt, SeedableRng};
 use unsmear::io::{Depth, Document, Format, Picture};
@@ -14,19 +13,33 @@ pub fn npy(descr: &str, fortran: bool, shape: &str, data: &[u8]) -> Vec<u8> {
     [b"\x93NUMPY\x01\x00\x76\x00", header.as_bytes(), data].concat()
 }
 
+pub fn fits(cards: &[&str], data: &[u8]) -> Vec<u8> {
+    let cards = [&["SIMPLE  =                    T"], cards, &["END"]].concat();
+    let mut bytes =
+        format!("{:<2880}", String::from_iter(cards.iter().map(|card| format!("{card:<80}")))).into_bytes();
+    bytes.extend(data);
+    bytes.resize(bytes.len().next_multiple_of(2880), 0);
+    bytes
+}
+
 #[test]
 fn lossless_formats_give_back_what_they_were_given() {
     let mut random = ChaCha8Rng::seed_from_u64(3);
-    let npy_depths =
-        [Depth::U8, Depth::U16, Depth::I16, Depth::I32, Depth::U64, Depth::F16, Depth::F32, Depth::F64];
-    for (format, depth) in npy_depths
-        .map(|depth| (Format::Npy, depth))
-        .into_iter()
-        .chain([(Format::Png, Depth::U8), (Format::Png, Depth::U16)])
+    let all = [Depth::U8, Depth::U16, Depth::U32, Depth::I16, Depth::I32, Depth::I64, Depth::F32, Depth::F64];
+    let more = [Depth::I8, Depth::U64, Depth::F16];
+    let formats = [
+        (Format::Npy, &[&all[..], &more].concat()[..]),
+        (Format::Tiff, &[&all[..], &more].concat()),
+        (Format::Fits, &all),
+        (Format::Png, &all[..2]),
+        (Format::Exr, &[Depth::F16, Depth::F32]),
+    ];
+    for (format, depth) in
+        formats.into_iter().flat_map(|(format, depths)| depths.iter().map(move |&depth| (format, depth)))
     {
         for channels in [1, 3] {
             let image = drawn(random.random_range(1..20), random.random_range(1..20), channels, |_, _, _| {
-                f32::from(random.random::<u8>())
+                f32::from(random.random::<u8>() / 2)
             });
             let (bytes, notes) = Document::from(Picture::new(image.clone(), depth)).encode(format).unwrap();
             let read = Picture::decode(&bytes).unwrap();
@@ -41,7 +54,16 @@ fn lossless_formats_give_back_what_they_were_given() {
 #[test]
 fn a_file_cut_anywhere_is_refused_or_whole() {
     let picture = Picture::new(mapped(&photo(24, 24), |v| (255.0 * v).round()), Depth::U8);
-    for format in [Format::Png, Format::Jpeg, Format::Npy] {
+    for format in [
+        Format::Png,
+        Format::Jpeg,
+        Format::Tiff,
+        Format::WebP,
+        Format::Exr,
+        Format::Hdr,
+        Format::Fits,
+        Format::Npy,
+    ] {
         let (bytes, _) = Document::from(picture.clone()).encode(format).unwrap();
         let whole = Picture::decode(&bytes).unwrap().image;
         for len in 0..bytes.len() {
@@ -76,25 +98,66 @@ fn rescaling_and_clipping_are_told() {
     );
     let counts = Picture::new(drawn(2, 1, 1, |x, _, _| 5000.0 * x as f32), Depth::F32);
     assert_eq!(
-        Picture::decode(&Document::from(counts.clone()).encode(Format::Png).unwrap().0).unwrap().image.samples(),
+        Picture::decode(&Document::from(counts.clone()).encode(Format::Png).unwrap().0)
+            .unwrap()
+            .image
+            .samples(),
         [0.0, 5000.0]
     );
 }
 
 #[test]
-fn a_photo_is_turned_upright_and_keeps_its_alpha_and_profile() {
-    let turned_right = b"II*\0\x08\0\0\0\x01\0\x12\x01\x03\0\x01\0\0\0\x06\0\0\0\0\0\0\0";
-    let (mut bytes, profile) = (Vec::new(), vec![7; 200]);
-    let mut encoder = image::codecs::png::PngEncoder::new(&mut bytes);
-    encoder.set_exif_metadata(turned_right.to_vec()).unwrap();
-    encoder.set_icc_profile(profile.clone()).unwrap();
-    encoder.write_image(&[10, 255, 20, 128], 2, 1, ExtendedColorType::La8).unwrap();
+fn damaged_files_never_panic() {
+    let mut random = ChaCha8Rng::seed_from_u64(5);
+    let document = Document::from(Picture::new(mapped(&photo(12, 12), |v| (255.0 * v).round()), Depth::U8));
+    for format in [
+        Format::Png,
+        Format::Jpeg,
+        Format::Tiff,
+        Format::WebP,
+        Format::Exr,
+        Format::Hdr,
+        Format::Fits,
+        Format::Npy,
+    ] {
+        let (bytes, _) = document.encode(format).unwrap();
+        let refusals = (0..150).filter(|_| {
+            let mut damaged = bytes.clone();
+            damaged[random.random_range(0..bytes.len().min(640))] ^= 1 << random.random_range(0..8);
+            Document::decode(&damaged).is_err()
+        });
+        assert!(refusals.count() > 0, "{format}");
+    }
+}
 
-    let picture = Picture::decode(&bytes).unwrap();
-    assert_eq!((picture.image.size().height, picture.image.samples()), (2, &[10.0, 20.0][..]));
-    let (written, _) = Document::from(picture.clone()).encode(Format::Png).unwrap();
-    assert!(Picture::decode(&written).unwrap().image == picture.image, "it must not be turned twice");
-    let mut decoder = image::codecs::png::PngDecoder::new(std::io::Cursor::new(written)).unwrap();
-    assert_eq!(image::ImageDecoder::icc_profile(&mut decoder).unwrap(), Some(profile));
-    assert_eq!(image::DynamicImage::from_decoder(decoder).unwrap().as_bytes(), [10, 255, 20, 128]);
+#[test]
+fn files_that_need_converting_say_how() {
+    assert_fails(Document::decode(b"\0\0\0\x18ftypheic"), "heif-convert");
+    assert_fails(Document::read("photo.NEF".as_ref()), "darktable-cli");
+    assert_fails(
+        Document::decode(&fits(
+            &["BITPIX  = 8", "NAXIS   = 2", "NAXIS1  = 2", "NAXIS2  = 2", "BAYERPAT= 'RGGB'"],
+            &[0; 4],
+        )),
+        "demosaic",
+    );
+    let two_pages = Document { pages: vec![Picture::new(photo(4, 4), Depth::F32); 2] };
+    assert_fails(two_pages.encode(Format::Png), "cannot hold 2 pages");
+}
+
+#[test]
+fn absurd_sizes_are_refused_before_anything_is_allocated() {
+    let document = Document::from(Picture::new(drawn(0x0123, 0x0111, 1, |_, _, _| 0.0), Depth::U8));
+    let enlarged = |format, pairs: &[(&[u8], &[u8])]| {
+        let (mut bytes, _) = document.encode(format).unwrap();
+        for &(old, new) in pairs {
+            let at = bytes.windows(old.len()).position(|window| window == old).unwrap();
+            bytes[at..][..new.len()].copy_from_slice(new);
+        }
+        Document::decode(&bytes)
+    };
+    assert_fails(enlarged(Format::Jpeg, &[(&[1, 0x11, 1, 0x23], &[0xff; 4])]), "over the limit");
+    assert_fails(enlarged(Format::Hdr, &[(b"-Y 273 +X 291\n", b"-Y 999999 +X 999999\n")]), "over the limit");
+    let huge = ["BITPIX  = 8", "NAXIS   = 2", "NAXIS1  = 900000", "NAXIS2  = 900000"];
+    assert_fails(Document::decode(&fits(&huge, &[])), "cut short");
 }

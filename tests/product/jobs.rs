@@ -51,7 +51,7 @@ fn a_job_can_move_between_threads() {
 }
 
 /// A device with no optional feature and WebGPU's default limits.
-fn hosts_context() -> Context {
+pub fn hosts_context() -> Context {
     let adapter = block_on(unsmear::adapters()).remove(0);
     let (device, queue) = block_on(adapter.request_device(&wgpu::DeviceDescriptor::default())).unwrap();
     Context::from_device(&adapter, device, queue)

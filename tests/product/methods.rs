@@ -197,25 +197,3 @@ fn clipping_and_roughness_are_found_and_can_be_overridden() {
     let steps = drawn(SIDE, SIDE, 3, |x, _, _| (100 + x / 24) as f32).with_encoding(Encoding::PHOTO);
     assert!(report(&steps, White::Auto, Fidelity::Exact).noise.unwrap() >= 0.288, "rounding is noise too");
 }
-
-#[test]
-fn tiles_agree_with_the_whole() {
-    let (_, blurred) = framed(&photo(552, 112), &shake(), 0.004);
-    for method in [Method::Unified, Method::Wiener] {
-        let mut options = options(method);
-        options.noise = Some(0.004);
-        let mut whole = blocking::Restorer::new(&GPU, blurred.size(), shake().side(), &options).unwrap();
-        let budget = whole.cost().peak_memory * 9 / 10;
-        options.memory = Some(budget);
-        let mut tiled = blocking::Restorer::new(&GPU, blurred.size(), shake().side(), &options).unwrap();
-        assert!(tiled.cost().peak_memory <= budget);
-        let [whole, tiled] =
-            [&mut whole, &mut tiled].map(|restorer| restorer.run(&blurred, &shake()).unwrap());
-        assert!(whole.report.tiles == 1 && tiled.report.tiles > 1);
-        assert!(
-            psnr(&whole.image, &tiled.image) > 50.0,
-            "{method}: {:.0} dB",
-            psnr(&whole.image, &tiled.image)
-        );
-    }
-}

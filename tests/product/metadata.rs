@@ -1,0 +1,127 @@
+//! What a file holds besides its samples goes back out with them.
+
+use std::io::Cursor;
+
+use image::{ExtendedColorType, ImageDecoder, ImageEncoder};
+use tiff::encoder::{Rational, TiffEncoder, colortype};
+use tiff::tags::Tag;
+use unsmear::Method;
+use unsmear::io::{Document, Format};
+
+use crate::files::fits;
+use crate::scenes::*;
+
+/// The file after each sample has been raised by one.
+fn brightened(bytes: &[u8], format: Format) -> (Vec<u8>, Vec<String>) {
+    let mut document = Document::decode(bytes).unwrap();
+    for page in &mut document.pages {
+        page.replace_scene(mapped(&page.scene(), |v| v + 1.0), "brightened").unwrap();
+    }
+    document.encode(format).unwrap()
+}
+
+fn png(pixels: &[u8], [width, height]: [u32; 2], colour: ExtendedColorType, exif: &[u8]) -> Vec<u8> {
+    let mut bytes = Vec::new();
+    let mut encoder = image::codecs::png::PngEncoder::new(&mut bytes);
+    encoder.set_exif_metadata(exif.to_vec()).unwrap();
+    encoder.set_icc_profile(vec![7; 200]).unwrap();
+    encoder.write_image(pixels, width, height, colour).unwrap();
+    bytes
+}
+
+#[test]
+fn a_photo_is_restored_upright_and_stored_as_it_was() {
+    for tag in 1..=8 {
+        let exif =
+            [&b"II*\0\x08\0\0\0\x01\0\x12\x01\x03\0\x01\0\0\0"[..], &[tag, 0, 0, 0, 0, 0, 0, 0]].concat();
+        let bytes =
+            png(&[10, 255, 20, 128, 30, 1, 40, 2, 50, 3, 60, 4], [3, 2], ExtendedColorType::La8, &exif);
+        let mut shown = image::load_from_memory(&bytes).unwrap();
+        shown.apply_orientation(image::metadata::Orientation::from_exif(tag).unwrap());
+        let upright = Vec::from_iter(shown.as_bytes().iter().step_by(2).map(|&v| f32::from(v)));
+        assert_eq!(Document::decode(&bytes).unwrap().pages[0].image.samples(), upright, "orientation {tag}");
+
+        let (written, notes) = brightened(&bytes, Format::Png);
+        let mut decoder = image::codecs::png::PngDecoder::new(Cursor::new(written)).unwrap();
+        assert_eq!(
+            (decoder.icc_profile().unwrap(), decoder.exif_metadata().unwrap(), notes),
+            (Some(vec![7; 200]), Some(exif), vec![])
+        );
+        assert_eq!(
+            image::DynamicImage::from_decoder(decoder).unwrap().as_bytes(),
+            [11, 255, 21, 128, 31, 1, 41, 2, 51, 3, 61, 4]
+        );
+        assert!(brightened(&bytes, Format::Npy).1[0].contains("EXIF; the ICC profile"));
+    }
+}
+
+#[test]
+fn colour_under_transparency_makes_no_fringe() {
+    let opacity = |i: u32| {
+        (((30.0 - ((i % SIDE) as f32 - 48.0).hypot((i / SIDE) as f32 - 48.0)) / 8.0).clamp(0.0, 1.0) * 255.0)
+            as u8
+    };
+    let pixels = (0..SIDE * SIDE).flat_map(|i| {
+        if opacity(i) > 0 { [200, 40, 100 + (i % SIDE / 8) as u8, opacity(i)] } else { [0, 255, 0, 0] }
+    });
+    let straight = png(&Vec::from_iter(pixels), [SIDE; 2], ExtendedColorType::Rgba8, b"II*\0\0\0\0\0");
+    let (premultiplied, _) = Document::decode(&straight).unwrap().encode(Format::Exr).unwrap();
+    for bytes in [straight, premultiplied] {
+        let mut page = Document::decode(&bytes).unwrap().pages.remove(0);
+        let top = page.image.encoding.full_scale.unwrap_or(1.0);
+        let before = page
+            .replace_scene(restored(&page.scene(), &shape("gaussian:2"), &options(Method::Unified)), "")
+            .unwrap();
+        let change =
+            page.image.samples().iter().zip(before.samples()).map(|(a, b)| (a - b).abs()).fold(0.0, f32::max);
+        assert!(change < 0.03 * top, "a colour changed by {change} of {top}");
+    }
+}
+
+#[test]
+fn fits_cards_scaling_and_blanks_survive() {
+    let cards = [
+        "BITPIX  = 16",
+        "NAXIS   = 2",
+        "NAXIS1  = 2",
+        "NAXIS2  = 2",
+        "BSCALE  = 0.5",
+        "BZERO   = 100",
+        "BLANK   = -32768",
+        "CTYPE1  = 'RA---TAN'           / it''s gnomonic",
+        "CD1_1   = -1.2345678901234567D-04",
+        "OBSERVER= 'O''Neil / \"x\"'",
+        "HIERARCH ESO DET GAIN = 2.1",
+        "COMMENT   spaced   out",
+    ];
+    let data = |values: [i16; 4]| Vec::from_iter(values.into_iter().flat_map(i16::to_be_bytes));
+    let bytes = fits(&[&cards[..], &["CHECKSUM= 'stale'"]].concat(), &data([0, 10, i16::MIN, i16::MAX]));
+    let read = Document::decode(&bytes).unwrap().pages.remove(0).image;
+    assert!(read.samples()[..2] == [100.0, 105.0] && read.samples()[2].is_nan());
+
+    let (written, notes) = brightened(&bytes, Format::Fits);
+    assert!(
+        written == fits(&[&cards[..], &["HISTORY brightened"]].concat(), &data([2, 12, i16::MIN, i16::MAX]))
+    );
+    assert!(notes.len() == 1 && notes[0].starts_with("1 of 4 samples were clipped"), "{notes:?}");
+    assert!(brightened(&bytes, Format::Tiff).1[0].contains("the FITS header"));
+}
+
+#[test]
+fn a_tiff_stack_keeps_its_pages_and_tags() {
+    let mut bytes = Vec::new();
+    let mut encoder = TiffEncoder::new(Cursor::new(&mut bytes)).unwrap();
+    for value in [-5, 700] {
+        let mut page = encoder.new_image::<colortype::GrayI16>(2, 1).unwrap();
+        page.x_resolution(Rational { n: 1000, d: 65 });
+        page.encoder().write_tag(Tag::ImageDescription, "ImageJ=1.54\nimages=2\nunit=micron\n").unwrap();
+        page.write_data(&[value, 0]).unwrap();
+    }
+    let mut decoder = tiff::decoder::Decoder::new(Cursor::new(brightened(&bytes, Format::Tiff).0)).unwrap();
+    assert!(decoder.get_tag_ascii_string(Tag::ImageDescription).unwrap().ends_with("unit=micron\n"));
+    assert_eq!(decoder.get_tag(Tag::XResolution).unwrap(), tiff::decoder::ifd::Value::Rational(1000, 65));
+    decoder.next_image().unwrap();
+    assert!(
+        matches!(decoder.read_image().unwrap(), tiff::decoder::DecodingResult::I16(values) if values == [701, 1])
+    );
+}
