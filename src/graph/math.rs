@@ -127,7 +127,7 @@ impl<'g> Tensor<'g> {
 
     fn partials(self) -> Self {
         if self.layout() == Layout::Quads {
-            assert!(self.shape().channels % 4 == 0, "a quad's padding is not zero");
+            assert!(self.shape().channels.is_multiple_of(4), "a quad's padding is not zero");
         } else if self.shape().is_flat() {
             return self.stored();
         }

@@ -53,7 +53,7 @@ pub fn decode(bytes: &[u8]) -> Result<Vec<Picture>> {
         ];
         let is_auxiliary = text(unit, "EXTNAME")
             .is_some_and(|name| auxiliary.contains(&name.split('_').next().unwrap_or_default()));
-        if axes.len() >= 2 && !axes.contains(&0) && !(is_auxiliary && !pages.is_empty()) {
+        if axes.len() >= 2 && !axes.contains(&0) && (pages.is_empty() || !is_auxiliary) {
             pages.push(page(bytes, unit, bitpix, axes, &mut claims, &bytes[copied_to..unit.header_start])?);
             copied_to = end_of(unit);
         }

@@ -6,10 +6,13 @@ use crate::{Error, Image, Result, Size};
 pub const EXTENSIONS: [&str; 4] = ["txt", "csv", "tsv", "dat"];
 
 pub fn parse(text: &str) -> Result<Image> {
-    let lines = text
-        .trim_start_matches('\u{feff}')
-        .split(['\n', '\r'])
-        .map(|line| line.split('#').next().unwrap_or_default());
+    // A spreadsheet's errors, such as #DIV/0! and #N/A, start as comments do.
+    let is_comment = |line: &str| {
+        line.starts_with('#') && !line.starts_with("#N/A") && !line.contains(['!', '?'])
+            || line.starts_with("# ")
+    };
+    let lines =
+        text.trim_start_matches('\u{feff}').split(['\n', '\r']).filter(|line| !is_comment(line.trim_start()));
     let lines = Vec::from_iter(
         lines.filter(|line| line.contains(|c: char| !c.is_whitespace() && !",;\"".contains(c))),
     );
@@ -20,7 +23,7 @@ pub fn parse(text: &str) -> Result<Image> {
     let (mut taps, mut width) = (Vec::new(), None);
     for (row, line) in (1..).zip(&lines) {
         let is_separator = |c: char| separator.map_or(c.is_whitespace(), |separator| c == separator);
-        let line = line.trim_matches(|c: char| c.is_whitespace() || is_separator(c));
+        let line = line.trim_end_matches(|c: char| c.is_whitespace() || is_separator(c));
         let cells = line.split(is_separator).filter(|cell| separator.is_some() || !cell.is_empty());
         let before = taps.len();
         for cell in cells.map(|cell| cell.trim().trim_matches('"').trim()) {

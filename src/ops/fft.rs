@@ -34,7 +34,10 @@ pub fn fft_size_from(least: u32) -> u32 {
 }
 
 fn is_smooth(n: u32, largest_factor: u32) -> bool {
-    n == 1 || (2..=largest_factor).find(|f| n % f == 0).is_some_and(|f| is_smooth(n / f, largest_factor))
+    n == 1
+        || (2..=largest_factor)
+            .find(|&f| n.is_multiple_of(f))
+            .is_some_and(|f| is_smooth(n / f, largest_factor))
 }
 
 /// Factors `n` into as few radices as possible and, among those, as evenly.
@@ -42,7 +45,7 @@ fn radices(n: u32, largest: u32) -> Option<Vec<u32>> {
     if n == 1 {
         return Some(Vec::new());
     }
-    let starts = (2..=largest).filter(|radix| n % radix == 0);
+    let starts = (2..=largest).filter(|&radix| n.is_multiple_of(radix));
     let ways = starts.filter_map(|radix| Some([vec![radix], radices(n / radix, radix)?].concat()));
     ways.min_by_key(|way| (way.len(), way.iter().sum::<u32>()))
 }
@@ -120,7 +123,8 @@ impl Line {
 
     /// Sets what shaders/shared/fft.wgsl needs.
     fn configure(&self, kernel: &mut Kernel, steps: &[Step], lanes: u32, threads: u32, target: Target) {
-        let split = |size: u32| [4, 2, 3].into_iter().find(|&f| f < size && size % f == 0).unwrap_or(size);
+        let split =
+            |size: u32| [4, 2, 3].into_iter().find(|&f| f < size && size.is_multiple_of(f)).unwrap_or(size);
         let mut sizes = BTreeSet::from_iter(self.radices.iter().copied());
         for size in (2..=MAX_RADIX).rev() {
             if sizes.contains(&size) && split(size) < size {

@@ -4,7 +4,7 @@ use super::levels::Levels;
 use super::settings::{self, Noise, Settings};
 use super::solver::{Budget, Scene, Solver};
 use super::survey::Survey;
-use super::tiling::Request;
+use super::tiling::{self, Request};
 use super::{Fidelity, Options, Report, Restored};
 use crate::{Context, Cost, Method, Progress, Psf, Result, Size, Tier};
 
@@ -28,7 +28,11 @@ impl Stage {
             false => None,
         };
         let target = context.target(options.precision);
-        let request = Request::with_reach(size, options.boundary, psf_side);
+        let mut request = Request::with_reach(size, options.boundary, psf_side);
+        // The paper networks reduce over each tile, so no overlap would make theirs agree exactly.
+        if matches!(options.method, Method::Irestnet | Method::Nbdn) {
+            request.overlap = psf_side.max(tiling::BLEND);
+        }
         let budget = Budget { bytes: budget, spent: survey.as_ref().map_or(0, Survey::peak_memory) };
         let solver = Solver::new(context, target, request, budget, settings::COUNT, |canvas| {
             settings::record(&options, canvas)

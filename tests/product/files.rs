@@ -6,6 +6,17 @@ use unsmear::io::{Depth, Document, Format, Picture};
 
 use crate::scenes::*;
 
+const FORMATS: [Format; 8] = [
+    Format::Png,
+    Format::Jpeg,
+    Format::Tiff,
+    Format::WebP,
+    Format::Exr,
+    Format::Hdr,
+    Format::Fits,
+    Format::Npy,
+];
+
 pub fn npy(descr: &str, fortran: bool, shape: &str, data: &[u8]) -> Vec<u8> {
     let order = if fortran { "True" } else { "False" };
     let header =
@@ -54,16 +65,7 @@ fn lossless_formats_give_back_what_they_were_given() {
 #[test]
 fn a_file_cut_anywhere_is_refused_or_whole() {
     let picture = Picture::new(mapped(&photo(24, 24), |v| (255.0 * v).round()), Depth::U8);
-    for format in [
-        Format::Png,
-        Format::Jpeg,
-        Format::Tiff,
-        Format::WebP,
-        Format::Exr,
-        Format::Hdr,
-        Format::Fits,
-        Format::Npy,
-    ] {
+    for format in FORMATS {
         let (bytes, _) = Document::from(picture.clone()).encode(format).unwrap();
         let whole = Picture::decode(&bytes).unwrap().image;
         for len in 0..bytes.len() {
@@ -110,16 +112,7 @@ fn rescaling_and_clipping_are_told() {
 fn damaged_files_never_panic() {
     let mut random = ChaCha8Rng::seed_from_u64(5);
     let document = Document::from(Picture::new(mapped(&photo(12, 12), |v| (255.0 * v).round()), Depth::U8));
-    for format in [
-        Format::Png,
-        Format::Jpeg,
-        Format::Tiff,
-        Format::WebP,
-        Format::Exr,
-        Format::Hdr,
-        Format::Fits,
-        Format::Npy,
-    ] {
+    for format in FORMATS {
         let (bytes, _) = document.encode(format).unwrap();
         let refusals = (0..150).filter(|_| {
             let mut damaged = bytes.clone();

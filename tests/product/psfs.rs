@@ -173,4 +173,5 @@ fn tables_are_read_as_people_save_them() {
     assert_fails(read("x,y\n1,2"), "\"x\" in row 1");
     assert_fails(read("1,2,3\n1,2"), "row 2 has 2 numbers");
     assert_fails(read("1,2\n,2"), "row 2");
+    assert_fails(read("#DIV/0!,2\n1,2"), "row 1");
 }
