@@ -7,12 +7,17 @@ use wgpu::{CooperativeMatrixProperties, CooperativeScalarType, DeviceType, Featu
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
 #[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
 #[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
 pub enum Precision {
     /// The fastest that the adapter offers.
     #[default]
     Auto,
     /// 32-bit floats throughout, which every adapter has.
     F32,
+    /// The f16 tier where the adapter has it, even if another is faster.
+    F16,
+    /// Likewise the cooperative-matrix tier.
+    CooperativeMatrix,
 }
 
 /// A way to run convolution layers.
@@ -110,8 +115,13 @@ impl Target {
     }
 
     pub fn with_precision(self, precision: Precision) -> Self {
-        // A CPU only emulates the other tiers.
-        let fastest = self.tiers().pop().filter(|_| precision == Precision::Auto && !self.cpu);
-        Self { tier: fastest.unwrap_or(Tier::F32), ..self }
+        let allowed = |tier: &Tier| match precision {
+            // A CPU only emulates the other tiers.
+            Precision::Auto => !self.cpu,
+            Precision::F32 => false,
+            Precision::F16 => *tier == Tier::F16,
+            Precision::CooperativeMatrix => true,
+        };
+        Self { tier: self.tiers().into_iter().rfind(allowed).unwrap_or(Tier::F32), ..self }
     }
 }

@@ -131,7 +131,7 @@ fn samples(decoder: &mut Decoder<Cursor<&[u8]>>, size: Size, bits: usize) -> Res
     let (width, channels) = (size.width as usize, size.channels as usize);
     let (chunk_width, chunk_height) = decoder.chunk_dimensions();
     let (across, down) = (size.width.div_ceil(chunk_width), size.height.div_ceil(chunk_height));
-    let (mut depth, mut samples) = (Depth::U8, vec![0.0; size.samples()?]);
+    let (mut depth, mut samples) = (Depth::U8, Vec::new());
     // Chunk by chunk, because the decoder cannot join the tiles of separate planes.
     for index in 0..across * down * planes as u32 {
         let (plane, top, left) =
@@ -146,6 +146,10 @@ fn samples(decoder: &mut Decoder<Cursor<&[u8]>>, size: Size, bits: usize) -> Res
             whole,
             "its {channels} samples of {bits} bits to a pixel are not supported; save it as plain grey or RGB"
         );
+        // Only now that there are some: the header alone could claim anything.
+        if index == 0 {
+            samples = vec![0.0; size.samples()?];
+        }
         for (y, row) in (top..size.height).zip(values.chunks(row_len)) {
             let start = (y as usize * width + left as usize) * channels + plane as usize;
             samples[start..].iter_mut().step_by(planes).zip(row).for_each(|(sample, value)| *sample = *value);

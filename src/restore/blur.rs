@@ -31,7 +31,8 @@ pub(super) async fn within(
         return Ok(image.clone());
     }
     let target = context.target(Precision::F32);
-    let request = Request { size, boundary, psf_side: psf.side(), overlap: psf.side() / 2 + tiling::BLEND };
+    let request =
+        Request { size, boundary, psf_side: psf.side(), overlap: psf.side() / 2 + tiling::BLEND, gap: 0 };
     let mut solver = Solver::new(context, target, request, budget, 1, |canvas| {
         let shape = canvas.samples.shape();
         (Spectrum::of(canvas.psf, [shape.height, shape.width]).apply(canvas.samples), canvas.scalars)

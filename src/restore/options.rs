@@ -118,7 +118,7 @@ pub struct Options {
     /// For tv and wiener: the weight of smoothness, in place of the automatic one.
     #[cfg_attr(feature = "cli", arg(long, value_name = "WEIGHT"))]
     pub lambda: Option<f32>,
-    /// For tv and richardson-lucy: how many iterations. For wiener: how many steps fill in the
+    /// For tv and richardson-lucy: how many iterations. For wiener: the most steps to fill in the
     /// borders and clipped pixels.
     #[cfg_attr(feature = "cli", arg(long, value_name = "N"))]
     pub iterations: Option<u32>,

@@ -14,7 +14,9 @@ use crate::{Encoding, Method};
 /// The Wiener filter's lambda, over the ratio of noise to detail.
 const WIENER_CAUTION: f32 = 2.5;
 const ROUGH_WIENER_CAUTION: f32 = 7.5;
-const WIENER_FILL_STEPS: u32 = 8;
+/// Filling in its margin converges in about this many steps, over the root of lambda.
+const FILL_PACE: f32 = 1.5;
+const MOST_FILL_STEPS: u32 = 64;
 /// What those steps leave wrong in the margin acts as noise, however clean the image is.
 const LEAST_OPEN_LAMBDA: f32 = 1e-4;
 /// After n accelerated iterations, Richardson-Lucy smooths about as lambda = (this / n)² would.
@@ -52,6 +54,7 @@ settings! {
     detail,
     /// The Wiener filter's lambda.
     balance,
+    fill_steps,
     /// The lambda given for `tv`.
     lambda,
     iterations,
@@ -135,7 +138,11 @@ impl Settings<f32> {
         let least_lambda =
             if options.boundary == Boundary::Open { LEAST_OPEN_LAMBDA / (strength * strength) } else { 0.0 };
         let caution = if levels.rough { ROUGH_WIENER_CAUTION } else { WIENER_CAUTION };
+        let given = options.lambda.filter(|_| options.method == Method::Wiener);
+        let balance = given.unwrap_or((caution * noise_to_detail).max(least_lambda));
+        let fill_steps = ((FILL_PACE / balance.sqrt()) as u32).max(4).min(most_fill_steps(options.boundary));
         let iterations = options.iterations.unwrap_or(match options.method {
+            Method::Wiener => fill_steps,
             Method::RichardsonLucy => {
                 ((RICHARDSON_LUCY_PACE / noise_to_detail.sqrt()) as u32).min(MOST_RICHARDSON_LUCY_ITERATIONS)
             }
@@ -152,10 +159,8 @@ impl Settings<f32> {
             rough: f32::from(levels.rough),
             strength,
             detail,
-            balance: options
-                .lambda
-                .filter(|_| options.method == Method::Wiener)
-                .unwrap_or((caution * noise_to_detail).max(least_lambda)),
+            balance,
+            fill_steps: fill_steps as f32,
             lambda: options.lambda.unwrap_or(0.0),
             iterations: iterations as f32,
             red_mean: 0.0,
@@ -177,12 +182,12 @@ fn most_iterations(options: &Options) -> u32 {
     options.iterations.unwrap_or(match options.method {
         Method::Tv => TV_ITERATIONS,
         Method::RichardsonLucy => MOST_RICHARDSON_LUCY_ITERATIONS,
-        _ => fill_steps(options.boundary),
+        _ => most_fill_steps(options.boundary),
     })
 }
 
-fn fill_steps(boundary: Boundary) -> u32 {
-    if boundary == Boundary::Open { WIENER_FILL_STEPS } else { 0 }
+fn most_fill_steps(boundary: Boundary) -> u32 {
+    if boundary == Boundary::Open { MOST_FILL_STEPS } else { 0 }
 }
 
 /// Records the method, between the image's units and its own. The number is its lambda.
@@ -234,11 +239,12 @@ pub fn record<'g>(options: &Options, canvas: Canvas<'g>) -> Recording<'g> {
             let lambda = options
                 .lambda
                 .map_or(tv::Lambda::Discrepancy { detail: set.detail }, |_| tv::Lambda::Given(set.lambda));
-            let start = wiener::record(&obs, set.balance, fill_steps(options.boundary));
+            let fill_steps = Iterations { wanted: set.fill_steps, most: most_fill_steps(options.boundary) };
+            let start = wiener::record(&obs, set.balance, fill_steps);
             tv::Problem { obs, lift, ceiling }.record(start, lambda, iterations)
         }
         Method::RichardsonLucy => [richardson_lucy::record(&obs, lift, iterations), set.lambda],
-        Method::Wiener => [wiener::record(&obs, set.balance, iterations.most), set.balance],
+        Method::Wiener => [wiener::record(&obs, set.balance, iterations), set.balance],
     };
     (x * set.range + set.zero, lambda)
 }

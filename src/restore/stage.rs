@@ -29,9 +29,12 @@ impl Stage {
         };
         let target = context.target(options.precision);
         let mut request = Request::with_reach(size, options.boundary, psf_side);
-        // The paper networks reduce over each tile, so no overlap would make theirs agree exactly.
-        if matches!(options.method, Method::Irestnet | Method::Nbdn) {
-            request.overlap = psf_side.max(tiling::BLEND);
+        match options.method {
+            // These reduce over each tile, so no overlap would make theirs agree exactly.
+            Method::Irestnet | Method::Nbdn => request.overlap = psf_side.max(tiling::BLEND),
+            // A linear filter's ripples carry far.
+            Method::Wiener => (request.overlap, request.gap) = (request.overlap + 32, 16),
+            _ => {}
         }
         let budget = Budget { bytes: budget, spent: survey.as_ref().map_or(0, Survey::peak_memory) };
         let solver = Solver::new(context, target, request, budget, settings::COUNT, |canvas| {

@@ -32,7 +32,8 @@ impl Axis {
         let least_frame = (u64::from(span) + shared).div_ceil(count.into()).min(span.into()) as u32;
         let last_start = (span - least_frame) / ALIGNMENT;
         let start = |index: u32| i64::from(last_start) * i64::from(index) / i64::from(count - 1).max(1);
-        let (frame, margin) = (span - last_start * ALIGNMENT, LEAST_MARGIN.max(request.psf_side / 2));
+        let (frame, margin) =
+            (span - last_start * ALIGNMENT, LEAST_MARGIN.max(request.psf_side / 2 + request.gap));
         let starts =
             (0..count).map(|index| start(index) * i64::from(ALIGNMENT) - i64::from(wrapped)).collect();
         Self { len, frame, canvas: ops::fft_size_from(frame + 2 * margin), margin, starts }
@@ -64,17 +65,15 @@ pub struct Request {
     pub psf_side: u32,
     /// How far a tile must reach past a seam for its own edge not to show there.
     pub overlap: u32,
+    /// More margin, beyond what the PSF reaches, to keep opposite edges apart as the canvas wraps.
+    pub gap: u32,
 }
 
 impl Request {
     /// With the overlap that restoring needs: its reach fades with distance, and grows with the PSF.
     pub fn with_reach(size: Size, boundary: Boundary, psf_side: u32) -> Self {
-        Self {
-            size,
-            boundary,
-            psf_side,
-            overlap: (2 * psf_side).clamp(64, 64 + psf_side).next_multiple_of(ALIGNMENT),
-        }
+        let overlap = (2 * psf_side).clamp(64, 64 + psf_side).next_multiple_of(ALIGNMENT);
+        Self { size, boundary, psf_side, overlap, gap: 0 }
     }
 }
 

@@ -41,7 +41,7 @@ fn program(method: Method, side: u32, target: Target) -> Program {
             iterations,
         )[0],
         Method::RichardsonLucy => richardson_lucy::record(&obs, other, iterations),
-        _ => wiener::record(&obs, other, 2),
+        _ => wiener::record(&obs, other, iterations),
     };
     result.output(Layout::Planes);
     unsmear::ops::compile(&graph, target, Program::default()).program
