@@ -9,14 +9,14 @@ const CG_STEPS: usize = 15;
 /// I1, U1, I2, ... U4, I5 in the paper's names; the last is the restored image.
 pub fn record<'g>(obs: &Observation<'g>, net: &Parameters<'g>) -> Vec<Tensor<'g>> {
     let graph = obs.y.graph();
-    let blur = obs.blur();
-    let problem = LeastSquares { y: obs.y, blur };
     let weight = |stage: usize, offset: Tensor<'g>| {
         (net.element("log_weights", stage) + offset).exp() / obs.strength.square()
     };
     let centred = |x: Tensor<'g>, gain: f32| graph.pack(&[gain * (x - 0.5)], 1);
 
     let (offset, mut state) = hyperparameter(net, centred(obs.y, 4.0), None);
+    let blur = obs.blur();
+    let problem = LeastSquares { y: obs.y, blur };
     let zero = graph.full(Shape::SCALAR, 0.0);
     let mut x = problem.solve(obs.y, blur.apply(obs.y), || zero, obs.seen, weight(0, offset), CG_STEPS);
     let mut estimates = vec![x];

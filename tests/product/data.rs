@@ -102,11 +102,12 @@ fn smoothed_noise_is_not_taken_for_detail() {
 
 #[test]
 fn an_edge_blurred_in_linear_light_restores_alike_as_srgb() {
-    let edge = drawn(SIDE + 32, SIDE + 32, 3, |x, _, _| if x < 64 { 0.05 } else { 0.8 });
-    let (truth, linear) = framed(&edge, &shape("box:7"), 0.0);
+    // Periodic borders make it one exact solve, with no iteration to magnify rounding.
+    let truth = drawn(SIDE, SIDE, 3, |x, _, _| if x < SIDE / 2 { 0.05 } else { 0.8 });
+    let linear = blocking::blur(&GPU, &truth, &shape("box:7"), Boundary::Periodic).unwrap();
     let display = |image: &Image| mapped(image, |v| 255.0 * (1.055 * v.max(0.004).powf(1.0 / 2.4) - 0.055));
     let mut options = options(Method::Wiener);
-    (options.lambda, options.light) = (Some(1e-3), Light::Linear);
+    (options.lambda, options.light, options.boundary) = (Some(1e-3), Light::Linear, Boundary::Periodic);
     let as_float = display(&restored(&linear, &shape("box:7"), &options));
     let photo = display(&linear).with_encoding(Encoding::PHOTO);
     let as_photo = restored(&photo, &shape("box:7"), &options);

@@ -8,10 +8,15 @@ const PACKAGES: [&str; 2] = ["mesa-vulkan-drivers", "libvulkan1"];
 
 pub fn build_and_find_adapter(profile: &str) -> Outcome {
     run(cargo().args(["build", "--locked", "--profile", profile]))?;
-    if succeeds(unsmear(profile).arg("adapters")) {
+    let listing =
+        unsmear(profile).args(["adapters", "--json"]).output().map_err(|error| error.to_string())?;
+    let adapters = String::from_utf8_lossy(&listing.stdout);
+    // Many systems come with a software OpenGL, which the tests are not written for.
+    let is_software_gl = |line: &str| line.contains(r#""backend":"gl""#) && line.contains(r#""kind":"Cpu""#);
+    if !adapters.lines().all(is_software_gl) {
         return Ok(());
     }
-    if !succeeds(Command::new("apt-get").arg("--version")) {
+    if !Command::new("apt-get").arg("--version").output().is_ok_and(|output| output.status.success()) {
         return Err("no GPU adapter was found; install your GPU's driver, or Mesa's lavapipe".into());
     }
     eprintln!(
@@ -31,8 +36,4 @@ fn apt_get() -> Command {
     let mut command = Command::new(if is_root { "env" } else { "sudo" });
     command.args(["DEBIAN_FRONTEND=noninteractive", "apt-get", "-qq"]);
     command
-}
-
-fn succeeds(command: &mut Command) -> bool {
-    command.output().is_ok_and(|output| output.status.success())
 }
