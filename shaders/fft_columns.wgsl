@@ -23,16 +23,19 @@ fn at_frequency(frequency: u32, lane: u32, value: vec2f) -> vec2f {
 }
 #else
 fn at_frequency(frequency: u32, lane: u32, value: vec2f) -> vec2f {
+    // A bin stands for its mirror image too, unless it is its own.
+    let at = mirrors((first_column + lane) / 2);
+    let scale = bitcast<f32>(select(params.scale, params.own_mirror_scale, at.x == at.y));
     let i = (image * params.columns + first_column + lane) * {{ length }} + frequency;
-    set_spectrum_re(i, value.x / 2);
-    set_spectrum_im(i, value.y / 2);
+    set_spectrum_re(i, value.x * scale);
+    set_spectrum_im(i, value.y * scale);
     return value;
 }
 #endif
 
 @compute @workgroup_size({{ threads }})
 fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) thread: u32) {
-    image = group.z;
+    image = {{ "group.z" if filters else "group.z * params.channels + group.y" }};
     first_column = group.x * {{ lanes }};
     first_element = (group.z * params.channels + group.y) * {{ length }} * params.pitch + first_column;
     let inside = first_column + thread % {{ lanes }} < params.columns;

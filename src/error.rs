@@ -26,6 +26,12 @@ pub enum Error {
     /// An image, PSF, weights file or setting that cannot be used.
     #[error("{0}")]
     Input(String),
+    /// Training went astray.
+    #[error("training diverged by step {step}; train again with a lower rate, or in f32 precision")]
+    Diverged {
+        /// The step at which that was noticed.
+        step: u64,
+    },
     /// The progress callback asked to stop.
     #[error("cancelled")]
     Cancelled,

@@ -136,6 +136,10 @@ impl Image {
         Ok(Self::new(Size { width, height, ..self.size }, parts.concat())?.with_encoding(self.encoding))
     }
 
+    pub(crate) fn is_of_one_colour(&self) -> bool {
+        self.samples.chunks(self.size.channels as usize).all(|pixel| self.samples.starts_with(pixel))
+    }
+
     /// Its rows, from the top.
     pub fn rows(&self) -> std::slice::Chunks<'_, f32> {
         self.samples.chunks(self.size.width as usize * self.size.channels as usize)

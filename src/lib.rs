@@ -34,6 +34,7 @@ mod image;
 pub mod io;
 mod psf;
 mod restore;
+pub mod train;
 
 // The engine is public for the project's own tests, and may change in any release.
 #[doc(hidden)]
@@ -49,6 +50,9 @@ pub use error::{Error, Result};
 pub use gpu::{Context, Cost, Precision, Progress, Tier, adapters};
 pub use methods::{Method, Weights};
 pub use psf::{Psf, PsfShape, PsfSize};
+#[cfg(feature = "cli")]
+#[doc(hidden)]
+pub use restore::parse_bytes;
 pub use restore::{
     Boundary, Fidelity, Light, NoiseSource, Options, Report, Restored, Restorer, White, blur, restore,
 };

@@ -4,6 +4,26 @@ fn sigmoid(x: Value) -> Value {
     return 1 / (1 + exp(min(-x, Value(80))));
 }
 
+// By the bits, since a driver may assume that no comparison meets NaN.
+fn is_finite(x: Value) -> Value {
+    let exponent = (bitcast<vec4u>(vec4f(x)) >> vec4u(23)) & vec4u(255);
+    return Value(f32(all(exponent < vec4u(255))));
+}
+
+// Jarzynski and Olano's pcg4d hash, as a number in [0, 1). `at` is [image, channel, y, x].
+fn random(at: vec4u, stream: u32, first_key: f32, second_key: f32) -> f32 {
+    var v = vec4u(at.w + (at.z << 16), at.y + (at.x << 8) + (stream << 20), u32(first_key), u32(second_key));
+    v = v * 1664525 + 1013904223;
+    #for round in range(2)
+    v.x += v.y * v.w;
+    v.y += v.z * v.x;
+    v.z += v.x * v.y;
+    v.w += v.y * v.z;
+    v ^= v >> vec4u(16);
+    #endfor
+    return f32(v.w >> 8) / 16777216;
+}
+
 // Some drivers divide two exponentials, which overflow.
 fn bounded_tanh(x: Value) -> Value {
     return tanh(clamp(x, Value(-10), Value(10)));

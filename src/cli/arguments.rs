@@ -52,15 +52,20 @@ impl WeightsFile {
     pub fn add_to(&self, mut options: Options) -> Outcome<Options> {
         options.validate().map_err(Failure::usage)?;
         if let Some(path) = &self.path {
-            let refuse = |error: &dyn std::error::Error| {
-                Failure::Work(format!("cannot use {path:?} as weights: {error}"))
-            };
-            let bytes = std::fs::read(path).map_err(|error| refuse(&error))?;
-            options.weights = Some(Weights::from_safetensors(&bytes).map_err(|error| refuse(&error))?);
-            options.validate().map_err(|error| refuse(&error))?;
+            options.weights = Some(read_weights(path)?);
+            options.validate().map_err(|error| unusable_weights(path, &error))?;
         }
         Ok(options)
     }
+}
+
+pub fn read_weights(path: &Path) -> Outcome<Weights> {
+    let bytes = std::fs::read(path).map_err(|error| unusable_weights(path, &error))?;
+    Weights::from_safetensors(&bytes).map_err(|error| unusable_weights(path, &error))
+}
+
+pub fn unusable_weights(path: &Path, error: &dyn std::error::Error) -> Failure {
+    Failure::Work(format!("cannot use {path:?} as weights: {error}"))
 }
 
 #[derive(clap::Args)]
@@ -75,7 +80,7 @@ pub struct PsfArgument {
 
 /// A PSF, and the file that says which way up it is.
 pub struct GivenPsf {
-    psf: Psf,
+    pub psf: Psf,
     source: Option<Picture>,
 }
 
@@ -91,7 +96,12 @@ impl PsfArgument {
     }
 
     pub fn load(&self) -> Outcome<GivenPsf> {
-        let path = self.path();
+        GivenPsf::load(self.path(), self.psf_as_is)
+    }
+}
+
+impl GivenPsf {
+    pub fn load(path: &Path, as_is: bool) -> Outcome<Self> {
         match path.to_str().filter(|_| !path.is_file()) {
             Some("auto" | "blind" | "streak" | "stars") => Err(Failure::Usage(format!(
                 "a PSF is needed, and this version cannot estimate one from the image. Give --psf either\n  \
@@ -103,7 +113,7 @@ impl PsfArgument {
             _ => {
                 let source = io::read_taps(path)?;
                 let taps = source.light();
-                let made = if self.psf_as_is {
+                let made = if as_is {
                     Psf::from_image(&taps).map(|psf| (psf, Vec::new()))
                 } else {
                     Psf::from_measured(&taps)

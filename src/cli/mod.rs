@@ -8,10 +8,12 @@ mod blur;
 mod evaluate;
 mod metrics;
 mod output;
+mod plot;
 mod psf;
 mod restore;
 mod sensor;
 mod suites;
+mod train;
 
 use std::io::Write;
 use std::process::ExitCode;
@@ -34,6 +36,8 @@ enum Command {
     Blur(blur::Args),
     /// Draw a PSF shape into a file.
     Psf(psf::Args),
+    /// Adapt a network to your pictures, lens or sensor, or train it from scratch.
+    Train(train::Args),
     /// Score a method on simulated blur.
     Evaluate(evaluate::Args),
     /// Time the methods, and show what they cost.
@@ -84,6 +88,7 @@ pub fn main() -> ExitCode {
         Command::Restore(args) => restore::run(args),
         Command::Blur(args) => blur::run(args),
         Command::Psf(args) => psf::run(args),
+        Command::Train(args) => train::run(args),
         Command::Evaluate(args) => evaluate::run(args),
         Command::Bench(args) => bench::run(args),
         Command::Adapters(args) => adapters::run(args),

@@ -96,7 +96,7 @@ pub fn run(args: Args) -> Outcome {
             given - jobs.len()
         ));
     }
-    if matches!(options.method, Method::Irestnet | Method::Nbdn) && options.noise.or(options.gain).is_some() {
+    if options.method.is_paper_network() && options.noise.or(options.gain).is_some() {
         tell(format_args!(
             "note: {} finds the noise itself, so --noise and --gain are not used",
             options.method
@@ -140,7 +140,7 @@ fn write(args: &Args, job: &Job, finished: Finished) -> Result<()> {
     output::save(&finished.document, &job.output)?;
     if let Some((picture, path)) = finished.comparison.zip(args.compare.as_ref()) {
         // Its notes would only repeat the result's.
-        output::write(&picture.into(), path)?;
+        Document::from(picture).write(path)?;
     }
     finished.records.iter().filter(|_| args.json).for_each(print_json);
     Ok(())

@@ -140,13 +140,19 @@ impl Plan {
 
     /// Sets inputs for the next run.
     pub async fn write(&self, arrays: &[(Storage, &[f32])]) -> Result<()> {
-        let upload = || {
-            for &(storage, values) in arrays {
-                assert_eq!(storage.len, values.len() as u64);
-                let (buffer, offset) = self.locate(storage);
-                self.context.queue.write_buffer(buffer, offset, bytemuck::cast_slice(values));
-            }
-        };
+        for &(storage, values) in arrays {
+            assert_eq!(storage.len, values.len() as u64);
+            self.write_part(storage, 0, values).await?;
+        }
+        Ok(())
+    }
+
+    /// Sets an input's values from the `first`th on.
+    pub async fn write_part(&self, storage: Storage, first: u64, values: &[f32]) -> Result<()> {
+        assert!(first + values.len() as u64 <= storage.len);
+        let (buffer, offset) = self.locate(storage);
+        let upload =
+            || self.context.queue.write_buffer(buffer, offset + 4 * first, bytemuck::cast_slice(values));
         self.context.checked(upload).await
     }
 }

@@ -1,4 +1,4 @@
-//! The layers of the networks. Their weights are constants in PyTorch's shapes.
+//! The layers of the networks. Their weights have PyTorch's shapes.
 
 use super::{Graph, Layout, Op, Shape, Tensor};
 
@@ -9,7 +9,7 @@ pub struct Convolution {
     pub dilation: u32,
     /// The layer reads the means of its input's 2x2 blocks.
     pub pooled: bool,
-    /// A transposed 2x2 convolution of stride 2, which doubles the size.
+    /// It is the adjoint of the layer with the same geometry and weights.
     pub transposed: bool,
 }
 
@@ -17,7 +17,7 @@ impl Convolution {
     pub const PLAIN: Self = Self { stride: 1, dilation: 1, pooled: false, transposed: false };
     pub const STRIDED: Self = Self { stride: 2, ..Self::PLAIN };
     pub const POOLED: Self = Self { pooled: true, ..Self::PLAIN };
-    pub const TRANSPOSED: Self = Self { transposed: true, ..Self::PLAIN };
+    pub const TRANSPOSED: Self = Self { transposed: true, ..Self::STRIDED };
 
     /// Convolves the features of `sources`, joined along their channels.
     pub fn apply<'g>(self, weight: Tensor<'g>, sources: &[Tensor<'g>]) -> Tensor<'g> {
@@ -30,13 +30,24 @@ impl Convolution {
         assert!(sources.iter().all(|source| source.layout() == Layout::Quads));
         assert!(sources.len() == 1 || (sources.len() == 2 && input.channels % 4 == 0));
         let length = |n: u32| match self {
-            Self { transposed: true, .. } => 2 * n,
+            Self { transposed: true, .. } => self.stride * n,
             Self { pooled: true, .. } => n / 2,
             _ if filter.width % 2 == 0 => n / self.stride,
             _ => n.div_ceil(self.stride),
         };
         let shape = Shape::new(input.batch, outputs, length(input.height), length(input.width));
-        weight.graph.push(Op::Convolution(self), &[&[weight], sources].concat(), shape, Layout::Quads)
+        self.record(weight, sources, shape, 0)
+    }
+
+    pub(super) fn record<'g>(
+        self,
+        weight: Tensor<'g>,
+        sources: &[Tensor<'g>],
+        shape: Shape,
+        first_output: u32,
+    ) -> Tensor<'g> {
+        let op = Op::Convolution { geometry: self, first_output };
+        weight.graph.push(op, &[&[weight], sources].concat(), shape, Layout::Quads)
     }
 }
 
@@ -45,7 +56,7 @@ impl Graph {
     pub fn per_channel(&self, mut values: Vec<f32>) -> Tensor<'_> {
         let shape = Shape::new(1, values.len() as u32, 1, 1);
         values.resize(values.len().next_multiple_of(4), 0.0);
-        self.push(Op::Constant(values), &[], shape, Layout::Quads)
+        self.push(Op::Constant(values.into()), &[], shape, Layout::Quads)
     }
 
     /// Joins planes along their channels as features. With `fold` 2, each 2x2 block becomes
@@ -70,20 +81,19 @@ impl Tensor<'_> {
         self.graph.push(Op::Unpack { first_channel: channels.start, unfold }, &[self], shape, Layout::Planes)
     }
 
-    /// `weight * self + bias` for a value per channel; `weight` is `[outputs, inputs]`.
-    pub fn dense(self, weight: Self, bias: Self) -> Self {
-        assert!(self.shape().is_flat() && self.shape().channels == weight.shape().channels);
-        let shape = self.shape().with_channels(weight.shape().batch);
-        self.graph.push(Op::Dense, &[self.stored(), weight, bias], shape, Layout::Planes)
+    /// A value for each channel, in the form that features can be multiplied with. Unless the
+    /// channels fill their last quad, zeros must follow them in memory.
+    pub fn per_channel(self) -> Self {
+        assert!(
+            self.shape().is_flat() && (self.shape().batch == 1 || self.shape().channels.is_multiple_of(4))
+        );
+        self.graph.push(Op::Alias { offset: 0 }, &[self.stored()], self.shape(), Layout::Quads)
     }
 
-    /// iRestNet's barrier network up to its last bias: a 5x5 convolution to one plane, 4x4
-    /// pooling, softplus, another 5x5 convolution, pooling to 16x16, softplus and a linear layer.
-    /// Each convolution is given as its weight and bias.
-    pub fn barrier_network(self, first: [Self; 2], second: [Self; 2], linear: Self) -> Self {
-        assert!(self.shape().channels == 3 && self.shape().height >= 4 && self.shape().width >= 4);
-        let inputs = [self.stored(), first[0], first[1], second[0], second[1], linear];
-        let terms = Shape::new(self.shape().batch, 1, 16, 16);
-        self.graph.push(Op::Barrier, &inputs, terms, Layout::Planes).total(1)
+    /// `weight * self + bias` for a value per channel; `weight` is `[outputs, inputs]`.
+    pub fn dense(self, weight: Self, bias: Self) -> Self {
+        let matrix = |x: Self| x.reshape(Shape::new(1, 1, x.shape().batch, x.shape().channels));
+        let outputs = matrix(self).product_with(matrix(weight), [false, true]);
+        outputs.reshape(self.shape().with_channels(weight.shape().batch)) + bias
     }
 }

@@ -59,10 +59,15 @@ impl<'g> Tensor<'g> {
     }
 
     functions!(abs Abs, sqrt Sqrt, inverse_sqrt InverseSqrt, exp Exp, ln Log);
-    functions!(tanh Tanh, sigmoid Sigmoid, softplus Softplus);
+    functions!(cos Cos, floor Floor, is_finite IsFinite, tanh Tanh, sigmoid Sigmoid, softplus Softplus);
 
     pub fn square(self) -> Self {
         self * self
+    }
+
+    /// What is not above zero counts as nearly zero.
+    pub fn pow(self, exponent: impl Operand<'g>) -> Self {
+        (self.max(1e-30).ln() * exponent).exp()
     }
 
     pub fn min(self, other: impl Operand<'g>) -> Self {
@@ -91,6 +96,11 @@ impl<'g> Tensor<'g> {
         other.tensor(self.graph).less(self)
     }
 
+    /// 1 where this is `other`, else 0.
+    pub fn equals(self, other: impl Operand<'g>) -> Self {
+        1.0 - self.less(other) - self.greater(other)
+    }
+
     /// `then` where this is above zero, else `otherwise`.
     pub fn select(self, then: impl Operand<'g>, otherwise: impl Operand<'g>) -> Self {
         self.map(Function::Select, &[then.tensor(self.graph), otherwise.tensor(self.graph)])
@@ -104,13 +114,28 @@ impl<'g> Tensor<'g> {
 
     /// The sum over each image of the batch.
     pub fn sum(self) -> Self {
-        self.partials().total(1)
+        self.sum_to(Shape { batch: self.shape().batch, ..Shape::SCALAR })
     }
 
     /// The sum over each channel of each image.
     pub fn sum_planes(self) -> Self {
-        assert!(self.layout() != Layout::Quads);
-        self.partials().total(self.shape().channels)
+        self.sum_to(self.shape().with_size(1, 1))
+    }
+
+    /// The sum along each axis that `shape` has only one of; it has both of a plane's or neither.
+    pub fn sum_to(self, shape: Shape) -> Self {
+        let from = self.shape();
+        assert_eq!(from.broadcast(shape), Some(from));
+        if from == shape && (self.layout() != Layout::Quads || !shape.is_flat()) {
+            self
+        } else if shape.is_flat() {
+            self.partials(shape.channels > 1).total(shape)
+        } else if shape.channels < from.channels {
+            self.reduce_channels(|a, b| a + b).sum_to(shape)
+        } else {
+            let images = self.reshape(Shape::new(1, 1, from.batch, shape.len() as u32));
+            self.graph.full(Shape::row(from.batch.into()), 1.0).product(images).reshape(shape)
+        }
     }
 
     /// The mean over each image of the batch.
@@ -125,18 +150,23 @@ impl<'g> Tensor<'g> {
         self.graph.push(Op::Median, &[self.stored()], shape, Layout::Planes)
     }
 
-    fn partials(self) -> Self {
-        if self.layout() == Layout::Quads {
-            assert!(self.shape().channels.is_multiple_of(4), "a quad's padding is not zero");
+    /// The greatest value of each plane.
+    pub fn greatest(self) -> Self {
+        self.graph.push(Op::Greatest, &[self.stored()], self.shape().with_size(1, 1), Layout::Planes)
+    }
+
+    fn partials(self, by_channel: bool) -> Self {
+        let quads = self.layout() == Layout::Quads;
+        if quads {
+            assert!(by_channel || self.shape().channels.is_multiple_of(4), "a quad's padding is not zero");
         } else if self.shape().is_flat() {
             return self.stored();
         }
-        let layout = if self.layout() == Layout::Quads { Layout::Quads } else { Layout::Planes };
-        self.graph.push(Op::Partials, &[self], self.shape(), layout)
+        let layout = if quads { Layout::Quads } else { Layout::Planes };
+        self.graph.push(Op::Partials { apart: quads && by_channel }, &[self], self.shape(), layout)
     }
 
-    pub(super) fn total(self, channels: u32) -> Self {
-        let shape = Shape::new(self.shape().batch, channels, 1, 1);
+    pub(super) fn total(self, shape: Shape) -> Self {
         self.graph.push(Op::Total, &[self], shape, Layout::Planes)
     }
 

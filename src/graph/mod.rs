@@ -2,22 +2,30 @@
 //! to a [`Graph`]; `ops` turns the graph into kernels. Every node is a pure function of earlier
 //! ones, so the same recording can be walked backwards for gradients.
 
+mod barrier;
 mod layers;
 mod math;
+mod matrices;
 mod node;
+mod reverse;
 mod spectrum;
 mod views;
 
 use std::cell::RefCell;
 
+pub use barrier::Stencil;
 pub use layers::Convolution;
-pub use node::{Border, Function, Id, Layout, Node, Op, Shape, View};
+pub use math::Operand;
+pub use node::{Border, Function, Id, Layout, Node, Op, Shape, View, known, owner};
+pub use reverse::Keep;
 pub use spectrum::Spectrum;
 
 /// The nodes recorded so far, each after its inputs.
 #[derive(Default)]
 pub struct Graph {
     nodes: RefCell<Vec<Node>>,
+    /// The first node of each stage.
+    stages: RefCell<Vec<Id>>,
 }
 
 /// A value in a graph: `[batch, channels, height, width]`, broadcast along axes of length 1.
@@ -47,7 +55,44 @@ impl Graph {
     /// Values kept in device memory: kernels that differ only in these share a pipeline.
     pub fn constant(&self, shape: Shape, values: Vec<f32>) -> Tensor<'_> {
         assert_eq!(shape.len(), values.len() as u64);
-        self.push(Op::Constant(values), &[], shape, Layout::Planes)
+        self.push(Op::Constant(values.into()), &[], shape, Layout::Planes)
+    }
+
+    /// A row of values that last from run to run. [`Self::update`] changes them, and the host can
+    /// read them.
+    pub fn state(&self, values: Vec<f32>) -> Tensor<'_> {
+        let shape = Shape::row(values.len() as u64);
+        self.push(Op::State(values.into()), &[], shape, Layout::Planes)
+    }
+
+    /// Gives parts of states new values, each computed from the states as they were. What is
+    /// recorded afterwards sees the new ones.
+    pub fn update(&self, changes: &[[Tensor<'_>; 2]]) {
+        self.settle(&Vec::from_iter(changes.iter().map(|&[_, value]| value)));
+        changes.iter().for_each(|&[part, value]| part.assign(value));
+        self.settle(&[]);
+    }
+
+    /// Ends the kernel that computes these values, so that what is recorded next is not computed
+    /// early and carried through memory. It changes no result.
+    pub fn settle(&self, values: &[Tensor<'_>]) {
+        self.mark(Op::Fence, values);
+    }
+
+    /// Each position's place along one axis of this length.
+    pub fn index(&self, axis: usize, len: u32) -> Tensor<'_> {
+        let [batch, channels, height, width] = std::array::from_fn(|i| if i == axis { len } else { 1 });
+        self.push(Op::Index { axis }, &[], Shape::new(batch, channels, height, width), Layout::Planes)
+    }
+
+    /// Uniform values in [0, 1): a hash of the position, the stream and two whole numbers.
+    pub fn random<'g>(&'g self, shape: Shape, stream: u32, key: [Tensor<'g>; 2]) -> Tensor<'g> {
+        self.push(Op::Random { stream }, &key, shape, Layout::Planes)
+    }
+
+    /// Starts a stage: a stretch that the backward pass can compute again rather than keep.
+    pub fn begin_stage(&self) {
+        self.stages.borrow_mut().push(self.nodes().len());
     }
 
     /// A value written into the kernels' source.
@@ -68,14 +113,13 @@ impl Graph {
         let assign = |values: [Tensor<'g>; N]| {
             for (variable, value) in state.into_iter().zip(values) {
                 assert!(!state.iter().any(|other| other.id == value.id), "the copies would race");
-                assert_eq!(variable.shape(), value.shape());
-                self.push(Op::Assign(variable.id), &[value], value.shape(), Layout::Planes);
+                variable.assign(value);
             }
         };
         assign(initial);
         self.mark(Op::LoopStart, &[]);
         let (next, done) = round(state);
-        self.mark(Op::Fence, &[next.as_slice(), &[done]].concat());
+        self.settle(&[next.as_slice(), &[done]].concat());
         assign(next);
         self.mark(Op::LoopEnd { rounds }, &[done]);
         state
@@ -108,10 +152,16 @@ impl<'g> Tensor<'g> {
         self.graph.push(Op::Output, &[self], self.shape(), layout).id
     }
 
-    /// Ends the kernel that computes this value, so that what is recorded next is not computed
-    /// early and carried through memory. It changes no result.
+    /// Overwrites this part of a state. Nothing near it in the recording may read that part;
+    /// otherwise use [`Graph::update`].
+    pub fn assign(self, value: Self) {
+        assert_eq!(self.shape(), value.shape());
+        self.graph.push(Op::Assign(self.id), &[value], value.shape(), Layout::Planes);
+    }
+
+    /// [`Graph::settle`] for one value.
     pub fn settle(self) -> Self {
-        self.graph.mark(Op::Fence, &[self]);
+        self.graph.settle(&[self]);
         self
     }
 }

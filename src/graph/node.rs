@@ -1,5 +1,9 @@
 //! What a graph is made of.
 
+use std::sync::Arc;
+
+use super::{Convolution, Stencil};
+
 /// A node's place in its graph.
 pub type Id = usize;
 
@@ -25,6 +29,11 @@ impl Shape {
     #[expect(clippy::len_without_is_empty, reason = "no axis is ever zero")]
     pub fn len(self) -> u64 {
         self.axes().into_iter().map(u64::from).product()
+    }
+
+    /// `len` values in one line.
+    pub fn row(len: u64) -> Self {
+        Self::new(1, 1, 1, len as u32)
     }
 
     /// Whether each plane holds a single value.
@@ -63,6 +72,7 @@ pub enum Layout {
     Quads,
 }
 
+#[derive(Clone)]
 pub struct Node {
     pub op: Op,
     pub inputs: Vec<Id>,
@@ -70,20 +80,65 @@ pub struct Node {
     pub layout: Layout,
 }
 
+impl Node {
+    /// Whether it has one value per plane, which is then the same throughout a workgroup.
+    pub fn is_scalar(&self) -> bool {
+        self.shape.is_flat() && self.layout != Layout::Quads
+    }
+}
+
+/// The node whose memory this one is a name for, and where in it this one starts.
+pub fn owner(nodes: &[Node], id: Id) -> (Id, u64) {
+    match nodes[id].op {
+        Op::Alias { offset } => {
+            let (owner, start) = owner(nodes, nodes[id].inputs[0]);
+            (owner, start + offset)
+        }
+        _ => (id, 0),
+    }
+}
+
+/// A node's values, if they are known while recording.
+pub fn known(nodes: &[Node], id: Id) -> Option<&[f32]> {
+    let (owner, start) = owner(nodes, id);
+    let Op::Constant(values) = &nodes[owner].op else { return None };
+    Some(&values[start as usize..][..nodes[id].shape.len() as usize])
+}
+
 /// What a node computes. The method that records each one documents it.
+#[derive(Clone)]
 pub enum Op {
     Input,
-    Constant(Vec<f32>),
+    Constant(Arc<[f32]>),
+    State(Arc<[f32]>),
     Literal(f32),
+    /// Its input's memory from `offset` on, in another shape.
+    Alias {
+        offset: u64,
+    },
     Output,
 
     Map(Function),
     View(View),
-    /// The sums of pieces of each plane; how many pieces is the kernel's choice.
-    Partials,
-    /// The sum of everything stored for a plane, or for an image if the result has one channel.
+    Index {
+        axis: usize,
+    },
+    Random {
+        stream: u32,
+    },
+    Gather,
+    /// The sums of pieces of each plane; how many pieces is the kernel's choice. The four
+    /// channels of a quad count as one plane unless they are kept `apart`.
+    Partials {
+        apart: bool,
+    },
+    /// The sum of everything stored for a plane, and along the axes that the result lacks.
     Total,
     Median,
+    Greatest,
+    Product {
+        transposed: [bool; 2],
+    },
 
     /// The three passes of a convolution by FFT. What lies between them is private to `ops::fft`.
     ForwardRows,
@@ -91,8 +146,11 @@ pub enum Op {
         conjugate: bool,
     },
     InverseRows,
-    /// Finishes the transform that `ForwardRows` began, and gives its real part.
-    ForwardColumns,
+    /// Finishes the transform that `ForwardRows` began, and gives its real part. If `weighted`,
+    /// each frequency is scaled as the inverse transform would count it.
+    ForwardColumns {
+        weighted: bool,
+    },
     /// The imaginary part, which the same kernel writes. It is always the next node.
     Imaginary,
 
@@ -103,9 +161,25 @@ pub enum Op {
         first_channel: u32,
         unfold: u32,
     },
-    Convolution(super::Convolution),
-    Dense,
-    Barrier,
+    /// A transposed layer may compute only some of its outputs, from `first_output` on.
+    Convolution {
+        geometry: Convolution,
+        first_output: u32,
+    },
+    /// The gradient of a layer's weights in pieces, from that of its output and from its sources.
+    FilterPartials {
+        geometry: Convolution,
+        size: u32,
+    },
+    /// The sum of those pieces, as a row in the weights' order.
+    FilterTotal {
+        filter: Shape,
+    },
+    BarrierMap,
+    BarrierCells,
+    /// The gradients of the input and of the taps, for a filter of the barrier network.
+    StencilAdjoint(Stencil),
+    StencilGradient(Stencil),
 
     /// A loop's state, which `Assign` overwrites.
     Variable,
@@ -134,16 +208,20 @@ pub enum Function {
     InverseSqrt,
     Exp,
     Log,
+    Cos,
+    Floor,
+    IsFinite,
     Tanh,
     Sigmoid,
     Softplus,
     BarrierProx,
 }
 
-/// Position `(y, x)` reads the input at `step * (y, x) + offset`.
+/// Position `(y, x)` reads the input at `(step * (y, x) + offset) / repeat`.
 #[derive(Clone, Copy, Debug)]
 pub struct View {
     pub step: u32,
+    pub repeat: u32,
     pub offset: [i32; 2],
     pub border: Border,
     /// The only channel to read, if not all.

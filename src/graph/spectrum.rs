@@ -1,15 +1,15 @@
 //! Circular convolution, and the filters that it takes.
 
-use super::{Border, Layout, Op, Shape, Tensor};
+use super::{Border, Layout, Op, Tensor};
 
 /// A filter's response at each frequency of half the plane, as `rfft2` would give them. Their
 /// order is the FFT's own, so only pointwise arithmetic and sums make sense on it.
 #[derive(Clone, Copy)]
 pub struct Spectrum<'g> {
-    re: Tensor<'g>,
-    im: Tensor<'g>,
+    pub(super) re: Tensor<'g>,
+    pub(super) im: Tensor<'g>,
     /// The filter is the conjugate of what is stored.
-    conjugate: bool,
+    pub(super) conjugate: bool,
 }
 
 impl<'g> Spectrum<'g> {
@@ -19,10 +19,14 @@ impl<'g> Spectrum<'g> {
         let size = taps.shape();
         assert!(size.channels == 1 && size.height <= height && size.width <= width);
         let padded = taps.pad([0, 0], [height, width], Border::Zero);
-        let rows = padded.neighbour(size.height as i32 / 2, size.width as i32 / 2).forward_rows();
-        let shape = Shape::new(size.batch, 1, 2 * (width / 2 + 1), height / 2);
-        let re = taps.graph.push(Op::ForwardColumns, &[rows], shape, Layout::Planes);
-        Self { re, im: taps.graph.push(Op::Imaginary, &[re], shape, Layout::Planes), conjugate: false }
+        Self::of_planes(padded.neighbour(size.height as i32 / 2, size.width as i32 / 2), false)
+    }
+
+    /// The spectrum of each plane; see [`Op::ForwardColumns`].
+    pub(super) fn of_planes(x: Tensor<'g>, weighted: bool) -> Self {
+        let shape = x.shape().with_size(2 * (x.shape().width / 2 + 1), x.shape().height / 2);
+        let re = x.graph.push(Op::ForwardColumns { weighted }, &[x.forward_rows()], shape, Layout::Planes);
+        Self { re, im: x.graph.push(Op::Imaginary, &[re], shape, Layout::Planes), conjugate: false }
     }
 
     /// A filter with a real response, which is its own adjoint.

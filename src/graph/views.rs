@@ -2,10 +2,18 @@
 
 use super::{Border, Layout, Op, Shape, Tensor, View};
 
+impl View {
+    const SAME: Self = Self { step: 1, repeat: 1, offset: [0, 0], border: Border::Unreached, channel: None };
+}
+
 impl Tensor<'_> {
+    fn through(self, view: View, shape: Shape) -> Self {
+        let layout = if self.layout() == Layout::Quads { Layout::Quads } else { Layout::Planes };
+        self.graph.push(Op::View(view), &[self], shape, layout)
+    }
+
     fn view(self, shape: Shape, step: u32, offset: [i32; 2], border: Border) -> Self {
-        let view = View { step, offset, border, channel: None };
-        self.graph.push(Op::View(view), &[self], shape, Layout::Planes)
+        self.through(View { step, offset, border, ..View::SAME }, shape)
     }
 
     /// The value `down` rows below and `right` columns to the right, wrapping round.
@@ -32,10 +40,21 @@ impl Tensor<'_> {
         self.view(shape.with_size(shape.height / 2, shape.width / 2), 2, [down, right], Border::Unreached)
     }
 
+    /// Each value as a 2x2 block, and zeros past the last.
+    pub fn doubled(self, [height, width]: [u32; 2]) -> Self {
+        let view = View { repeat: 2, border: Border::Zero, ..View::SAME };
+        self.through(view, self.shape().with_size(height, width))
+    }
+
     pub fn channel(self, index: u32) -> Self {
-        assert!(index < self.shape().channels);
-        let view = View { step: 1, offset: [0, 0], border: Border::Unreached, channel: Some(index) };
-        self.graph.push(Op::View(view), &[self], self.shape().with_channels(1), Layout::Planes)
+        assert!(index < self.shape().channels && self.layout() != Layout::Quads);
+        self.through(View { channel: Some(index), ..View::SAME }, self.shape().with_channels(1))
+    }
+
+    /// Tensors of one channel each, as the channels of one.
+    pub fn join(channels: &[Self]) -> Self {
+        let index = channels[0].graph.index(1, channels.len() as u32);
+        (1..channels.len()).fold(channels[0], |joined, c| index.less(c as f32).select(joined, channels[c]))
     }
 
     /// Folds the channels into one, pixel by pixel.
@@ -51,6 +70,26 @@ impl Tensor<'_> {
     /// This tensor repeated along its axes of length 1.
     pub fn expand(self, shape: Shape) -> Self {
         assert_eq!(self.shape().broadcast(shape), Some(shape));
-        self.view(shape, 1, [0, 0], Border::Unreached)
+        if shape == self.shape() { self } else { self.through(View::SAME, shape) }
+    }
+
+    /// The values at these images, rows and columns, rounded down and kept inside.
+    pub fn gather(self, [image, row, column]: [Self; 3]) -> Self {
+        let channels = Shape::SCALAR.with_channels(self.shape().channels);
+        let shape = [image, row, column].iter().try_fold(channels, |shape, at| shape.broadcast(at.shape()));
+        let shape = shape.expect("coordinates of one size");
+        self.graph.push(Op::Gather, &[self.stored(), image, row, column], shape, Layout::Planes)
+    }
+
+    /// The same values in the same order, with other axes.
+    pub fn reshape(self, shape: Shape) -> Self {
+        assert_eq!(shape.len(), self.shape().len());
+        if shape == self.shape() { self } else { self.part(0, shape) }
+    }
+
+    /// Some of the values of a state or a constant, from the `offset`th on.
+    pub fn part(self, offset: u64, shape: Shape) -> Self {
+        assert!(offset + shape.len() <= self.shape().len() && self.layout() != Layout::Quads);
+        self.graph.push(Op::Alias { offset }, &[self.stored()], shape, Layout::Planes)
     }
 }

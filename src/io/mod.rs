@@ -26,6 +26,7 @@ mod tiff;
 
 use std::io::Write;
 use std::path::Path;
+use std::sync::RwLock;
 
 pub use depth::Depth;
 pub use format::Format;
@@ -136,12 +137,22 @@ pub fn read_taps(path: &Path) -> Result<Picture> {
     Ok(pages.remove(0))
 }
 
+/// Read by every write while its temporary file exists.
+static WRITING: RwLock<()> = RwLock::new(());
+
+/// Waits for the writes that are under way, and lets no other begin while the result is held. A
+/// process that exits meanwhile leaves no part of a file behind.
+pub fn hold_writes() -> impl Sized {
+    WRITING.write()
+}
+
 /// Writes bytes to a file that then has all of them, or is as it was.
 ///
 /// # Errors
 ///
 /// Fails if the file cannot be written.
 pub fn write_atomically(path: &Path, bytes: &[u8]) -> Result<()> {
+    let _writing = WRITING.read();
     let write = || {
         let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
         // Made by `File`, it gets the usual permissions and not a temporary file's private ones.

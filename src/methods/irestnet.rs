@@ -4,23 +4,26 @@ use super::variation::{DELTA, anscombe, squared_gradient, tv_gradient};
 use super::{Observation, Parameters};
 use crate::graph::{Convolution, Tensor};
 
-const LAYERS: usize = 40;
+pub const LAYERS: usize = 40;
 // The paper has one network per noise level. To serve all, noise raises the TV weight and caps
 // the step.
 const WEIGHT_GROWTH: f32 = 2000.0;
 const STEP_CAP: f32 = 300.0;
 const STABILITY: f32 = 4.0;
 const DILATIONS: [u32; 8] = [1, 2, 3, 4, 5, 4, 3, 2];
-const BATCH_NORM_EPSILON: f32 = 1e-5;
 
-/// The last unfolded iterate and the restored image.
+/// Every unfolded iterate, and then the restored image.
 pub fn record<'g>(obs: &Observation<'g>, net: &Parameters<'g>) -> Vec<Tensor<'g>> {
     let blur = obs.blur();
     let target = anscombe(obs.y).settle();
     // 8-bit data can give 0.
     let sigma = haar_noise(target, obs.seen).max(5e-4) / obs.strength;
     let mut x = obs.y.clamp(1e-3, 1.0 - 1e-3);
+    let mut estimates = Vec::new();
     for layer in 0..LAYERS {
+        if layer % 8 == 0 {
+            x.graph().begin_stage();
+        }
         let get = |name: &str| net.get(&format!("layers.{layer}.{name}"));
         let slope = obs.seen * (2.0 - 2.0 * target / anscombe(blur.apply(x)));
         let eta = (squared_gradient(x).mean() / 2.0 + 1e-12).sqrt();
@@ -37,8 +40,10 @@ pub fn record<'g>(obs: &Observation<'g>, net: &Parameters<'g>) -> Vec<Tensor<'g>
         let smoothing = DELTA * DELTA + (STABILITY * step * weight / DELTA).square();
         x = (x - step * (fidelity_gradient + weight * tv_gradient(x, smoothing)))
             .barrier_prox(step * barrier);
+        estimates.push(x);
     }
-    vec![x, post_process(net, x.settle())]
+    estimates.push(post_process(net, x.settle()));
+    estimates
 }
 
 /// The noise's deviation: the median absolute diagonal Haar coefficient of the frame, over 0.6745.
@@ -55,17 +60,12 @@ fn post_process<'g>(net: &Parameters<'g>, x: Tensor<'g>) -> Tensor<'g> {
     let graph = x.graph();
     let mut features = graph.pack(&[x - 0.5], 1);
     for (layer, dilation) in DILATIONS.into_iter().enumerate() {
-        let norm = |name: &str| net.values(&format!("post.norms.{layer}.{name}"));
-        let deviations = norm("running_var").iter().map(|variance| (variance + BATCH_NORM_EPSILON).sqrt());
-        let gains: Vec<f32> =
-            norm("weight").iter().zip(deviations).map(|(weight, deviation)| weight / deviation).collect();
-        let shifts = (0..gains.len()).map(|c| norm("bias")[c] - gains[c] * norm("running_mean")[c]).collect();
-        let filtered = net.conv(
-            &format!("post.convs.{layer}"),
-            Convolution { dilation, ..Convolution::PLAIN },
-            &[features],
-        );
-        features = (filtered * graph.per_channel(gains) + graph.per_channel(shifts)).relu();
+        if layer % 3 == 0 {
+            graph.begin_stage();
+        }
+        let geometry = Convolution { dilation, ..Convolution::PLAIN };
+        let filtered = net.conv(&format!("post.convs.{layer}"), geometry, &[features]);
+        features = net.batch_norm(&format!("post.norms.{layer}"), filtered).relu();
     }
     let residual = net.conv3("post.convs.8", features).unpack(0..3, 1);
     let inner = 0.002 + 0.996 * x;

@@ -1,9 +1,12 @@
 //! The six methods, each written once as its equations.
 
+mod ablation;
+pub(crate) mod archive;
 pub mod irestnet;
 pub mod nbdn;
 pub mod noise;
 mod observation;
+mod parameters;
 pub mod richardson_lucy;
 pub mod tv;
 pub mod unified;
@@ -11,11 +14,23 @@ pub mod variation;
 mod weights;
 pub mod wiener;
 
+pub use ablation::{Ablation, Confidence};
 pub use observation::{Moments, Observation};
-use serde::Serialize;
-pub use weights::{Parameters, Weights};
+pub use parameters::Parameters;
+use serde::{Deserialize, Serialize};
+pub(crate) use weights::Notes;
+pub use weights::Weights;
 
 use crate::graph::Tensor;
+
+/// The estimates of the network that `net` is for; the last is the restored image.
+pub fn network<'g>(obs: &Observation<'g>, net: &Parameters<'g>) -> Vec<Tensor<'g>> {
+    match net.method() {
+        Method::Irestnet => irestnet::record(obs, net),
+        Method::Nbdn => nbdn::record(obs, net),
+        _ => unified::record(obs, net),
+    }
+}
 
 /// How long an iterative method runs.
 #[derive(Clone, Copy)]
@@ -27,7 +42,7 @@ pub struct Iterations<'g> {
 }
 
 /// A way to restore an image.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
@@ -54,7 +69,12 @@ impl Method {
 
     /// Whether the method is learned, and so has [`Weights`].
     pub fn is_network(self) -> bool {
-        matches!(self, Self::Unified | Self::Irestnet | Self::Nbdn)
+        self == Self::Unified || self.is_paper_network()
+    }
+
+    /// Whether it is one of the two networks that work in [0, 1] and find the noise themselves.
+    pub fn is_paper_network(self) -> bool {
+        matches!(self, Self::Irestnet | Self::Nbdn)
     }
 }
 

@@ -1,37 +1,48 @@
 //! NBDN for night images: learned confidence, prior and weight around conjugate-gradient solves.
 
-use super::{Observation, Parameters};
+use super::{Ablation, Confidence, Observation, Parameters};
 use crate::graph::{Convolution, Shape, Spectrum, Tensor};
 
-const STAGES: usize = 4;
-const CG_STEPS: usize = 15;
+/// The stages that have weights of their own. Any further ones use the last's again.
+pub const STAGES: u32 = 4;
+pub const CG_STEPS: u32 = 15;
+/// Where the paper's ablation stops trusting a sample.
+const THRESHOLD: f32 = 0.85;
 
 /// I1, U1, I2, ... U4, I5 in the paper's names; the last is the restored image.
 pub fn record<'g>(obs: &Observation<'g>, net: &Parameters<'g>) -> Vec<Tensor<'g>> {
     let graph = obs.y.graph();
-    let weight = |stage: usize, offset: Tensor<'g>| {
-        (net.element("log_weights", stage) + offset).exp() / obs.strength.square()
+    let Ablation { stages, cg_steps, constant_lambda, .. } = net.ablation();
+    let weight = |stage: u32, offset: Tensor<'g>| {
+        let constant = net.get("log_weights").channel(stage.min(STAGES));
+        if constant_lambda { constant } else { constant + offset }.exp() / obs.strength.square()
     };
     let centred = |x: Tensor<'g>, gain: f32| graph.pack(&[gain * (x - 0.5)], 1);
 
-    let (offset, mut state) = hyperparameter(net, centred(obs.y, 4.0), None);
     let blur = obs.blur();
+    graph.begin_stage();
+    let (offset, mut state) = hyperparameter(net, centred(obs.y, 4.0), None);
     let problem = LeastSquares { y: obs.y, blur };
     let zero = graph.full(Shape::SCALAR, 0.0);
-    let mut x = problem.solve(obs.y, blur.apply(obs.y), || zero, obs.seen, weight(0, offset), CG_STEPS);
+    let mut x = problem.solve(obs.y, blur.apply(obs.y), || zero, obs.seen, weight(0, offset), cg_steps);
     let mut estimates = vec![x];
-    for stage in 0..STAGES {
-        let reblurred = blur.apply(x).settle();
+    for stage in 0..stages {
+        graph.begin_stage();
+        let (reblurred, own) = (blur.apply(x).settle(), stage.min(STAGES - 1));
         let inputs =
             [graph.pack(&[obs.y - 0.5, x - 0.5, reblurred - 0.5], 1), centred(x, 1.0), centred(x, 4.0)];
-        let logits = confidence(net, &format!("confidence.{stage}"), inputs[0]);
-        let residual = regularizer(net, &format!("regularizer.{stage}"), inputs[1]);
+        let logits = confidence(net, &format!("confidence.{own}"), inputs[0]);
+        let residual = regularizer(net, &format!("regularizer.{own}"), inputs[1]);
         let offset;
         (offset, state) = hyperparameter(net, inputs[2], Some(state));
 
-        let mask = (obs.seen * logits.unpack(0..3, 1).sigmoid()).square();
+        let mask = match net.ablation().confidence_at(stage) {
+            Confidence::Learned => (obs.seen * logits.unpack(0..3, 1).sigmoid()).square(),
+            Confidence::One => obs.seen,
+            Confidence::Threshold => obs.seen * obs.y.less(THRESHOLD),
+        };
         let prior = move || x + 0.25 * residual.unpack(0..3, 1);
-        x = problem.solve(x, reblurred, prior, mask, weight(stage + 1, offset), CG_STEPS);
+        x = problem.solve(x, reblurred, prior, mask, weight(stage + 1, offset), cg_steps);
         estimates.extend([prior(), x]);
     }
     estimates
@@ -55,7 +66,7 @@ impl<'g> LeastSquares<'g> {
         prior: impl FnOnce() -> Tensor<'g>,
         mask: Tensor<'g>,
         weight: Tensor<'g>,
-        steps: usize,
+        steps: u32,
     ) -> Tensor<'g> {
         let mut r = self.blur.adjoint().apply(mask * (self.y - reblurred)) + weight * (prior() - x);
         let mut previous: Option<[Tensor<'g>; 3]> = None;

@@ -30,8 +30,9 @@ pub fn record<'g>(obs: &Observation<'g>, net: &Parameters<'g>) -> Vec<Tensor<'g>
     let (mut x, mut trust, mut state) = (y, seen, None);
     let mut estimates = Vec::new();
     for stage in 0..STAGES {
+        graph.begin_stage();
         let predicted = |index: u32| predicted.channel(stage * (1 + 2 * INNER_STEPS) + index);
-        let weight = (net.element("log_weights", stage as usize) + 1.5 * level + predicted(0)).exp();
+        let weight = (net.get("log_weights").channel(stage) + 1.5 * level + predicted(0)).exp();
         let power = blur.power();
         let metric = (1.0 + weight) / (power + weight);
         let inverse = blur.adjoint().scaled(metric);
@@ -64,13 +65,10 @@ pub fn record<'g>(obs: &Observation<'g>, net: &Parameters<'g>) -> Vec<Tensor<'g>
 
 /// Each stage's prior weight, step sizes and momenta, from the noise level and the PSF's spread.
 fn hyperparameters<'g>(net: &Parameters<'g>, inputs: [Tensor<'g>; 3]) -> Tensor<'g> {
-    let weight = net.values("hyper.0.weight");
-    let mut hidden = net.get("hyper.0.bias");
-    for (index, input) in inputs.into_iter().enumerate() {
-        let column = weight[index..].iter().step_by(inputs.len()).copied().collect();
-        hidden = hidden + input * input.graph().constant(Shape { batch: 1, ..hidden.shape() }, column);
-    }
-    hidden.tanh().dense(net.get("hyper.2.weight"), net.get("hyper.2.bias"))
+    let layer = |x: Tensor<'g>, name: &str| {
+        x.dense(net.get(&format!("{name}.weight")), net.get(&format!("{name}.bias")))
+    };
+    layer(layer(Tensor::join(&inputs), "hyper.0").tanh(), "hyper.2")
 }
 
 /// What the prior is told besides the image. These cost less to compute again than to load.

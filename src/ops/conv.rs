@@ -1,22 +1,20 @@
-//! Convolution layers: the kernel and tile shape for the target's tier, and the weights' layout.
+//! Convolution layers: the kernel and tile shape for the target's tier.
 
-use half::f16;
-
+use super::Lowering;
+use super::filters::Packing;
 use super::fuse::Sweep;
-use super::{Lowering, Table};
-use crate::gpu::{Element, Kernel, Storage, Target, Tier};
+use crate::gpu::{Element, Kernel, Target, Tier};
 use crate::graph::{Convolution, Id, Op};
 
 /// Layers dilated up to this share a pipeline.
 const SHARED_DILATION: u32 = 5;
 
-/// A layer as the kernels see it. A transposed one is a 1x1 convolution with four times the
-/// outputs.
+/// A layer as the kernels see it. A transposed one of stride 2 is a smaller filter of stride 1,
+/// with four times the outputs.
 #[derive(Clone, Copy)]
 struct Layer {
     geometry: Convolution,
     size: u32,
-    in_quads: u32,
     out_quads: u32,
 }
 
@@ -30,12 +28,21 @@ struct Tile {
     threads: u32,
 }
 
+/// The height and width of the input that a tile of outputs reads.
+pub fn footprint(geometry: Convolution, size: u32, [height, width]: [u32; 2]) -> [u32; 2] {
+    let Convolution { stride, dilation, .. } = geometry;
+    let reach = if dilation > 1 { dilation.max(SHARED_DILATION) } else { 1 };
+    [(height - 1) * stride + size, (width - 1) * stride + (size - 1) * reach + 1]
+}
+
+/// The stride of a staged matrix: an odd number of 16-byte units keeps its rows in different banks.
+pub fn padded(quads: u32) -> u32 {
+    quads | 2
+}
+
 impl Layer {
-    /// The height and width of the input that a tile reads.
     fn footprint(self, tile: Tile) -> [u32; 2] {
-        let Convolution { stride, dilation, .. } = self.geometry;
-        let reach = if dilation > 1 { dilation.max(SHARED_DILATION) } else { 1 };
-        [(tile.height - 1) * stride + self.size, (tile.width - 1) * stride + (self.size - 1) * reach + 1]
+        footprint(self.geometry, self.size, [tile.height, tile.width])
     }
 
     /// Sizes for a block of output channels, in units of `unit` quads: least waste first, then
@@ -81,8 +88,6 @@ impl Layer {
     }
 
     fn on_matrices(self, target: Target, side: u32) -> (Kernel, Tile) {
-        // An odd number of 16-byte units keeps a matrix's rows in different banks.
-        let padded = |quads: u32| quads | 2;
         let fits = |tile: &Tile| {
             let [rows, columns] = self.footprint(*tile);
             let staged =
@@ -111,22 +116,21 @@ impl Lowering<'_> {
     pub(super) fn convolution(&mut self, sweep: &Sweep) {
         let nodes = self.nodes;
         let id = sweep.head.expect("a convolution heads its sweep");
-        let (Op::Convolution(geometry), [weight, sources @ ..]) =
+        let (&Op::Convolution { geometry, first_output }, [weight, sources @ ..]) =
             (&nodes[id].op, nodes[id].inputs.as_slice())
         else {
             unreachable!("a convolution has weights")
         };
-        let (source, output) = (nodes[sources[0]].shape, nodes[id].shape);
+        let (output, transposed) = (nodes[id].shape, geometry.transposed);
         let channels: u32 = sources.iter().map(|&source| nodes[source].shape.channels).sum();
-        let (spread, pool) = (if geometry.transposed { 2 } else { 1 }, if geometry.pooled { 2 } else { 1 });
+        let (spread, stride) = if transposed { (geometry.stride, 1) } else { (1, geometry.stride) };
         let layer = Layer {
-            geometry: *geometry,
-            size: nodes[*weight].shape.width / spread,
-            in_quads: channels.div_ceil(4),
+            geometry: Convolution { stride, ..geometry },
+            size: nodes[*weight].shape.width.div_ceil(spread),
             out_quads: output.channels.div_ceil(4) * spread * spread,
         };
         // Summing the result takes some of the workgroup's memory.
-        let sums = sweep.results.iter().any(|&result| matches!(nodes[result].op, Op::Partials));
+        let sums = sweep.results.iter().any(|&result| matches!(nodes[result].op, Op::Partials { .. }));
         let target = Target {
             workgroup_bytes: self.target.workgroup_bytes - if sums { 2048 } else { 0 },
             ..self.target
@@ -135,20 +139,20 @@ impl Lowering<'_> {
             Some(side) if target.tier == Tier::CooperativeMatrix => layer.on_matrices(target, side),
             _ => layer.on_registers(target),
         };
-        let (height, width) = (output.height / spread, output.width / spread);
+        let (height, width) = (output.height.div_ceil(spread), output.width.div_ceil(spread));
         let (blocks, [in_height, in_width]) = (layer.out_quads.div_ceil(tile.quads), layer.footprint(tile));
-        let names = &["first", "second"][..sources.len()];
-        let element = if self.target.tier == Tier::F32 { Element::Vec4 } else { Element::Vec4Half };
+        let packing = Packing {
+            transposed,
+            spread,
+            outputs: first_output..first_output + output.channels,
+            block: 4 * tile.quads,
+            chunk: tile.chunk,
+        };
 
+        self.read_features(&mut kernel, layer.geometry, layer.size, sources);
         kernel
-            .describe(format_args!("{0}x{0}, {channels} to {1}", layer.size * spread, output.channels))
-            .constant("size", layer.size)
-            .constant("padding", (layer.size - 1) / 2)
-            .constant("stride", geometry.stride)
-            .constant("dilated", geometry.dilation > 1)
-            .constant("pooled", geometry.pooled)
-            .constant("transposed", geometry.transposed)
-            .constant("sources", names.to_vec())
+            .describe(format_args!("{0}x{0}, {channels} to {1}", nodes[*weight].shape.width, output.channels))
+            .constant("spreads", spread > 1)
             .constant("threads", tile.threads)
             .constant("sums", sums)
             .constant("tile_height", tile.height)
@@ -156,59 +160,52 @@ impl Lowering<'_> {
             .constant("block_quads", tile.quads)
             .constant("in_height", in_height)
             .constant("in_width", in_width)
-            .param("dilation", geometry.dilation)
             .param("blocks", blocks)
             .param("chunks", channels.div_ceil(tile.chunk))
-            .param("source_height", source.height)
-            .param("source_width", source.width)
-            .param("in_height", source.height / pool)
-            .param("in_width", source.width / pool)
-            .param("in_quads", layer.in_quads)
-            .param("first_quads", source.channels.div_ceil(4))
-            .param("out_height", height)
-            .param("out_width", width)
+            .param("out_height", output.height)
+            .param("out_width", output.width)
             .param("out_quads", layer.out_quads)
-            .declare(format_args!("alias Quad = {};", element.wgsl()))
-            .read("weights", self.filters(*weight, layer, tile), element)
+            .read("weights", self.filters(*weight, packing), self.quad())
             .flops(2 * output.len() * u64::from(channels * layer.size * layer.size));
-        for (name, &source) in names.iter().zip(sources) {
-            kernel.read(name, self.storage(source), element);
-        }
         let across = blocks * width.div_ceil(tile.width);
         let down = height.div_ceil(tile.height * geometry.dilation) * geometry.dilation;
         self.pointwise(kernel.param("groups_across", across), sweep, tile.threads, [across * down, 1]);
         kernel.dispatch(&mut self.program, [across, down, output.batch]);
     }
 
-    /// The weights as `[block][chunk][tap][input channel][output channel]`, padded with zeros.
-    fn filters(&mut self, weight: Id, layer: Layer, tile: Tile) -> Storage {
-        self.table(Table::Filters { weight, chunk: tile.chunk, block: tile.quads }, |this| {
-            let [_, inner, rows, columns] = this.nodes[weight].shape.axes().map(|len| len as usize);
-            let (chunk, block) = (tile.chunk as usize, 4 * tile.quads as usize);
-            let (taps, chunks) =
-                ((layer.size * layer.size) as usize, (4 * layer.in_quads as usize).div_ceil(chunk));
-            let mut packed =
-                vec![0.0; layer.out_quads.div_ceil(tile.quads) as usize * chunks * taps * chunk * block];
-            for (pair, filter) in this.constant(weight).chunks(rows * columns).enumerate() {
-                for (tap, &value) in filter.iter().enumerate() {
-                    let (a, b) = (pair / inner, pair % inner);
-                    let (output, input, tap) = match layer.geometry.transposed {
-                        true => (b / 4 * 16 + tap * 4 + b % 4, a, 0),
-                        false => (a, b, tap),
-                    };
-                    let row =
-                        ((output / block * chunks + input / chunk) * taps + tap) * chunk + input % chunk;
-                    packed[row * block + output % block] = value;
-                }
-            }
-            let storage = this.program.scratch(packed.len() as u64, this.target.tier != Tier::F32);
-            if storage.half {
-                let halves = Vec::from_iter(packed.into_iter().map(f16::from_f32));
-                this.program.fill(storage, bytemuck::cast_slice(&halves));
-            } else {
-                this.program.fill(storage, bytemuck::cast_slice(&packed));
-            }
-            storage
-        })
+    /// The type in which the tier computes with features.
+    pub(super) fn quad(&self) -> Element {
+        if self.target.tier == Tier::F32 { Element::Vec4 } else { Element::Vec4Half }
+    }
+
+    /// Sets what shaders/shared/features.wgsl needs.
+    pub(super) fn read_features(
+        &mut self,
+        kernel: &mut Kernel,
+        geometry: Convolution,
+        size: u32,
+        sources: &[Id],
+    ) {
+        let (source, pool) = (self.nodes[sources[0]].shape, if geometry.pooled { 2 } else { 1 });
+        let channels: u32 = sources.iter().map(|&source| self.nodes[source].shape.channels).sum();
+        let names = &["first", "second"][..sources.len()];
+        kernel
+            .constant("size", size)
+            .constant("padding", (size - 1) / 2)
+            .constant("stride", geometry.stride)
+            .constant("dilated", geometry.dilation > 1)
+            .constant("pooled", geometry.pooled)
+            .constant("sources", names.to_vec())
+            .param("dilation", geometry.dilation)
+            .param("source_height", source.height)
+            .param("source_width", source.width)
+            .param("in_height", source.height / pool)
+            .param("in_width", source.width / pool)
+            .param("in_quads", channels.div_ceil(4))
+            .param("first_quads", source.channels.div_ceil(4))
+            .declare(format_args!("alias Quad = {};", self.quad().wgsl()));
+        for (name, &source) in names.iter().zip(sources) {
+            kernel.read(name, self.storage(source), self.quad());
+        }
     }
 }

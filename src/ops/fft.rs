@@ -162,6 +162,10 @@ impl Lowering<'_> {
         self.table(Table::Roots(order), |this| this.upload(&Vec::from_iter((0..order).flat_map(root))))
     }
 
+    fn mirrors(&mut self, width: u32) -> Storage {
+        self.table(Table::Mirrors(width), |this| this.upload(&Line::new(width, this.target).mirrors()))
+    }
+
     pub(super) fn fft_rows(&mut self, sweep: &Sweep) {
         let shape = sweep.domain;
         let line = Line::new(shape.width, self.target);
@@ -181,8 +185,9 @@ impl Lowering<'_> {
             .param("group_lines", group_lines);
         kernel.read("roots", self.roots(shape.width), Element::Vec2);
         kernel.read("column_roots", self.roots(shape.height), Element::Vec2);
-        let mirrors = self.table(Table::Mirrors(shape.width), |this| this.upload(&line.mirrors()));
-        kernel.read("mirrors", mirrors, Element::Vec2).flops(lines_in_all * line.flops(&steps));
+        kernel
+            .read("mirrors", self.mirrors(shape.width), Element::Vec2)
+            .flops(lines_in_all * line.flops(&steps));
 
         let lines = match sweep.head {
             Some(head) => self.input(head, 0),
@@ -236,6 +241,14 @@ impl Lowering<'_> {
             kernel.update("lines", lines, Element::Vec2);
             self.storage.insert(id, lines);
         } else {
+            let scales = match node.op {
+                Op::ForwardColumns { weighted: true } => {
+                    [0.5, 1.0].map(|s| s / (shape.height * shape.width) as f32)
+                }
+                _ => [0.5f32; 2],
+            };
+            kernel.param("own_mirror_scale", scales[0].to_bits()).param("scale", scales[1].to_bits());
+            kernel.read("mirrors", self.mirrors(shape.width), Element::Vec2);
             kernel.read("lines", lines, Element::Vec2);
             kernel.write("spectrum_re", self.storage(id), Element::F32);
             kernel.write("spectrum_im", self.storage(id + 1), Element::F32);

@@ -6,7 +6,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{in_heap, is_scalar};
+use super::in_heap;
 use crate::graph::{Id, Layout, Node, Op, Shape};
 
 pub enum Unit {
@@ -67,11 +67,15 @@ enum Role {
 
 fn role(op: &Op) -> Role {
     match op {
-        Op::Input | Op::Constant(_) | Op::Literal(_) | Op::Variable | Op::Imaginary => Role::Given,
-        Op::Convolution(_) | Op::InverseRows => Role::Head,
-        Op::Map(_) | Op::View(_) | Op::Total | Op::Unpack { .. } => Role::Pointwise,
-        Op::Partials | Op::Pack { .. } | Op::ForwardRows | Op::Output | Op::Assign(_) => Role::Sink,
-        Op::FilterColumns { .. } | Op::ForwardColumns | Op::Median | Op::Dense | Op::Barrier => Role::Alone,
+        Op::Input | Op::Constant(_) | Op::State(_) | Op::Literal(_) | Op::Variable => Role::Given,
+        Op::Alias { .. } | Op::Imaginary => Role::Given,
+        Op::Convolution { .. } | Op::InverseRows => Role::Head,
+        Op::Map(_) | Op::View(_) | Op::Index { .. } | Op::Random { .. } => Role::Pointwise,
+        Op::Gather | Op::Total | Op::FilterTotal { .. } | Op::Unpack { .. } => Role::Pointwise,
+        Op::Partials { .. } | Op::Pack { .. } | Op::ForwardRows | Op::Output | Op::Assign(_) => Role::Sink,
+        Op::FilterColumns { .. } | Op::ForwardColumns { .. } | Op::FilterPartials { .. } => Role::Alone,
+        Op::Median | Op::Greatest | Op::Product { .. } => Role::Alone,
+        Op::BarrierMap | Op::BarrierCells | Op::StencilAdjoint(_) | Op::StencilGradient(_) => Role::Alone,
         Op::Fence | Op::LoopStart | Op::LoopEnd { .. } => Role::Mark,
     }
 }
@@ -90,13 +94,14 @@ fn order(nodes: &[Node]) -> Vec<Id> {
     }
     let mut live: Vec<bool> = nodes.iter().map(|node| has_effect(&node.op)).collect();
     for id in (0..nodes.len()).rev() {
-        if live[id] {
+        // A fence waits only for what is needed anyway.
+        if live[id] && !matches!(nodes[id].op, Op::Fence) {
             nodes[id].inputs.iter().for_each(|&input| live[input] = true);
         }
     }
-    let (mut placed, mut order) = (vec![false; nodes.len()], Vec::new());
+    let (mut placed, mut order) = (Vec::from_iter(live.iter().map(|live| !live)), Vec::new());
     for (id, node) in nodes.iter().enumerate() {
-        if live[id] && !(is_scalar(node) && role(&node.op) == Role::Pointwise) {
+        if !(node.is_scalar() && role(&node.op) == Role::Pointwise) {
             place(nodes, id, &mut placed, &mut order);
         }
     }
@@ -133,17 +138,18 @@ impl Fuser<'_> {
         let node = &self.nodes[id];
         let fresh: Vec<Id> = node.inputs.iter().copied().filter(|input| self.open.contains(input)).collect();
         let is_tail = |id: Id| matches!(self.nodes[id].op, Op::ForwardRows);
+        let in_layer = self.head(&self.open).is_some_and(|head| self.nodes[head].layout == Layout::Quads);
         match role(&node.op) {
-            Role::Given => false,
+            Role::Given => !fresh.is_empty(),
             Role::Mark | Role::Head => true,
             _ if is_tail(id) && self.open.iter().any(|&other| is_tail(other)) => true,
+            // There a thread visits several channels, so it cannot sum them apart.
+            _ if in_layer && matches!(node.op, Op::Partials { apart: true }) => true,
             // Only features can ride in a convolution.
-            _ if fresh.is_empty() => {
-                self.head(&self.open).is_some_and(|head| self.nodes[head].layout == Layout::Quads)
-                    && node.layout != Layout::Quads
-            }
+            _ if fresh.is_empty() => in_layer && node.layout != Layout::Quads,
             Role::Alone => true,
             _ if matches!(node.op, Op::Total | Op::Unpack { .. }) => true,
+            _ if matches!(node.op, Op::Gather) && fresh.contains(&node.inputs[0]) => true,
             _ if fresh.iter().any(|&input| role(&self.nodes[input].op) == Role::Sink) => true,
             _ => self.head(&self.open).is_some_and(|head| {
                 let moves =
@@ -164,9 +170,9 @@ impl Fuser<'_> {
         let loads = group.iter().flat_map(|&id| &self.nodes[id].inputs).filter(|id| !members.contains(id));
         let arrays = BTreeSet::from_iter(loads.copied().chain(self.results(group, &members)));
         let has = |op: fn(&Op) -> bool| group.iter().any(|&id| op(&self.nodes[id].op));
-        let filters = has(|op| matches!(op, Op::Convolution(_)));
+        let filters = has(|op| matches!(op, Op::Convolution { .. }));
         let in_place = has(|op| matches!(op, Op::InverseRows)) && has(|op| matches!(op, Op::ForwardRows));
-        let buffers = arrays.into_iter().filter(|&id| !in_heap(&self.nodes[id])).count();
+        let buffers = arrays.into_iter().filter(|&id| !in_heap(self.nodes, id)).count();
         1 + buffers + usize::from(filters) - usize::from(in_place) <= self.bindings
     }
 
@@ -190,7 +196,7 @@ impl Fuser<'_> {
         // A transform fixes its sweep's domain, so it goes first. Scalars can ride in any.
         let is_tail = |id: Id| matches!(self.nodes[id].op, Op::ForwardRows);
         let mut results = self.results(group, &members);
-        results.sort_by_key(|&id| (!is_tail(id), is_scalar(&self.nodes[id])));
+        results.sort_by_key(|&id| (!is_tail(id), self.nodes[id].is_scalar()));
         for id in results {
             let joins = |sweep: &mut Sweep| streamed.contains(&id) || sweep.widen_for(&self.nodes[id]);
             let index = sweeps.iter_mut().position(joins).unwrap_or_else(|| {
@@ -224,8 +230,8 @@ impl Sweep {
         let fixed = self.head.is_some() || self.tail.is_some();
         let exact = matches!(node.op, Op::ForwardRows);
         let joins = quads == self.quads
-            && (same_size || is_scalar(node))
-            && (wider == self.domain || !(fixed || is_scalar(node)))
+            && (same_size || node.is_scalar())
+            && (wider == self.domain || !(fixed || node.is_scalar()))
             && (wider == shape || !exact);
         if joins {
             self.domain = wider;

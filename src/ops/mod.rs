@@ -2,11 +2,13 @@
 
 mod barrier;
 mod conv;
-mod dense;
+mod conv_gradient;
 mod fft;
+mod filters;
 mod fuse;
-mod median;
+mod order_statistics;
 mod pointwise;
+mod product;
 mod sweep;
 
 use std::collections::HashMap;
@@ -14,8 +16,8 @@ use std::collections::HashMap;
 pub use fft::{fft_limit, fft_size_from, fft_supports};
 use fuse::Unit;
 
-use crate::gpu::{Program, Storage, Target, Tier};
-use crate::graph::{Graph, Id, Layout, Node, Op};
+use crate::gpu::{Place, Program, Storage, Target, Tier};
+use crate::graph::{Graph, Id, Layout, Node, Op, owner};
 
 /// A graph as a program.
 pub struct Compiled {
@@ -29,22 +31,27 @@ pub fn compile(graph: &Graph, target: Target, program: Program) -> Compiled {
     let nodes = graph.nodes();
     let mut lowering =
         Lowering { nodes: &nodes, target, program, storage: HashMap::new(), tables: HashMap::new() };
-    for (id, _) in nodes.iter().enumerate().filter(|(_, node)| matches!(node.op, Op::Input)) {
+    for (id, _) in nodes.iter().enumerate().filter(|(_, node)| matches!(node.op, Op::Input | Op::State(_))) {
         lowering.storage(id);
     }
     let mut loop_start = 0;
     for unit in fuse::schedule(&nodes, target.storage_bindings) {
         match unit {
             Unit::Fused(sweep) => match sweep.head.map(|id| &nodes[id].op) {
-                Some(Op::Convolution(_)) => lowering.convolution(&sweep),
+                Some(Op::Convolution { .. }) => lowering.convolution(&sweep),
                 None if sweep.tail.is_none() => lowering.sweep(&sweep),
                 _ => lowering.fft_rows(&sweep),
             },
             Unit::Alone(id) => match nodes[id].op {
-                Op::FilterColumns { .. } | Op::ForwardColumns => lowering.fft_columns(id),
+                Op::FilterColumns { .. } | Op::ForwardColumns { .. } => lowering.fft_columns(id),
                 Op::Median => lowering.median(id),
-                Op::Dense => lowering.dense(id),
-                Op::Barrier => lowering.barrier(id),
+                Op::Greatest => lowering.greatest(id),
+                Op::Product { transposed } => lowering.product(id, transposed),
+                Op::FilterPartials { geometry, size } => lowering.filter_partials(id, geometry, size),
+                Op::BarrierMap => lowering.barrier_map(id),
+                Op::BarrierCells => lowering.barrier_cells(id),
+                Op::StencilAdjoint(stencil) => lowering.stencil_adjoint(id, stencil),
+                Op::StencilGradient(stencil) => lowering.stencil_gradient(id, stencil),
                 Op::LoopStart => loop_start = lowering.program.dispatch_count(),
                 Op::LoopEnd { rounds } => {
                     let done = lowering.storage(nodes[id].inputs[0]);
@@ -62,7 +69,7 @@ pub fn compile(graph: &Graph, target: Target, program: Program) -> Compiled {
 enum Table {
     Roots(u32),
     Mirrors(u32),
-    Filters { weight: Id, chunk: u32, block: u32 },
+    Filters { weight: (Id, u64), layout: filters::Packing },
 }
 
 struct Lowering<'a> {
@@ -73,25 +80,31 @@ struct Lowering<'a> {
     tables: HashMap<Table, Storage>,
 }
 
-impl<'a> Lowering<'a> {
+impl Lowering<'_> {
     /// Where a node's value lies, making room for it on first need.
     fn storage(&mut self, id: Id) -> Storage {
         if let Some(&storage) = self.storage.get(&id) {
             return storage;
         }
         let node = &self.nodes[id];
+        let channels = if node.layout == Layout::Quads { 4 } else { 1 };
+        let len = node.shape.with_channels(node.shape.channels.next_multiple_of(channels)).len();
         let storage = match &node.op {
-            Op::Constant(values) => self.upload(values),
-            _ if in_heap(node) => self.program.small(node.shape.len()),
-            _ if node.layout == Layout::Quads => {
-                let padded = node.shape.with_channels(node.shape.channels.next_multiple_of(4));
-                self.program.scratch(padded.len(), self.target.tier != Tier::F32)
+            Op::Alias { offset } => {
+                let whole = self.input(id, 0);
+                let place = match whole.place {
+                    Place::Heap(word) => Place::Heap(word + *offset as u32),
+                    Place::Region(_) => Some(whole.place).filter(|_| *offset == 0).expect("a whole buffer"),
+                };
+                return Storage { place, len, ..whole };
             }
-            _ => self.program.scratch(node.shape.len(), false),
+            Op::Constant(values) | Op::State(values) => self.upload(values),
+            _ if in_heap(self.nodes, id) => self.program.small(len),
+            _ => self.program.scratch(len, node.layout == Layout::Quads && self.target.tier != Tier::F32),
         };
         match node.op {
             Op::Input => self.program.pin(storage),
-            Op::Output => self.program.expose(storage),
+            Op::Output | Op::State(_) => self.program.expose(storage),
             _ => {}
         }
         self.storage.insert(id, storage);
@@ -101,13 +114,6 @@ impl<'a> Lowering<'a> {
     /// Where a node's `index`th input lies.
     fn input(&mut self, id: Id, index: usize) -> Storage {
         self.storage(self.nodes[id].inputs[index])
-    }
-
-    fn constant(&self, id: Id) -> &'a [f32] {
-        match &self.nodes[id].op {
-            Op::Constant(values) => values,
-            _ => panic!("a layer's weights must be constants"),
-        }
     }
 
     /// Puts a few values in the heap.
@@ -128,12 +134,12 @@ impl<'a> Lowering<'a> {
     }
 }
 
-/// Whether a node's value is small enough to need no binding of its own.
-fn in_heap(node: &Node) -> bool {
-    matches!(node.op, Op::Constant(_) | Op::Literal(_) | Op::Partials | Op::Barrier) || is_scalar(node)
-}
-
-/// Whether a node has one value per plane, which is then the same throughout a workgroup.
-fn is_scalar(node: &Node) -> bool {
-    node.shape.is_flat() && node.layout != Layout::Quads
+/// Whether a node's value lies in the heap, and so needs no binding of its own.
+fn in_heap(nodes: &[Node], id: Id) -> bool {
+    let node = &nodes[owner(nodes, id).0];
+    match node.op {
+        Op::Constant(_) | Op::State(_) | Op::Literal(_) | Op::Partials { .. } | Op::BarrierCells => true,
+        Op::Assign(target) => in_heap(nodes, target),
+        _ => node.is_scalar(),
+    }
 }

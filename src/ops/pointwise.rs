@@ -10,8 +10,8 @@
 use std::collections::HashMap;
 use std::fmt::Write;
 
+use super::Lowering;
 use super::fuse::Sweep;
-use super::{Lowering, is_scalar};
 use crate::gpu::{Element, Kernel, Storage};
 use crate::graph::{Border, Function, Id, Layout, Op, Shape, View};
 
@@ -97,9 +97,9 @@ impl Writer<'_, '_> {
         let mut guards: Vec<_> =
             copies.into_iter().filter_map(|(copied, guard)| copied.then_some(guard)).collect();
         let (scope, store) = match node.op {
-            Op::Partials => {
+            Op::Partials { apart } => {
                 guards.push("thread == 0");
-                (Scope::Finish, self.partial_sum(id, at, groups))
+                (Scope::Finish, self.partial_sums(id, at, groups, apart))
             }
             Op::Pack { fold } => {
                 guards.push("c == 0");
@@ -111,25 +111,38 @@ impl Writer<'_, '_> {
                 let storage = self.lowering.storage(target);
                 let array = self.writable(storage, element(node.layout));
                 let store = format!("set_{array}({}, {value});", self.index(node.shape, node.layout, &at));
-                guards.extend(is_scalar(node).then_some("group == 0 && thread == 0"));
-                (if is_scalar(node) { Scope::Finish } else { Scope::Point }, store)
+                guards.extend(node.is_scalar().then_some("group == 0 && thread == 0"));
+                (if node.is_scalar() { Scope::Finish } else { Scope::Point }, store)
             }
         };
         (scope, if guards.is_empty() { store } else { format!("if {} {{ {store} }}", guards.join(" && ")) })
     }
 
-    fn partial_sum(&mut self, id: Id, at: At, groups: u32) -> String {
+    fn partial_sums(&mut self, id: Id, at: At, groups: u32, apart: bool) -> String {
         let node = &self.lowering.nodes[id];
-        let (term, sum) = (self.value(node.inputs[0], &at), self.private());
-        let term = if self.sweep.quads { format!("dot({term}, vec4f(1))") } else { term };
-        self.line(Scope::Point, format!("{sum} += {term};"));
-        self.line(Scope::Finish, format!("{sum} = workgroup_sum({sum}, thread);"));
-        let shape = node.shape.with_channels(node.shape.channels.min(self.planes)).with_size(1, groups);
+        let (value, [b, c, ..]) = (self.value(node.inputs[0], &at), at);
+        let terms = match (apart, self.sweep.quads) {
+            (true, _) => {
+                Vec::from_iter((0..4).map(|k| (format!("{value}[{k}]"), format!("(4 * {c} + {k})"))))
+            }
+            (false, true) => vec![(format!("dot({value}, vec4f(1))"), c)],
+            (false, false) => vec![(value, c)],
+        };
+        let planes = if apart { node.shape.channels } else { node.shape.channels.min(self.planes) };
+        let shape = node.shape.with_channels(planes).with_size(1, groups);
         let storage = self.lowering.program.small(shape.len());
         self.lowering.storage.insert(id, storage);
-        let [b, c, ..] = at;
-        let index = self.index(shape, Layout::Planes, &[b, c, "0u".into(), "group".into()]);
-        format!("set_{}({index}, {sum});", self.writable(storage, Element::F32))
+        let array = self.writable(storage, Element::F32);
+        let stores = terms.into_iter().map(|(term, plane)| {
+            let sum = self.private();
+            self.line(Scope::Point, format!("{sum} += {term};"));
+            self.line(Scope::Finish, format!("{sum} = workgroup_sum({sum}, thread);"));
+            let index =
+                self.index(shape, Layout::Planes, &[b.clone(), plane.clone(), "0u".into(), "group".into()]);
+            let store = format!("set_{array}({index}, {sum});");
+            if apart { format!("if {plane} < {} {{ {store} }}", self.size(planes)) } else { store }
+        });
+        stores.collect::<Vec<_>>().join("\n")
     }
 
     fn pack(&mut self, id: Id, [b, _, y, x]: At, fold: u32) -> String {
@@ -163,7 +176,7 @@ impl Writer<'_, '_> {
         if let Op::Literal(value) = node.op {
             return format!("Value({value:?}f)");
         }
-        let scope = if is_scalar(node) { Scope::Begin } else { self.scope };
+        let scope = if node.is_scalar() { Scope::Begin } else { self.scope };
         let key = (id, within(node.shape, at), scope);
         if let Some(name) = self.values.get(&key) {
             return name.clone();
@@ -183,7 +196,7 @@ impl Writer<'_, '_> {
             return format!("{array}({})", self.index(node.shape, node.layout, at));
         }
         match node.op {
-            Op::Convolution(_) | Op::InverseRows => "head".into(),
+            Op::Convolution { .. } | Op::InverseRows => "head".into(),
             Op::Output | Op::Assign(_) => self.value(node.inputs[0], at),
             Op::Map(function) => {
                 let arguments: Vec<_> = node.inputs.iter().map(|&input| self.value(input, at)).collect();
@@ -192,7 +205,22 @@ impl Writer<'_, '_> {
                 expression
             }
             Op::View(view) => self.view(node.inputs[0], view, at),
+            Op::Index { axis } => format!("f32({})", at[axis]),
+            Op::Random { stream } => {
+                let key = [0, 1].map(|index| self.value(node.inputs[index], at)).join(", ");
+                format!("random(vec4u({}), {}, {key})", at.join(", "), self.uniform("stream", stream))
+            }
+            Op::Gather => {
+                let shape = self.lowering.nodes[node.inputs[0]].shape;
+                let [b, y, x] =
+                    [(1, shape.batch), (2, shape.height), (3, shape.width)].map(|(input, len)| {
+                        let place = self.value(node.inputs[input], at);
+                        format!("min(u32(max({place}, 0.0)), {} - 1)", self.size(len))
+                    });
+                self.value(node.inputs[0], &[b, at[1].clone(), y, x])
+            }
             Op::Total => self.total(id, at),
+            Op::FilterTotal { filter } => self.filter_total(node.inputs[0], filter, &at[3]),
             Op::Unpack { first_channel, unfold } => {
                 let [b, c, y, x] = at;
                 let channel = format!(
@@ -221,8 +249,9 @@ impl Writer<'_, '_> {
                     return at.clone();
                 }
                 // A negative offset wraps round in u32, and so lands past the end.
-                let (moved, len) =
-                    (format!("({at} * {} + {})", view.step, self.size(offset as u32)), self.size(len));
+                let moved =
+                    format!("(({at} * {} + {}) / {})", view.step, self.size(offset as u32), view.repeat);
+                let len = self.size(len);
                 inside.push(format!("{moved} < {len}"));
                 match view.border {
                     Border::Unreached => moved,
@@ -233,16 +262,12 @@ impl Writer<'_, '_> {
         let channel = match view.channel {
             None => c.clone(),
             // Each stage of a method picks other scalars.
-            Some(channel) if shape.is_flat() => {
-                let name = self.name("channel");
-                self.kernel.param(&name, channel);
-                format!("params.{name}")
-            }
+            Some(channel) if shape.is_flat() => self.uniform("channel", channel),
             Some(channel) => format!("{channel}u"),
         };
         let value = self.value(input, &[b.clone(), channel, y, x]);
         if view.border == Border::Zero {
-            format!("select(0.0, {value}, {})", inside.join(" && "))
+            format!("select(Value(), {value}, {})", inside.join(" && "))
         } else {
             value
         }
@@ -251,15 +276,40 @@ impl Writer<'_, '_> {
     /// Every workgroup adds up the partial sums for itself, which saves a dispatch.
     fn total(&mut self, id: Id, [b, c, ..]: &At) -> String {
         let (shape, terms) = (self.lowering.nodes[id].shape, self.lowering.nodes[id].inputs[0]);
+        // A channel's terms lie in one run for each image.
+        let runs = if shape.channels > 1 { self.lowering.nodes[terms].shape.batch / shape.batch } else { 1 };
         let count = (self.lowering.storage(terms).len / shape.len()) as u32;
-        let (count, channels, threads) = (self.size(count), self.size(shape.channels), self.threads);
-        let (array, sum) = (self.readable(terms, Element::F32), self.private());
-        let term = format!("{array}(({b} * {channels} + {c}) * {count} + i)");
+        let [all, run, channels] = [count, count / runs, shape.channels].map(|size| self.size(size));
+        let (array, sum, threads) = (self.readable(terms, Element::F32), self.private(), self.threads);
+        let term = match runs {
+            1 => format!("{array}(({b} * {channels} + {c}) * {all} + i)"),
+            _ => format!("{array}((i / {run} * {channels} + {c}) * {run} + i % {run})"),
+        };
         self.line(
             Scope::Begin,
-            format!("for (var i = thread; i < {count}; i += {threads}) {{ {sum} += {term}; }}"),
+            format!("for (var i = thread; i < {all}; i += {threads}) {{ {sum} += {term}; }}"),
         );
         format!("workgroup_sum({sum}, thread)")
+    }
+
+    /// The pieces are laid out as shaders/shared/filter_gradient.wgsl says.
+    fn filter_total(&mut self, pieces: Id, filter: Shape, x: &str) -> String {
+        let [inputs, taps, quads, step, end] = [
+            ("inputs", filter.channels),
+            ("taps", filter.height * filter.width),
+            ("quads", filter.channels.div_ceil(4)),
+            ("step", self.lowering.nodes[pieces].shape.width),
+            ("end", self.lowering.storage(pieces).len as u32),
+        ]
+        .map(|(name, value)| self.uniform(name, value));
+        let input = format!("{x} / {taps} % {inputs}");
+        let first = format!(
+            "(({x} / {taps} / {inputs} * {quads} + {input} / 4) * {taps} + {x} % {taps}) * 4 + {input} % 4"
+        );
+        let (array, sum) = (self.readable(pieces, Element::F32), self.name("v"));
+        let terms = format!("for (var i = {first}; i < {end}; i += {step}) {{ {sum} += {array}(i); }}");
+        self.line(self.scope, format!("var {sum} = 0.0; {terms}"));
+        sum
     }
 
     fn index(&mut self, shape: Shape, layout: Layout, [b, c, y, x]: &At) -> String {
@@ -282,6 +332,13 @@ impl Writer<'_, '_> {
             format!("params.{name}")
         });
         field.clone()
+    }
+
+    /// A uniform that no other shares, whatever its value.
+    fn uniform(&mut self, prefix: &str, value: u32) -> String {
+        let name = self.name(prefix);
+        self.kernel.param(&name, value);
+        format!("params.{name}")
     }
 
     fn readable(&mut self, id: Id, element: Element) -> String {
@@ -353,6 +410,9 @@ fn call(function: Function, arguments: &[String]) -> (String, u64) {
         Function::InverseSqrt => named("inverseSqrt", 1),
         Function::Exp => named("exp", 1),
         Function::Log => named("log", 1),
+        Function::Cos => named("cos", 1),
+        Function::Floor => named("floor", 1),
+        Function::IsFinite => named("is_finite", 2),
         Function::Tanh => named("bounded_tanh", 3),
         Function::Sigmoid => named("sigmoid", 4),
         Function::Softplus => named("softplus", 18),

@@ -36,7 +36,8 @@ impl Lowering<'_> {
 
         for &id in &sweep.results {
             let (node, partials) = (&self.nodes[id], self.storage.get(&id).map_or(0, |storage| storage.len));
-            if matches!(node.op, Op::Partials) && partials > u64::from(MAX_PARTIALS * node.shape.batch) {
+            if matches!(node.op, Op::Partials { .. }) && partials > u64::from(MAX_PARTIALS * node.shape.batch)
+            {
                 let planes = partials as u32 / groups;
                 let totals = self.program.small(planes.into());
                 Kernel::new("sum_fold")

@@ -27,6 +27,7 @@ pub(super) async fn within(
     budget: Budget,
 ) -> Result<Image> {
     let size = channels::part_size(image.size(), psf.channels())?;
+    // Converting a file with a PSF of one pixel then costs nothing and rounds nothing.
     if psf.side() == 1 {
         return Ok(image.clone());
     }

@@ -1,7 +1,7 @@
 //! What an image's values say of it as a whole: its range, where it clips, whether it is rough.
 
 use super::{Fidelity, Options, White};
-use crate::{Image, Method, Psf};
+use crate::{Image, Psf};
 
 // A camera smooths its noise, which then measures low, and a rough PSF's errors act as noise too.
 // These are the least noise of a rough image, as shares of its range.
@@ -34,7 +34,7 @@ impl Levels {
         let encoding = image.encoding;
         let (least, most) = extremes(image);
         let black = options.black.or(encoding.black.filter(|&black| black < most)).unwrap_or(0.0);
-        let white = white(image, options).filter(|&white| white > black);
+        let white = white(image, (least, most), options).filter(|&white| white > black);
 
         // Floats of about 1 are taken to end there. Values that fill little of their nominal
         // range get one of their own, with room for points to sharpen into.
@@ -50,7 +50,7 @@ impl Levels {
             Some(_) => black,
             None if on_pedestal => least - (most - least) / 2.0,
             // The paper networks cut off what is negative.
-            None if matches!(options.method, Method::Irestnet | Method::Nbdn) => black.min(least),
+            None if options.method.is_paper_network() => black.min(least),
             None => black,
         };
         let filled = most - zero.min(least);
@@ -96,18 +96,17 @@ impl Levels {
     }
 }
 
-fn extremes(image: &Image) -> (f32, f32) {
+pub fn extremes(image: &Image) -> (f32, f32) {
     image.samples().iter().fold((f32::MAX, f32::MIN), |(least, most), &v| (least.min(v), most.max(v)))
 }
 
 /// The level at which an image clips.
-pub fn white(image: &Image, options: &Options) -> Option<f32> {
+pub fn white(image: &Image, (least, most): (f32, f32), options: &Options) -> Option<f32> {
     let encoding = image.encoding;
     match options.white {
         // Only 8-bit photos are sure to use their format's whole range.
         White::Auto if encoding.processed => encoding.full_scale,
         White::Auto => {
-            let (least, most) = extremes(image);
             let stated = encoding.saturation.filter(|&level| level > least && most <= 1.1 * level);
             stated.or(piles_up(image.samples(), most).then_some(most)).or(encoding.full_scale)
         }

@@ -19,6 +19,8 @@ use std::borrow::Cow;
 use std::ops::ControlFlow;
 
 pub use blur::blur;
+#[cfg(feature = "cli")]
+pub use options::parse_bytes;
 pub use options::{Boundary, Fidelity, Light, Options, White};
 use points::Points;
 pub use report::{NoiseSource, Report, Restored};
@@ -191,11 +193,9 @@ impl Restorer {
 
 /// Any PSF will do for an image of one colour, which comes back as it is.
 fn ensure_psf_fits(image: &Image, psf: &Psf) -> Result<()> {
-    let (Size { width, height, channels }, samples) = (image.size(), image.samples());
+    let Size { width, height, .. } = image.size();
     ensure!(
-        psf.width() <= width
-            || psf.height() <= height
-            || samples.chunks(channels as usize).all(|pixel| samples.starts_with(pixel)),
+        psf.width() <= width || psf.height() <= height || image.is_of_one_colour(),
         "the PSF ({}x{}) is larger than the image ({width}x{height}), which leaves too little to restore from; \
          check that the two are not swapped, or crop the PSF",
         psf.width(),

@@ -135,7 +135,8 @@ pub struct Options {
 }
 
 #[cfg(feature = "cli")]
-fn parse_bytes(text: &str) -> Result<u64, String> {
+#[doc(hidden)]
+pub fn parse_bytes(text: &str) -> Result<u64, String> {
     text.parse().map(|size: bytesize::ByteSize| size.0)
 }
 

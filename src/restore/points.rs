@@ -9,7 +9,7 @@ use super::tiling::Request;
 use super::{Options, blur, levels};
 use crate::graph::Shape;
 use crate::methods::{Iterations, Observation, richardson_lucy};
-use crate::{Context, Image, Precision, Progress, Psf, Result};
+use crate::{Context, Image, Method, Precision, Progress, Psf, Result};
 
 // In units of the image's spread: the span from its 10th to its 90th percentile.
 /// There is no layer unless something stands this far above the median.
@@ -25,6 +25,8 @@ pub struct Points {
     median: f32,
     /// The threshold, above the median.
     height: f32,
+    /// The image's least and greatest samples.
+    extremes: (f32, f32),
 }
 
 impl Points {
@@ -37,9 +39,9 @@ impl Points {
             let rank = some.len() * tenths / 10;
             *some.select_nth_unstable_by(rank, f32::total_cmp).1
         });
-        let (spread, brightest) = (high - low, median + BRIGHTEST * (high - low));
-        (spread > 0.0 && samples.iter().any(|&sample| sample > brightest))
-            .then_some(Self { median, height: THRESHOLD * spread })
+        let (spread, extremes) = (high - low, levels::extremes(image));
+        let has_points = spread > 0.0 && extremes.1 > median + BRIGHTEST * spread;
+        has_points.then_some(Self { median, height: THRESHOLD * spread, extremes })
     }
 
     /// The layer, and the image without its light. There, the points' cores are NaN: their own
@@ -51,10 +53,12 @@ impl Points {
         (options, budget): (&Options, Budget),
         progress: &mut impl Progress,
     ) -> Result<(Image, Image)> {
-        let request = Request::with_reach(scene.image.size(), options.boundary, psf.side());
+        let request =
+            Request::restoring(Method::RichardsonLucy, scene.image.size(), options.boundary, psf.side());
         let mut solver =
             Solver::new(context, context.target(Precision::F32), request, budget, 3, record).await?;
-        let white = levels::white(scene.image, options).filter(|&white| white > self.median + self.height);
+        let white = levels::white(scene.image, self.extremes, options)
+            .filter(|&white| white > self.median + self.height);
         let scalars =
             vec![self.median, self.height, white.map_or(0.0, |white| self.height / (white - self.median))];
         let (layer, _) = solver.run(scene, psf, |_| scalars.clone(), progress).await?;

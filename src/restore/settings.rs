@@ -5,9 +5,7 @@ use super::solver::{Canvas, Recording};
 use super::survey::Findings;
 use super::{Boundary, NoiseSource, Options};
 use crate::graph::{Shape, Tensor};
-use crate::methods::{
-    Iterations, Moments, Observation, Parameters, irestnet, nbdn, richardson_lucy, tv, unified, wiener,
-};
+use crate::methods::{self, Iterations, Moments, Observation, Parameters, richardson_lucy, tv, wiener};
 use crate::{Encoding, Method};
 
 // These were chosen on the validation photos of BSDS500.
@@ -226,15 +224,12 @@ pub fn record<'g>(options: &Options, canvas: Canvas<'g>) -> Recording<'g> {
     };
     let iterations = Iterations { wanted: set.iterations, most: most_iterations(options) };
 
-    let network = |record: fn(&Observation<'g>, &Parameters<'g>) -> Vec<Tensor<'g>>| {
-        let weights = options.weights.clone().expect("the restorer has loaded them");
-        let x = record(&obs, &Parameters::new(graph, weights)).pop().expect("a last stage");
-        if own.channels == 1 { x.mean_channels() } else { x }
-    };
     let [x, lambda] = match method {
-        Method::Unified => [network(unified::record), set.lambda],
-        Method::Irestnet => [network(irestnet::record), set.lambda],
-        Method::Nbdn => [network(nbdn::record), set.lambda],
+        Method::Unified | Method::Irestnet | Method::Nbdn => {
+            let weights = options.weights.clone().expect("the restorer has loaded them");
+            let x = methods::network(&obs, &Parameters::new(graph, weights)).pop().expect("a last stage");
+            [if own.channels == 1 { x.mean_channels() } else { x }, set.lambda]
+        }
         Method::Tv => {
             let lambda = options
                 .lambda

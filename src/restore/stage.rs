@@ -4,7 +4,7 @@ use super::levels::Levels;
 use super::settings::{self, Noise, Settings};
 use super::solver::{Budget, Scene, Solver};
 use super::survey::Survey;
-use super::tiling::{self, Request};
+use super::tiling::Request;
 use super::{Fidelity, Options, Report, Restored};
 use crate::{Context, Cost, Method, Progress, Psf, Result, Size, Tier};
 
@@ -28,14 +28,7 @@ impl Stage {
             false => None,
         };
         let target = context.target(options.precision);
-        let mut request = Request::with_reach(size, options.boundary, psf_side);
-        match options.method {
-            // These reduce over each tile, so no overlap would make theirs agree exactly.
-            Method::Irestnet | Method::Nbdn => request.overlap = psf_side.max(tiling::BLEND),
-            // A linear filter's ripples carry far.
-            Method::Wiener => (request.overlap, request.gap) = (request.overlap + 32, 16),
-            _ => {}
-        }
+        let request = Request::restoring(options.method, size, options.boundary, psf_side);
         let budget = Budget { bytes: budget, spent: survey.as_ref().map_or(0, Survey::peak_memory) };
         let solver = Solver::new(context, target, request, budget, settings::COUNT, |canvas| {
             settings::record(&options, canvas)
@@ -57,7 +50,7 @@ impl Stage {
     ) -> Result<Restored> {
         let mut levels = Levels::of(scene.image, psf, &self.options);
         // No PSF changes an image of one colour, whereas a network may.
-        let is_flat = levels.moments.iter().all(|&[_, variance]| variance == 0.0);
+        let is_flat = scene.image.is_of_one_colour();
         let findings = match &mut self.survey {
             Some(survey) if !is_flat => Some(survey.run(scene, psf, &levels).await?),
             _ => None,
@@ -75,7 +68,7 @@ impl Stage {
         };
 
         let Options { method, boundary, light, strength, .. } = self.options;
-        let used = Some(noise).filter(|_| !matches!(method, Method::Irestnet | Method::Nbdn));
+        let used = Some(noise).filter(|_| !method.is_paper_network());
         let report = Report {
             method,
             noise: used.map(|noise| noise.sigma),

@@ -1,7 +1,7 @@
 //! Where an image, or each tile of it, lies on the periodic canvas that the methods work on.
 
 use super::Boundary;
-use crate::{Size, ops};
+use crate::{Method, Size, ops};
 
 /// The least unseen margin round a frame: the networks were trained with this one.
 const LEAST_MARGIN: u32 = 16;
@@ -71,9 +71,16 @@ pub struct Request {
 
 impl Request {
     /// With the overlap that restoring needs: its reach fades with distance, and grows with the PSF.
-    pub fn with_reach(size: Size, boundary: Boundary, psf_side: u32) -> Self {
-        let overlap = (2 * psf_side).clamp(64, 64 + psf_side).next_multiple_of(ALIGNMENT);
-        Self { size, boundary, psf_side, overlap, gap: 0 }
+    pub fn restoring(method: Method, size: Size, boundary: Boundary, psf_side: u32) -> Self {
+        let reach = (2 * psf_side).clamp(64, 64 + psf_side).next_multiple_of(ALIGNMENT);
+        let (overlap, gap) = match method {
+            // These reduce over each tile, so no overlap would make theirs agree exactly.
+            _ if method.is_paper_network() => (psf_side.max(BLEND), 0),
+            // A linear filter's ripples carry far.
+            Method::Wiener => (reach + 32, 16),
+            _ => (reach, 0),
+        };
+        Self { size, boundary, psf_side, overlap, gap }
     }
 }
 

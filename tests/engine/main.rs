@@ -4,4 +4,5 @@ mod golden;
 mod harness;
 mod ops;
 mod plain;
+mod row;
 mod shaders;

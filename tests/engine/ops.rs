@@ -1,93 +1,12 @@
-//! The op table: each op against plain f64 code, between guard values, on every target. A linear
-//! op also has its adjoint checked. A new op adds a row.
+//! The op table: each op against plain f64 code, and its gradient against that code's finite
+//! differences. A new op adds a row.
 
-use unsmear::Tier;
-use unsmear::graph::{Border, Convolution, Graph, Shape, Spectrum, Tensor};
+use unsmear::graph::{Border, Convolution, Shape, Spectrum, Tensor};
 use unsmear::methods::{irestnet, nbdn, variation};
+use unsmear::train::parts::ssim;
 
-use crate::harness;
 use crate::plain::{self, Array};
-
-type Record = Box<dyn for<'g> Fn(&[Tensor<'g>]) -> Tensor<'g>>;
-
-struct Row {
-    name: String,
-    inputs: Vec<Array>,
-    record: Record,
-    expected: Array,
-    /// Takes a value shaped as the result, in place of the first input.
-    adjoint: Option<Record>,
-    /// It runs in the tier's precision, and so on every tier.
-    tiered: bool,
-}
-
-impl Row {
-    fn new<const N: usize>(
-        name: impl ToString,
-        inputs: [Array; N],
-        record: impl for<'g> Fn([Tensor<'g>; N]) -> Tensor<'g> + 'static,
-        plain: impl Fn([&Array; N]) -> Array,
-    ) -> Self {
-        let (name, expected) =
-            (format!("{} on {:?}", name.to_string(), inputs[0].shape.axes()), plain(inputs.each_ref()));
-        let record: Record = Box::new(move |tensors| record(tensors.try_into().ok().unwrap()));
-        Self { name, inputs: inputs.into(), record, expected, adjoint: None, tiered: false }
-    }
-
-    fn adjoint(self, record: impl for<'g> Fn(&[Tensor<'g>]) -> Tensor<'g> + 'static) -> Self {
-        Self { adjoint: Some(Box::new(record)), ..self }
-    }
-
-    fn tiered(self) -> Self {
-        Self { tiered: true, ..self }
-    }
-
-    /// The y of the adjoint check.
-    fn probe(&self) -> Array {
-        signed(self.expected.shape, 99)
-    }
-
-    fn check(&self) {
-        let probe = self.probe();
-        let graph = Graph::default();
-        let inputs = harness::inputs(&graph, self.inputs.iter().chain([&probe]));
-        let mut tensors = Vec::from_iter(inputs.iter().map(|(tensor, _)| *tensor));
-        let mut results = vec![(self.record)(&tensors[..self.inputs.len()]).settle()];
-        tensors.swap_remove(0);
-        results.extend(self.adjoint.as_ref().map(|adjoint| adjoint(&tensors)));
-        assert_eq!(results[0].shape(), self.expected.shape, "{}", self.name);
-        let outputs = harness::outputs(&results);
-
-        for (target_name, target) in
-            harness::targets().into_iter().filter(|(_, target)| self.tiered || target.tier == Tier::F32)
-        {
-            // Relative to the largest value: some tens of f32's rounding steps, or a few of f16's.
-            let tolerance = if target.tier == Tier::F32 { 1e-5 } else { 3e-3 };
-            let results = harness::run(&graph, target, &inputs, &outputs);
-            let largest = self.expected.values.iter().fold(0.0, |most: f64, value| most.max(value.abs()));
-            for (index, (&ours, exact)) in results[0].iter().zip(&self.expected.values).enumerate() {
-                assert!(
-                    (f64::from(ours) - exact).abs() <= tolerance * largest,
-                    "{}, {target_name}: value {index} is {ours}, not {exact}",
-                    self.name
-                );
-            }
-            if let Some(pulled_back) = results.get(1) {
-                let terms = |a: &[f32], b: &Array| {
-                    Vec::from_iter(a.iter().zip(&b.values).map(|(&a, b)| f64::from(a) * b))
-                };
-                let (left, right) = (terms(&results[0], &probe), terms(pulled_back, &self.inputs[0]));
-                let difference = left.iter().sum::<f64>() - right.iter().sum::<f64>();
-                let scale = left.iter().map(|term| term * term).sum::<f64>().sqrt();
-                assert!(
-                    difference.abs() <= 4.0 * tolerance * scale,
-                    "{}, {target_name}: <Ax, y> - <x, Aᵀy> is {difference}",
-                    self.name
-                );
-            }
-        }
-    }
-}
+use crate::row::Row;
 
 const ODD: Shape = Shape::new(2, 3, 17, 45);
 const EVEN: Shape = Shape::new(2, 3, 12, 264);
@@ -96,8 +15,9 @@ fn signed(shape: Shape, seed: u64) -> Array {
     Array::random(shape, -1.0, 1.0, seed)
 }
 
-fn constant<'g>(like: Tensor<'g>, array: &Array) -> Tensor<'g> {
-    like.graph().constant(array.shape, array.singles())
+/// With no two values alike, since a function has no derivative at a tie.
+fn distinct(shape: Shape, seed: u64) -> Array {
+    signed(shape, seed).zip(&signed(shape, seed + 100), |a, b| f64::from((a + b / 1024.0) as f32))
 }
 
 fn size(tensor: Tensor) -> [u32; 2] {
@@ -107,17 +27,17 @@ fn size(tensor: Tensor) -> [u32; 2] {
 fn pointwise() -> Vec<Row> {
     let rows = |shape: Shape| {
         let (x, positive) =
-            (|| signed(shape, 1), |seed| Array::random(shape.with_channels(1), 0.1, 2.0, seed));
+            (|| distinct(shape, 1), |seed| Array::random(shape.with_channels(1), 0.1, 2.0, seed));
         let per_channel = signed(Shape::new(1, 3, 1, 1), 3);
         [
             Row::new(
                 "arithmetic and broadcasting",
                 [x(), positive(2), per_channel],
-                |[a, b, c]| {
+                move |[a, b, c]| {
                     a.less(c).select(a.abs().min(b) / b, (a * c - b.sqrt()).max(-1.0))
                         + b.ln() * a.exp() * b.inverse_sqrt()
                 },
-                |[a, b, c]| {
+                move |[a, b, c]| {
                     Array::from_fn(shape, |at| {
                         let [a, b, c] = [a.at(at), b.at(at), c.at(at)];
                         (if a < c { a.abs().min(b) / b } else { (a * c - b.sqrt()).max(-1.0) })
@@ -128,24 +48,37 @@ fn pointwise() -> Vec<Row> {
             Row::new(
                 "activations, far into their tails",
                 [x()],
-                |[x]| (120.0 * x).tanh() + (120.0 * x).sigmoid() + (20.0 * x).softplus().ln(),
-                |[x]| {
+                move |[x]| (120.0 * x).tanh() + (120.0 * x).sigmoid() + (20.0 * x).softplus().ln(),
+                move |[x]| {
                     x.map(|x| {
                         (120.0 * x).tanh() + 1.0 / (1.0 + (-120.0 * x).exp()) + plain::softplus(20.0 * x).ln()
                     })
                 },
             ),
             Row::new(
+                "cosine, floor, position and joined channels",
+                [x()],
+                |[x]| {
+                    let turned = Tensor::join(&[2, 0, 1].map(|channel| x.channel(channel)));
+                    (2.0 * turned).cos() * (x.graph().index(3, x.shape().width) / 8.0).floor() * x.is_finite()
+                },
+                move |[x]| {
+                    Array::from_fn(shape, |[b, c, y, at]| {
+                        (2.0 * x.at([b, c + 2, y, at])).cos() * f64::from(at / 8)
+                    })
+                },
+            ),
+            Row::new(
                 "barrier prox",
                 [Array::random(shape, -0.5, 1.5, 4), Array::random(shape, -20.0, -4.0, 5)],
-                |[x, log_t]| x.barrier_prox(log_t.exp()),
-                |[x, log_t]| x.zip(log_t, |x, log_t| plain::barrier_prox(x, log_t.exp())),
+                move |[x, log_t]| x.barrier_prox(log_t.exp()),
+                move |[x, log_t]| x.zip(log_t, |x, log_t| plain::barrier_prox(x, log_t.exp())),
             ),
             Row::new(
                 "TV gradient",
                 [x()],
-                |[x]| variation::tv_gradient(x, x.graph().full(Shape::SCALAR, 0.01)),
-                |[x]| plain::tv_gradient(x, 0.01, variation::DELTA.into()),
+                move |[x]| variation::tv_gradient(x, x.graph().full(Shape::SCALAR, 0.01)),
+                move |[x]| plain::tv_gradient(x, 0.01, variation::DELTA.into()),
             ),
         ]
     };
@@ -163,38 +96,60 @@ fn views() -> Vec<Row> {
             Row::new(
                 "neighbour",
                 x(),
-                |[x]| x.neighbour(-2, 3),
-                |[x]| moved(x, shape, &|x, [b, c, y, at]| x.at([b, c, y - 2, at + 3])),
-            )
-            .adjoint(|t| t[0].neighbour(2, -3)),
+                move |[x]| x.neighbour(-2, 3),
+                move |[x]| moved(x, shape, &|x, [b, c, y, at]| x.at([b, c, y - 2, at + 3])),
+            ),
             Row::new(
                 "zero padding",
                 x(),
                 move |[x]| x.pad([2, 1], [h + 5, w + 4], Border::Zero),
-                |[x]| moved(x, larger, &|x, [b, c, y, at]| x.or_zero([b, c, y - 2, at - 1])),
-            )
-            .adjoint(move |t| t[0].crop([2, 1], [h, w])),
+                move |[x]| moved(x, larger, &|x, [b, c, y, at]| x.or_zero([b, c, y - 2, at - 1])),
+            ),
             Row::new(
                 "nearest padding",
                 x(),
                 move |[x]| x.pad([2, 1], [h + 5, w + 4], Border::Nearest),
-                |[x]| {
+                move |[x]| {
                     moved(x, larger, &|x, [b, c, y, at]| {
                         x.at([b, c, (y - 2).clamp(0, h as i32 - 1), (at - 1).clamp(0, w as i32 - 1)])
                     })
                 },
             ),
             Row::new(
+                "crop of a block's corners, doubled",
+                x(),
+                move |[x]| x.crop([1, 2], [h - 3, w - 2]).block_corner(1, 0).doubled([h - 3, w - 2]),
+                move |[x]| {
+                    moved(x, shape.with_size(h - 3, w - 2), &|x, [b, c, y, at]| {
+                        let inside = y / 2 < (h as i32 - 3) / 2 && at / 2 < (w as i32 - 2) / 2;
+                        f64::from(inside) * x.at([b, c, y / 2 * 2 + 2, at / 2 * 2 + 2])
+                    })
+                },
+            ),
+            Row::new(
+                "gather",
+                [signed(shape, 1), Array::random(Shape::new(3, 1, 5, 9), -3.0, 20.0, 2)],
+                |[x, at]| x.gather([at / 8.0, at, 3.0 * at]),
+                move |[x, at]| {
+                    Array::from_fn(at.shape.with_channels(3), |[b, c, y, column]| {
+                        let place = |scale: f64, len: u32| {
+                            ((scale * at.at([b, 0, y, column])) as i32).clamp(0, len as i32 - 1)
+                        };
+                        x.at([place(0.125, 2), c, place(1.0, h), place(3.0, w)])
+                    })
+                },
+            )
+            .varying(0),
+            Row::new(
                 "mean of channels",
                 x(),
-                |[x]| x.mean_channels(),
-                |[x]| {
+                move |[x]| x.mean_channels(),
+                move |[x]| {
                     moved(x, shape.with_channels(1), &|x, [b, _, y, at]| {
                         (0..3).map(|c| x.at([b, c, y, at]) / 3.0).sum()
                     })
                 },
-            )
-            .adjoint(move |t| t[0].expand(shape) / 3.0),
+            ),
         ]
     };
     [ODD, EVEN].into_iter().flat_map(rows).collect()
@@ -207,40 +162,67 @@ fn reductions() -> Vec<Row> {
             Row::new(
                 "sum",
                 [Array::random(shape, 0.0, 1.0, 1)],
-                |[x]| x.sum(),
-                |[x]| x.reduce(1, |v| v.iter().sum()),
-            )
-            .adjoint(move |t| t[0].expand(shape)),
+                move |[x]| x.sum(),
+                move |[x]| x.reduce(1, |v| v.iter().sum()),
+            ),
             Row::new(
                 "sum of planes, used at once",
                 [signed(shape, 1)],
-                |[x]| x * x.square().sum_planes(),
-                |[x]| x.zip(&x.reduce(shape.channels, |v| v.iter().map(|v| v * v).sum()), |a, b| a * b),
+                move |[x]| x * x.square().sum_planes(),
+                move |[x]| x.zip(&x.reduce(shape.channels, |v| v.iter().map(|v| v * v).sum()), |a, b| a * b),
             ),
             Row::new(
                 "Haar median",
                 [signed(shape, 1), seen],
-                |[z, seen]| irestnet::haar_noise(z, seen),
-                |[z, seen]| plain::haar_noise(z, seen),
-            ),
+                move |[z, seen]| irestnet::haar_noise(z, seen),
+                move |[z, seen]| plain::haar_noise(z, seen),
+            )
+            .varying(0),
         ]
     };
     // The last has so many partial sums that they get a kernel of their own.
     let mut table = Vec::from_iter([ODD, EVEN, Shape::new(1, 40, 1001, 3)].into_iter().flat_map(rows));
     let median = |x: &Array| x.reduce(1, |v| plain::lower_median(v.iter().copied().filter(|&v| v >= 0.0)));
-    table.push(Row::new(
-        "median of ties",
-        [signed(ODD, 1).map(|v| (3.0 * v).round())],
-        |[x]| x.median(),
-        |[x]| median(x),
-    ));
-    table.push(Row::new(
-        "median of nothing",
-        [signed(ODD, 1).map(|_| -1.0)],
-        |[x]| x.median(),
-        |[x]| median(x),
-    ));
+    let medians = [
+        ("median", distinct(ODD, 1), 1),
+        ("median of ties", signed(ODD, 1).map(|v| (3.0 * v).round()), 0),
+        ("median of nothing", signed(ODD, 1).map(|_| -1.0), 0),
+    ];
+    table.extend(
+        medians.map(|(name, x, count)| {
+            Row::new(name, [x], |[x]| x.median(), move |[x]| median(x)).varying(count)
+        }),
+    );
+    let greatest = |[x]: [&Array; 1]| x.reduce(3, |values| values.iter().copied().fold(f64::MIN, f64::max));
+    table.push(Row::new("greatest", [distinct(ODD, 1)], |[x]| x.greatest(), greatest));
     table
+}
+
+fn matrices() -> Vec<Row> {
+    let rows = [[false, false], [false, true], [true, false], [true, true]].map(|turned| {
+        let shape =
+            |shape: Shape, turned| if turned { shape.with_size(shape.width, shape.height) } else { shape };
+        let inputs =
+            [signed(shape(ODD, turned[0]), 1), signed(shape(Shape::new(1, 1, 45, 131), turned[1]), 2)];
+        let entry = move |x: &Array, side: usize, [b, c, y, at]: [i32; 4]| {
+            x.at(if turned[side] { [b, c, at, y] } else { [b, c, y, at] })
+        };
+        Row::new(
+            format!("product, transposed {turned:?}"),
+            inputs,
+            move |[a, b]| a.product_with(b, turned),
+            move |[left, right]| {
+                Array::from_fn(ODD.with_size(17, 131), |[b, c, y, at]| {
+                    (0..45).map(|k| entry(left, 0, [b, c, y, k]) * entry(right, 1, [b, c, k, at])).sum()
+                })
+            },
+        )
+    });
+    let a = Array::random(Shape::new(2, 3, 13, 15), 0.0, 1.0, 1);
+    let b = a.zip(&signed(a.shape, 2), |a, b| a + b / 4.0);
+    rows.into_iter()
+        .chain([Row::new("SSIM", [a, b], |pair| ssim(pair), |[a, b]| plain::ssim(a, b))])
+        .collect()
 }
 
 fn blurs() -> Vec<Row> {
@@ -251,117 +233,130 @@ fn blurs() -> Vec<Row> {
         Row::new(
             "blur",
             inputs,
-            |[x, psf]| Spectrum::of(psf, size(x)).apply(x),
-            |[x, psf]| plain::blur(x, psf, 1),
+            move |[x, psf]| Spectrum::of(psf, size(x)).apply(x),
+            move |[x, psf]| plain::blur(x, psf, 1),
         )
-        .adjoint(|t| Spectrum::of(t[1], size(t[0])).adjoint().apply(t[0]))
+        .varying(1)
     });
     let inputs = || [signed(Shape::new(2, 3, 12, 15), 1), Array::random(Shape::new(1, 1, 3, 4), 0.0, 0.2, 2)];
     let power = Row::new(
         "filter with a real response",
         inputs(),
-        |[x, psf]| Spectrum::real(Spectrum::of(psf, size(x)).power()).apply(x),
-        |[x, psf]| plain::blur(&plain::blur(x, psf, 1), psf, -1),
-    );
+        move |[x, psf]| Spectrum::real(Spectrum::of(psf, size(x)).power()).apply(x),
+        move |[x, psf]| plain::blur(&plain::blur(x, psf, 1), psf, -1),
+    )
+    .varying(1);
+    // Odd and even widths mirror their frequencies differently.
+    let learned = [15, 24].map(|width| {
+        let [x, psf] = [signed(Shape::new(2, 3, 12, width), 1), inputs()[1].clone()];
+        Row::new(
+            "filter with a learned weight",
+            [x, signed(Shape::new(2, 1, 1, 1), 3), psf],
+            |[x, weight, psf]| {
+                let blur = Spectrum::of(psf, size(x));
+                blur.adjoint().scaled(1.0 + weight * blur.power()).apply(x)
+            },
+            |[x, weight, psf]| {
+                let twice = plain::blur(&plain::blur(x, psf, 1), psf, -1);
+                plain::blur(&x.zip(&twice.zip(weight, |a, b| a * b), |a, b| a + b), psf, -1)
+            },
+        )
+        .varying(2)
+    });
     let [y, psf] = inputs();
     let (mask, prior) = (Array::random(y.shape, 0.0, 1.0, 3), signed(y.shape, 4));
     let solve = Row::new(
         "CG steps",
-        [y, psf, mask, prior],
-        |[y, psf, mask, prior]| {
+        [y, mask, prior, psf],
+        move |[y, mask, prior, psf]| {
             let (blur, weight) = (Spectrum::of(psf, size(y)), y.graph().full(Shape::SCALAR, 0.125));
             nbdn::LeastSquares { y, blur }.solve(y, blur.apply(y), || prior, mask, weight, 4)
         },
-        |inputs| plain::conjugate_gradients(inputs, 0.125, 4),
-    );
-    rows.into_iter().chain([power, solve]).collect()
+        |[y, mask, prior, psf]| plain::conjugate_gradients([y, psf, mask, prior], 0.125, 4),
+    )
+    .varying(3);
+    rows.into_iter().chain(learned).chain([power, solve]).collect()
 }
 
 /// A layer between planes, its input split into two sources after `split` channels.
-fn layer<'g>(x: Tensor<'g>, weight: &Array, geometry: Convolution, split: u32) -> Tensor<'g> {
+fn layer<'g>(x: Tensor<'g>, weight: Tensor<'g>, geometry: Convolution, split: u32) -> Tensor<'g> {
     let planes = Vec::from_iter((0..x.shape().channels).map(|channel| x.channel(channel)));
-    let parts = [&planes[..split as usize], &planes[split as usize..]];
-    let sources =
-        Vec::from_iter(parts.into_iter().filter(|part| !part.is_empty()).map(|part| x.graph().pack(part, 1)));
-    let features = geometry.apply(constant(x, weight), &sources);
+    let sources = match planes.split_at(split as usize) {
+        ([], _) => vec![x.graph().pack(&[x], 1)],
+        (first, second) => vec![x.graph().pack(first, 1), x.graph().pack(second, 1)],
+    };
+    let features = geometry.apply(weight, &sources);
     features.unpack(0..features.shape().channels, 1)
 }
 
 fn convolutions() -> Vec<Row> {
     let dilated = |dilation| Convolution { dilation, ..Convolution::PLAIN };
+    // Layers of 16 channels or more reach the weight gradient's matrix kernel in software too.
     let layers = [
-        ("3x3 of two sources", Convolution::PLAIN, [19, 14, 3], [17, 35], 8),
-        ("dilated 3x3", dilated(5), [3, 5, 3], [46, 12], 0),
+        ("3x3 of two sources", Convolution::PLAIN, [35, 18, 3], [17, 35], 8),
+        ("dilated 3x3", dilated(5), [16, 17, 3], [46, 12], 0),
         ("strided 3x3", Convolution::STRIDED, [6, 3, 3], [19, 68], 0),
         ("pooled 3x3", Convolution::POOLED, [4, 4, 3], [14, 21], 0),
         ("2x2 down", Convolution::STRIDED, [7, 9, 2], [18, 10], 0),
-        ("2x2 up", Convolution::TRANSPOSED, [5, 6, 2], [9, 33], 0),
+        ("2x2 up", Convolution::TRANSPOSED, [17, 18, 2], [9, 33], 0),
     ];
     let rows = layers.map(|(name, geometry, [first, second, side], [h, w], split)| {
-        let weight = signed(Shape::new(first, second, side, side), 2);
         let x = signed(Shape::new(2, if geometry.transposed { first } else { second }, h, w), 1);
-        let recorded = weight.clone();
-        let row = Row::new(
+        Row::new(
             name,
-            [x],
-            move |[x]| layer(x, &recorded, geometry, split),
-            |[x]| plain::conv(x, &weight, geometry),
+            [x, signed(Shape::new(first, second, side, side), 2)],
+            move |[x, weight]| layer(x, weight, geometry, split),
+            move |[x, weight]| plain::conv(x, weight, geometry),
         )
-        .tiered();
-        match side {
-            // These two are each other's adjoints, with the same weights.
-            2 => row.adjoint(move |t| {
-                layer(
-                    t[0],
-                    &weight,
-                    if geometry.transposed { Convolution::STRIDED } else { Convolution::TRANSPOSED },
-                    0,
-                )
-            }),
-            _ if geometry.stride == 1 && !geometry.pooled => {
-                let flipped = Array::from_fn(Shape::new(second, first, 3, 3), |[o, i, y, x]| {
-                    weight.at([i, o, 2 - y, 2 - x])
-                });
-                row.adjoint(move |t| layer(t[0], &flipped, geometry, 0))
-            }
-            // The engine has no op for the adjoints of the other two, so theirs are taken from the
-            // definition: each input's weight in the sum that the probe makes of the outputs.
-            _ => {
-                let (input, probe) = (row.inputs[0].shape, row.probe());
-                let pulled_back = plain::conv_adjoint(&probe, &weight, geometry, input);
-                row.adjoint(move |t| constant(t[0], &pulled_back) * 1.0)
-            }
-        }
     });
-    let (weight, bias) = (signed(Shape::new(8, 8, 3, 3), 2), signed(Shape::new(1, 8, 1, 1), 3));
-    let parameters = (weight.clone(), bias.singles());
     let block = Row::new(
         "pixel unshuffle, 3x3 with bias, ReLU and skip, pixel shuffle",
-        [signed(Shape::new(2, 2, 10, 14), 1)],
-        move |[x]| {
-            let (features, bias) = (x.graph().pack(&[x], 2), x.graph().per_channel(parameters.1.clone()));
-            ((Convolution::PLAIN.apply(constant(x, &parameters.0), &[features]) + bias).relu() + features)
+        [
+            signed(Shape::new(2, 2, 10, 14), 1),
+            signed(Shape::new(8, 8, 3, 3), 2),
+            signed(Shape::new(1, 8, 1, 1), 3),
+        ],
+        |[x, weight, bias]| {
+            let features = x.graph().pack(&[x], 2);
+            ((Convolution::PLAIN.apply(weight, &[features]) + bias.per_channel()).relu() + features)
                 .unpack(0..2, 2)
         },
-        |[x]| {
+        |[x, weight, bias]| {
             let folded = Array::from_fn(Shape::new(2, 8, 5, 7), |[b, c, y, at]| {
                 x.at([b, c / 4, 2 * y + c / 2 % 2, 2 * at + c % 2])
             });
-            let inner = plain::conv(&folded, &weight, Convolution::PLAIN).zip(&bias, |a, b| (a + b).max(0.0));
+            let inner = plain::conv(&folded, weight, Convolution::PLAIN).zip(bias, |a, b| (a + b).max(0.0));
             Array::from_fn(x.shape, |[b, c, y, at]| {
                 inner.at([b, 4 * c + y % 2 * 2 + at % 2, y / 2, at / 2]) + x.at([b, c, y, at])
             })
         },
     );
-    let weight = Array::random(Shape::new(24, 2, 3, 3), 0.0, 1.0, 2);
-    let recorded = weight.clone();
     let pooled = Row::new(
         "3x3 and the sum of its features",
-        [Array::random(Shape::new(2, 2, 19, 37), 0.0, 1.0, 1)],
-        move |[x]| Convolution::PLAIN.apply(constant(x, &recorded), &[x.graph().pack(&[x], 1)]).sum(),
-        |[x]| plain::conv(x, &weight, Convolution::PLAIN).reduce(1, |v| v.iter().sum()),
+        [
+            Array::random(Shape::new(2, 2, 19, 37), 0.0, 1.0, 1),
+            Array::random(Shape::new(24, 2, 3, 3), 0.0, 1.0, 2),
+        ],
+        |[x, weight]| Convolution::PLAIN.apply(weight, &[x.graph().pack(&[x], 1)]).sum(),
+        |[x, weight]| plain::conv(x, weight, Convolution::PLAIN).reduce(1, |v| v.iter().sum()),
+    )
+    .varying(1);
+    let normalized = Row::new(
+        "features scaled by the batch's statistics",
+        [signed(Shape::new(2, 8, 9, 11), 1)],
+        |[x]| {
+            let features = x.graph().pack(&[x], 1);
+            let squares = features.square().sum_to(Shape::SCALAR.with_channels(8));
+            (features * (10.0 * squares.inverse_sqrt()).per_channel()).unpack(0..8, 1)
+        },
+        |[x]| {
+            let squares = x.reduce(8, |values| values.iter().map(|v| v * v).sum());
+            Array::from_fn(x.shape, |[b, c, y, at]| {
+                10.0 * x.at([b, c, y, at]) / (squares.at([0, c, 0, 0]) + squares.at([1, c, 0, 0])).sqrt()
+            })
+        },
     );
-    rows.into_iter().chain([block, pooled].map(Row::tiered)).collect()
+    rows.into_iter().chain([block, pooled, normalized]).map(Row::tiered).collect()
 }
 
 fn small_networks() -> Vec<Row> {
@@ -373,26 +368,21 @@ fn small_networks() -> Vec<Row> {
             Shape::SCALAR,
             Shape::new(1, 1, 16, 16),
         ];
-        let parameters = shapes.map(|shape| Array::random(shape, -0.2, 0.25, shape.len()));
-        let recorded = parameters.clone();
+        let [w1, b1, w2, b2, linear] = shapes.map(|shape| Array::random(shape, -0.2, 0.25, shape.len()));
         Row::new(
             "barrier network",
-            [signed(shape, 1)],
-            move |[x]| {
-                let [w1, b1, w2, b2, linear] = recorded.each_ref().map(|array| constant(x, array));
-                x.barrier_network([w1, b1], [w2, b2], linear)
-            },
-            |[x]| plain::barrier_network(x, parameters.each_ref()),
+            [signed(shape, 1), w1, b1, w2, b2, linear],
+            |[x, w1, b1, w2, b2, linear]| x.barrier_network([w1, b1], [w2, b2], linear),
+            |[x, parameters @ ..]| plain::barrier_network(x, parameters),
         )
     };
-    let dense = [
-        signed(Shape::new(2, 5, 1, 1), 1),
-        signed(Shape::new(67, 5, 1, 1), 2),
-        signed(Shape::new(1, 67, 1, 1), 3),
-    ];
     let dense = Row::new(
         "dense",
-        dense,
+        [
+            signed(Shape::new(2, 5, 1, 1), 1),
+            signed(Shape::new(67, 5, 1, 1), 2),
+            signed(Shape::new(1, 67, 1, 1), 3),
+        ],
         |[x, weight, bias]| x.dense(weight, bias),
         |[x, weight, bias]| plain::conv(x, weight, Convolution::PLAIN).zip(bias, |a, b| a + b),
     );
@@ -404,10 +394,10 @@ fn loops() -> Vec<Row> {
         Row::new(
             "a loop that stops early",
             [signed(shape, 1)],
-            |[x]| {
+            move |[x]| {
                 let doubled = (2.0 * x).settle();
                 let [total, _] =
-                    x.graph().iterate(50, [x, x.graph().full(Shape::SCALAR, 0.0)], |[total, count]| {
+                    x.graph().iterate(50, [x, x.graph().full(Shape::SCALAR, 0.0)], move |[total, count]| {
                         (
                             [count.less(7.0).select(total.neighbour(0, 1) + doubled, total), count + 1.0],
                             count.greater(5.5),
@@ -415,12 +405,13 @@ fn loops() -> Vec<Row> {
                     });
                 total
             },
-            |[x]| {
-                Array::from_fn(shape, |[b, c, y, at]| {
+            move |[x]| {
+                Array::from_fn(shape, move |[b, c, y, at]| {
                     x.at([b, c, y, at + 7]) + (0..7).map(|k| 2.0 * x.at([b, c, y, at + k])).sum::<f64>()
                 })
             },
         )
+        .varying(0)
     };
     vec![row(ODD), row(EVEN)]
 }
@@ -436,4 +427,4 @@ macro_rules! table {
     };
 }
 
-table!(pointwise, views, reductions, blurs, convolutions, small_networks, loops);
+table!(pointwise, views, reductions, matrices, blurs, convolutions, small_networks, loops);

@@ -149,7 +149,9 @@ pub fn tv_gradient(x: &Array, smoothing: f64, delta: f64) -> Array {
             };
             [(0, 0), (-1, 0), (0, -1)].map(norm).iter().sum::<f64>() / delta
         };
-        (objective(1e-6) - objective(-1e-6)) / 2e-6
+        // Fourth order allows a long step, whose rounding survives being differenced once more.
+        let slope = |step: f64| (objective(step) - objective(-step)) / (2.0 * step);
+        (4.0 * slope(1e-3) - slope(2e-3)) / 3.0
     })
 }
 
@@ -196,24 +198,19 @@ pub fn conjugate_gradients([y, psf, mask, prior]: [&Array; 4], weight: f64, step
     x
 }
 
-/// The adjoint of a 3x3 layer, scattering each output's share back to the inputs that made it.
-pub fn conv_adjoint(outputs: &Array, weight: &Array, geometry: Convolution, input: Shape) -> Array {
-    let ([_, channels, h, w], stride) = (outputs.size(), geometry.stride as i32);
-    let pool = if geometry.pooled { 2 } else { 1 };
-    Array::from_fn(input, |[b, i, y, x]| {
-        let share = |o, (u, v): (i32, i32)| {
-            let (from_y, from_x) = (y / pool + 1 - u, x / pool + 1 - v);
-            let reached = from_y % stride == 0
-                && from_x % stride == 0
-                && y / pool < h * stride
-                && x / pool < w * stride;
-            if reached {
-                weight.at([o, i, u, v]) * outputs.or_zero([b, o, from_y / stride, from_x / stride])
-            } else {
-                0.0
-            }
-        };
-        (0..channels).flat_map(|o| grid(3, 3).map(move |tap| share(o, tap))).sum::<f64>()
-            / f64::from(pool * pool)
-    })
+pub fn ssim(a: &Array, b: &Array) -> Array {
+    let bell = |i: i32, j: i32| (-f64::from((i - 5).pow(2) + (j - 5).pow(2)) / 4.5).exp();
+    let total: f64 = grid(11, 11).map(|(i, j)| bell(i, j)).sum();
+    let windows =
+        Array::from_fn(a.shape.with_size(a.shape.height - 10, a.shape.width - 10), |[n, c, y, x]| {
+            let mean = |of: &dyn Fn(f64, f64) -> f64| -> f64 {
+                let at = |array: &Array, i, j| array.at([n, c, y + i, x + j]);
+                grid(11, 11).map(|(i, j)| bell(i, j) / total * of(at(a, i, j), at(b, i, j))).sum()
+            };
+            let (u, v) = (mean(&|a, _| a), mean(&|_, b| b));
+            let (covariance, variances) =
+                (mean(&|a, b| (a - u) * (b - v)), mean(&|a, b| (a - u).powi(2) + (b - v).powi(2)));
+            (2.0 * u * v + 1e-4) / (u * u + v * v + 1e-4) * (2.0 * covariance + 9e-4) / (variances + 9e-4)
+        });
+    windows.reduce(1, |values| values.iter().sum::<f64>() / values.len() as f64)
 }

@@ -1,10 +1,22 @@
-//! An exact median by radix select, a byte at a time.
+//! The median and the greatest value.
 
 use super::Lowering;
 use crate::gpu::{Element, Kernel};
 use crate::graph::Id;
 
 impl Lowering<'_> {
+    pub(super) fn greatest(&mut self, id: Id) {
+        let (values, shape) = (self.input(id, 0), self.nodes[id].shape);
+        let len = (values.len / shape.len()) as u32;
+        Kernel::new("greatest")
+            .constant("threads", self.threads(256))
+            .param("len", len)
+            .read("values", values, Element::F32)
+            .write("greatest", self.storage(id), Element::F32)
+            .dispatch(&mut self.program, [shape.len() as u32, 1, 1]);
+    }
+
+    /// Exact, by radix select: a byte at a time.
     pub(super) fn median(&mut self, id: Id) {
         let (values, batch) = (self.input(id, 0), self.nodes[id].shape.batch);
         let len = (values.len / u64::from(batch)) as u32;

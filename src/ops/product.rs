@@ -1,0 +1,37 @@
+//! Matrix products.
+
+use super::Lowering;
+use crate::gpu::{Element, Kernel};
+use crate::graph::Id;
+
+impl Lowering<'_> {
+    pub(super) fn product(&mut self, id: Id, transposed: [bool; 2]) {
+        let (node, threads) = (&self.nodes[id], self.threads(64));
+        let (rows, columns) = if self.target.cpu { (16, 4) } else { (4, 2) };
+        let mut kernel = Kernel::new("product");
+        // Whether the axis that is summed over is the matrix's width.
+        let sides = [("left", !transposed[0]), ("right", transposed[1])];
+        let mut depth = 0;
+        for (index, (name, along_rows)) in sides.into_iter().enumerate() {
+            let [batch, channels, height, width] = self.nodes[node.inputs[index]].shape.axes();
+            let (outer, inner) = if along_rows { (width, 1) } else { (1, width) };
+            depth = if along_rows { width } else { height };
+            kernel
+                .param(&format!("{name}_image"), if batch > 1 { channels * height * width } else { 0 })
+                .param(&format!("{name}_channel"), if channels > 1 { height * width } else { 0 })
+                .param(&format!("{name}_outer"), outer)
+                .param(&format!("{name}_inner"), inner)
+                .read(name, self.input(id, index), Element::F32);
+        }
+        let [batch, channels, height, width] = node.shape.axes();
+        kernel.constant("threads", threads).constant("rows", rows).constant("columns", columns);
+        kernel
+            .param("channels", channels)
+            .param("height", height)
+            .param("width", width)
+            .param("depth", depth);
+        kernel.write("result", self.storage(id), Element::F32).flops(2 * node.shape.len() * u64::from(depth));
+        let groups = [width.div_ceil(threads * columns), height.div_ceil(rows), batch * channels];
+        kernel.dispatch(&mut self.program, groups);
+    }
+}

@@ -1,0 +1,91 @@
+//! Random PSFs, each on a square of one side.
+
+use std::f32::consts::PI;
+
+use super::{Dice, soften};
+use crate::graph::Tensor;
+
+const PATH_SAMPLES: u32 = 192;
+
+/// Each tap's row and column, from the origin.
+fn offsets<'g>(dice: &Dice<'g>, side: u32) -> [Tensor<'g>; 2] {
+    [2, 3].map(|axis| dice.graph.index(axis, side) - (side / 2) as f32)
+}
+
+fn normalized(psf: Tensor<'_>) -> Tensor<'_> {
+    psf / psf.sum()
+}
+
+/// A cubic spline through the first `count` points of each row.
+fn spline<'g>(points: Tensor<'g>, count: Tensor<'g>) -> Tensor<'g> {
+    let graph = points.graph();
+    let at = graph.index(3, PATH_SAMPLES) * ((count - 1.0) / (PATH_SAMPLES - 1) as f32);
+    let term = |offset: f32| {
+        let point = at.floor() + offset;
+        let d = (at - point).abs();
+        let weight =
+            d.less(1.0).select((1.25 * d - 2.25) * d * d + 1.0, -0.75 * (d - 1.0) * (d - 2.0).square());
+        weight * points.gather([graph.index(0, points.shape().batch), 0.0 * count, point.min(count - 1.0)])
+    };
+    term(-1.0) + term(0.0) + term(1.0) + term(2.0)
+}
+
+/// Camera paths through a few random points, with uneven exposure along them. They are at least
+/// `shortest` across, and stay within `reach` of the origin.
+pub fn shakes<'g>(dice: &Dice<'g>, side: u32, shortest: f32, reach: Tensor<'g>) -> Tensor<'g> {
+    let [two, three, four, six, twelve] = [2.0, 3.0, 4.0, 6.0, 12.0].map(|count| dice.number(count));
+    let steps = dice.normal([2, 1, 6]);
+    let walk = steps.product(dice.graph.matrix([6, 6], |step, point| f32::from(step <= point)));
+    let count = dice.pick(six, &[(0.1, two), (0.2, three), (0.2, four)]);
+    let unevenness = dice.normal([1, 1, 12]);
+    let path = spline(dice.chance(0.5).select(walk, steps), count);
+    let exposure = (spline(unevenness, twelve) * dice.uniform(0.0, 1.0)).exp();
+    let [high, minus_low] = [path, -1.0 * path].map(Tensor::greatest);
+    let span = (high + minus_low).reduce_channels(Tensor::max).max(1e-6);
+    let path = (path - (high - minus_low) / 2.0) * (dice.uniform(shortest - 1.0, 2.0 * reach - 2.0) / span);
+    let [down, across] =
+        [0, 1].map(|axis| (1.0 - (path.channel(axis) - offsets(dice, side)[0]).abs()).relu());
+    normalized(soften((down * exposure).product_with(across, [false, true]), dice.uniform(0.1, 0.75)))
+}
+
+/// Gaussian, Moffat, Airy, defocus and box shapes, half of them elongated.
+pub fn optics<'g>(dice: &Dice<'g>, side: u32, reach: Tensor<'g>) -> Tensor<'g> {
+    let [v, h] = offsets(dice, side);
+    let (angle, stretch) = (dice.uniform(0.0, PI), dice.chance(0.5).select(dice.log_uniform(1.0, 2.0), 1.0));
+    let (cos, sin) = (angle.cos(), (angle - PI / 2.0).cos());
+    let radius = (((v * cos + h * sin) * stretch).square() + (h * cos - v * sin).square()).sqrt();
+    let (width, beta) = (dice.log_uniform(0.6, reach / 4.0), dice.uniform(2.0, 5.0));
+    let (squared, square) = ((radius / width).square(), v.abs().max(h.abs()));
+    let others = [
+        (0.15, (1.0 + squared / beta).pow(-1.0 * beta)),
+        (0.12, airy(1.4 * radius / width)),
+        (0.25, (2.5 * width + 0.5 - radius).clamp(0.0, 1.0)),
+        (0.08, square.less((1.5 * width + 0.5).floor() + 0.5)),
+    ];
+    normalized(dice.pick((-0.5 * squared).exp(), &others) * square.less(reach + 0.5))
+}
+
+/// `(J1(x) / x)²` up to a factor, from Poisson's integral. Its 16 nodes hold for seven rings.
+fn airy(x: Tensor<'_>) -> Tensor<'_> {
+    let angles = (1..=8).map(|node| node as f32 * PI / 17.0);
+    let terms = angles.map(|angle| angle.sin().powi(2) * (x * angle.cos()).cos());
+    terms.reduce(|a, b| a + b).expect("eight terms").square() * x.less(22.76)
+}
+
+/// The PSF as a blind method reports it: turned, stretched, speckled, thickened and thresholded.
+pub fn misestimated<'g>(dice: &Dice<'g>, psf: Tensor<'g>) -> Tensor<'g> {
+    let (side, image) = (psf.shape().width, dice.graph.index(0, psf.shape().batch));
+    let speckle = soften(dice.normal([1, side, side]), dice.uniform(0.3, 1.2));
+    let ([v, h], warp) = (offsets(dice, side), dice.uniform(-0.03, 0.09).relu());
+    let [row, column] =
+        [v, h].map(|at| at + (side / 2) as f32 + warp * (dice.normal([1; 3]) * h + dice.normal([1; 3]) * v));
+    let corner = |down: f32, right: f32| {
+        let [y, x] = [row.floor() + down, column.floor() + right];
+        (1.0 - (row - y).abs()) * (1.0 - (column - x).abs()) * psf.gather([image, y, x])
+    };
+    let warped = corner(0.0, 0.0) + corner(0.0, 1.0) + corner(1.0, 0.0) + corner(1.0, 1.0) + 1e-9;
+    let speckled =
+        warped * (dice.uniform(0.0, 0.45) * speckle * speckle.square().mean().inverse_sqrt()).exp();
+    let rough = soften(speckled, dice.uniform(0.1, 0.65)).pow(dice.uniform(0.75, 1.25));
+    normalized(rough * rough.greater(dice.uniform(0.0, 0.06) * rough.greatest()))
+}
