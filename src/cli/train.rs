@@ -64,8 +64,8 @@ pub fn run(args: Args) -> Outcome {
                 bar.set_position((1000.0 * progress) as u64);
             }
             Event::Validated { validation, samples, checkpoint } => {
-                bar.suspend(|| report(validation, args.json));
                 unwritten = files.write(checkpoint, samples).err();
+                bar.suspend(|| report(validation, args.json));
             }
             _ => {}
         }

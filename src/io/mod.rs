@@ -12,6 +12,7 @@
 //! # Ok::<(), unsmear::Error>(())
 //! ```
 
+mod blocks;
 mod depth;
 mod exr;
 mod fits;

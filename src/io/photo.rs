@@ -5,6 +5,7 @@ use std::io::Cursor;
 use image::codecs::{hdr, jpeg, png, webp};
 use image::{ColorType, ExtendedColorType as Colour, ImageDecoder, ImageEncoder, ImageError};
 
+use super::blocks::Blocks;
 use super::orientation::Orientation;
 use super::picture::Native;
 use super::{Claims, Depth, Format, Picture, Raster, damaged, refused};
@@ -47,8 +48,11 @@ pub fn decode(bytes: &[u8], format: Format) -> Result<Picture> {
     let exif = exif.map(|exif| exif.strip_prefix(b"Exif\0\0").unwrap_or(&exif).to_vec());
     let tag = exif.as_deref().and_then(image::metadata::Orientation::from_exif_chunk);
     let orientation = Orientation::from_tag(tag.map_or(1, |tag| tag.to_exif().into()));
-    let others = [(decoder.xmp_metadata(), "XMP"), (decoder.iptc_metadata(), "IPTC")];
-    let lost = others.into_iter().filter_map(|(block, name)| block.ok().flatten().map(|_| name)).collect();
+    let native = match Blocks::read(bytes, format)? {
+        Some(blocks) => Native::Photo(blocks),
+        None if decoder.xmp_metadata().is_ok_and(|xmp| xmp.is_some()) => Native::Lost("XMP"),
+        None => Native::None,
+    };
 
     let mut words = vec![0u32; decoder.total_bytes().div_ceil(4) as usize];
     let stored = &mut bytemuck::cast_slice_mut(&mut words)[..decoder.total_bytes() as usize];
@@ -70,7 +74,7 @@ pub fn decode(bytes: &[u8], format: Format) -> Result<Picture> {
     if picture.depth == Depth::U8 {
         picture.image.encoding = Encoding { compressed: format != Format::Png, ..Encoding::PHOTO };
     }
-    Ok(Picture { icc_profile, exif, native: Native::Lost(lost), ..picture })
+    Ok(Picture { icc_profile, exif, native, ..picture })
 }
 
 /// Whether a JPEG's scans are followed by its end marker. The decoder would paint what is
@@ -108,7 +112,10 @@ pub fn encode(raster: &Raster<'_>, format: Format) -> Result<Vec<u8>> {
         _ => write(jpeg::JpegEncoder::new_with_quality(&mut bytes, JPEG_QUALITY), raster),
     }
     .map_err(refused)?;
-    Ok(bytes)
+    match &raster.picture.native {
+        Native::Photo(blocks) => blocks.add_to(bytes, format),
+        _ => Ok(bytes),
+    }
 }
 
 fn write(mut encoder: impl ImageEncoder, raster: &Raster<'_>) -> image::ImageResult<()> {

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use super::blocks::Blocks;
 use super::orientation::Orientation;
 use super::{Depth, Document, exr, fits, tiff};
 use crate::error::ensure;
@@ -54,7 +55,8 @@ impl Rows {
 pub(super) enum Native {
     None,
     /// Named for a note, but never written.
-    Lost(Vec<&'static str>),
+    Lost(&'static str),
+    Photo(Blocks),
     Tiff(tiff::Tags),
     Fits(fits::Header),
     Exr(Box<exr::Part>),

@@ -147,7 +147,8 @@ impl<'a> Raster<'a> {
     fn left_out(&self) -> Vec<&'static str> {
         let (picture, format) = (self.picture, self.format);
         let mut names = match (&picture.native, format) {
-            (Native::Lost(names), _) => names.clone(),
+            (Native::Lost(name), _) => vec![*name],
+            (Native::Photo(blocks), _) => Vec::from_iter(blocks.lost_in(format)),
             (Native::Tiff(tags), Format::Tiff) => tags.lost.clone(),
             (Native::Fits(header), Format::Fits) => {
                 Vec::from_iter(header.was_compressed.then_some("tile compression"))

@@ -75,7 +75,8 @@ impl Request {
         let reach = (2 * psf_side).clamp(64, 64 + psf_side).next_multiple_of(ALIGNMENT);
         let (overlap, gap) = match method {
             // These reduce over each tile, so no overlap would make theirs agree exactly.
-            _ if method.is_paper_network() => (psf_side.max(BLEND), 0),
+            Method::Irestnet => (3 * psf_side.max(BLEND) / 4, 0),
+            Method::Nbdn => (psf_side.max(BLEND), 0),
             // A linear filter's ripples carry far.
             Method::Wiener => (reach + 32, 16),
             _ => (reach, 0),

@@ -55,4 +55,5 @@ pub mod parts {
     pub use super::optimizer::Row;
     pub use super::schedule::Phase;
     pub use super::synth::{Batch, Dice};
+    pub use super::trainer::step_program;
 }

@@ -28,7 +28,7 @@ pub struct Phase {
 #[derive(Clone, Copy)]
 enum Rate {
     Constant,
-    /// Up over 300 steps, and down to zero over the last 70%.
+    /// Up over 300 steps or the first tenth, whichever is less, and down to zero over the last 70%.
     Trapezoid,
     /// Nine tenths of the last, ten times.
     Stairs,
@@ -69,10 +69,12 @@ impl Phase {
     }
 
     /// The share of the full rate after this many of its steps, which are this share of it.
-    pub fn rate(&self, steps: u64, share: f64) -> f32 {
+    pub(super) fn rate(&self, steps: u64, share: f64) -> f32 {
         let rate = match self.rate {
             Rate::Constant => 1.0,
-            Rate::Trapezoid => ((steps + 10) as f64 / 300.0).min((1.0 - share) / 0.7).clamp(0.0, 1.0),
+            Rate::Trapezoid => {
+                ((steps + 10) as f64 / 300.0).max(10.0 * share).min((1.0 - share) / 0.7).clamp(0.0, 1.0)
+            }
             Rate::Stairs => 0.9f64.powf((10.0 * share).floor()),
         };
         rate as f32

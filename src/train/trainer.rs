@@ -12,9 +12,9 @@ use super::synth::Recipe;
 use super::validation::Validator;
 use super::{Census, Checkpoint, Event, Length, Options, Pictures, Schedule, Settings};
 use crate::error::ensure;
-use crate::gpu::{KernelTime, Target};
+use crate::gpu::{KernelTime, Program, Target};
 use crate::graph::{Keep, Layout};
-use crate::{Context, Cost, Error, Psf, Result, Weights};
+use crate::{Context, Cost, Error, Method, Psf, Result, Weights};
 
 /// A run has diverged after this many steps in a row with no finite gradient,
 const MOST_SKIPPED: usize = 24;
@@ -249,6 +249,14 @@ fn blueprint(target: Target, keep: Keep, phase: &Phase, recipe: &Recipe<'_>, sta
     Blueprint::new(target, keep, (phase, recipe.settings.optimizer), state, |key| {
         recipe.draw(key, key[0].graph().input(pool, Layout::Planes))
     })
+}
+
+/// A step as the defaults have it on this target, to be checked with no device.
+#[doc(hidden)]
+pub fn step_program(method: Method, target: Target) -> Program {
+    let settings = Settings::new(&Options { method, ..Options::default() }, &Pictures::default(), target);
+    let (recipe, state) = (Recipe { settings: &settings, psfs: &[] }, State::new(untrained(method, 0)));
+    blueprint(target, Keep::Everything, &Phase::end_to_end(), &recipe, &state).program
 }
 
 /// Keeps the forward pass if it fits, computes it again if not, and only then shrinks the batch.

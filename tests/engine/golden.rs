@@ -143,8 +143,9 @@ fn curves(method: Method, steps: usize) -> [Vec<f32>; 2] {
     });
     let mut learner = block_on(Learner::new(&GPU, blueprint)).unwrap();
     let losses = (0..steps as u64).map(|step| {
-        block_on(learner.step([0.0; 2], 1e-3 * phase.rate(step, step as f64 / exact.len() as f64), step + 1))
-            .unwrap();
+        let rate =
+            1e-3 * f32::min((step + 10) as f32 / 300.0, (1.0 - step as f32 / exact.len() as f32) / 0.7);
+        block_on(learner.step([0.0; 2], rate, step + 1)).unwrap();
         block_on(learner.steps()).unwrap()[0].loss
     });
     [losses.collect(), exact[..steps].to_vec()]

@@ -1,5 +1,6 @@
 //! The kernels and the networks, on every tier that the adapter offers.
 
+mod dice;
 mod golden;
 mod harness;
 mod ops;

@@ -10,6 +10,7 @@ use unsmear::graph::{Graph, Layout, Shape};
 use unsmear::methods::{
     Iterations, Observation, Parameters, irestnet, nbdn, richardson_lucy, tv, unified, wiener,
 };
+use unsmear::train::parts::step_program;
 use unsmear::{Method, Tier, Weights};
 
 fn program(method: Method, side: u32, target: Target) -> Program {
@@ -111,11 +112,11 @@ fn kernels_translate_and_fit_their_limits() {
     let mut seen = HashSet::new();
     for target in [portable, Target { tier: Tier::F16, ..portable }, tensor_cores] {
         for method in Method::ALL {
-            let program = program(method, 2048, target);
-            program
-                .shaders()
-                .filter(|&shader| seen.insert(shader.clone()))
-                .for_each(|shader| translate(shader, target));
+            let training = method.is_network().then(|| step_program(method, target));
+            for program in training.into_iter().chain([program(method, 2048, target)]) {
+                let new = program.shaders().filter(|&shader| seen.insert(shader.clone()));
+                new.for_each(|shader| translate(shader, target));
+            }
         }
     }
 }

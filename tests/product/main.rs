@@ -3,8 +3,11 @@
 mod command;
 mod data;
 mod files;
+mod folder;
 mod jobs;
 mod metadata;
 mod methods;
 mod psfs;
+mod saved;
 mod scenes;
+mod training;

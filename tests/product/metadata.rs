@@ -125,3 +125,36 @@ fn a_tiff_stack_keeps_its_pages_and_tags() {
         matches!(decoder.read_image().unwrap(), tiff::decoder::DecodingResult::I16(values) if values == [701, 1])
     );
 }
+
+#[test]
+fn text_gamma_and_resolution_stay_in_a_png_or_jpeg() {
+    use img_parts::jpeg::{Jpeg, JpegSegment, markers};
+    use img_parts::png::{Png, PngChunk};
+
+    let plain = png(&[10; 64], [8, 8], ExtendedColorType::L8, b"II*\0\0\0\0\0");
+    let chunks = [
+        (b"gAMA", &b"\0\x01\x86\xa0"[..]),
+        (b"tEXt", b"Author\0me"),
+        (b"pHYs", b"\0\0\x2e\x23\0\0\x2e\x23\x01"),
+    ];
+    let chunks = chunks.map(|(kind, contents)| PngChunk::new(*kind, contents.into()));
+    let mut tagged = Png::from_bytes(plain.clone().into()).unwrap();
+    tagged.chunks_mut().splice(1..1, chunks.clone());
+    let tagged = tagged.encoder().bytes();
+    let (written, notes) = brightened(&tagged, Format::Png);
+    assert_eq!((&Png::from_bytes(written.into()).unwrap().chunks()[1..4], notes), (&chunks[..], vec![]));
+    assert!(brightened(&tagged, Format::WebP).1[0].contains("gamma"));
+
+    let segments = [
+        (markers::APP0, &b"JFIF\0\x01\x02\x01\x01\x2c\x01\x2c\0\0"[..]),
+        (markers::APP1, b"http://ns.adobe.com/xap/1.0/\0<x:xmpmeta/>"),
+        (markers::COM, b"at dusk"),
+    ];
+    let segments = segments.map(|(marker, contents)| JpegSegment::new_with_contents(marker, contents.into()));
+    let mut tagged = Jpeg::from_bytes(brightened(&plain, Format::Jpeg).0.into()).unwrap();
+    tagged.segments_mut().splice(0..1, segments.clone());
+    let (written, notes) = brightened(&tagged.encoder().bytes(), Format::Jpeg);
+    let written = Jpeg::from_bytes(written.into()).unwrap();
+    assert!(notes.is_empty() && written.segments()[0] == segments[0]);
+    assert!(segments.iter().all(|segment| written.segments().contains(segment)));
+}

@@ -1,0 +1,106 @@
+//! `unsmear train`. Its runs share one small size, and so the driver's compiled kernels.
+
+use std::io::{BufRead, BufReader};
+use std::process::Stdio;
+
+use unsmear::io::{Depth, Document, Picture};
+use unsmear::train::{Checkpoint, Confidence};
+use unsmear::{Method, Weights};
+
+use crate::folder::Folder;
+use crate::scenes::*;
+
+const SMALL: &str = "--images in --crop 48 --batch 1 --validation-crops 4 --psf disk:2";
+
+/// `in` holds three parts of a photo.
+fn folder() -> Folder {
+    let (folder, whole) = (Folder::new(), mapped(&photo(3 * SIDE, SIDE), |v| 255.0 * v));
+    std::fs::create_dir(folder.path("in")).unwrap();
+    for index in 0..3 {
+        let part = Picture::new(whole.crop(index * SIDE, 0, SIDE, SIDE).unwrap(), Depth::U8);
+        Document::from(part).write(&folder.path(&format!("in/{index}.png"))).unwrap();
+    }
+    folder
+}
+
+fn checkpoint(folder: &Folder, run: &str) -> Checkpoint {
+    Checkpoint::from_bytes(&folder.bytes(&format!("{run}.run/checkpoint.safetensors"))).unwrap()
+}
+
+#[test]
+fn a_run_learns_and_goes_on_after_a_kill_as_if_unbroken() {
+    let folder = folder();
+    let line = |name: &str| {
+        format!("train unified {SMALL} --read-noise 0.05 --from-scratch --steps 20 --rate 0.01 -o {name}.safetensors")
+    };
+    let losses = Vec::from_iter(folder.json(&line("whole")).iter().map(|row| row["loss"].as_f64().unwrap()));
+    assert!(losses.len() == 3 && losses[2] < losses[0] - 0.05, "{losses:?}");
+    assert_eq!(folder.bytes("whole.run/log.csv").lines().count(), 22);
+    assert!(folder.bytes("whole.run/loss.svg").starts_with(b"<svg"));
+    assert_eq!(folder.read("whole.run/samples.png").size().height, 3 * 48);
+
+    let mut child = folder.command(&(line("broken") + " --json")).stdout(Stdio::piped()).spawn().unwrap();
+    BufReader::new(child.stdout.as_mut().unwrap()).lines().nth(1).unwrap().unwrap();
+    child.kill().unwrap();
+    child.wait().unwrap();
+    assert_eq!(checkpoint(&folder, "broken").steps().len(), 10);
+    folder.assert_refuses(&mut folder.command(&(line("broken") + " --seed 1")), 1, "differs in its seed");
+    assert_eq!(folder.json(&line("broken")).len(), 1);
+    for file in ["safetensors", "run/log.csv"] {
+        assert!(folder.bytes(&format!("broken.{file}")) == folder.bytes(&format!("whole.{file}")), "{file}");
+    }
+
+    let diverging = folder.command(&line("whole").replace("0.01", "1000")).output().unwrap();
+    let message = String::from_utf8_lossy(&diverging.stderr);
+    assert!(diverging.status.code() == Some(1) && message.contains("diverged"), "{message}");
+    assert!(folder.bytes("whole.safetensors") == folder.bytes("broken.safetensors"));
+    assert!(checkpoint(&folder, "whole").validations().iter().all(|validation| validation.loss.is_finite()));
+}
+
+#[test]
+fn a_papers_schedule_trains_one_part_at_a_time_and_weights_keep_their_ablation() {
+    let folder = folder();
+    let ablation = "--stages 1 --cg-steps 2 --confidence one --constant-lambda";
+    folder.run(&format!("train nbdn {SMALL} --schedule paper {ablation} --steps 1 -o out.safetensors"));
+    let weights = Weights::from_safetensors(&folder.bytes("out.safetensors")).unwrap();
+    assert_eq!((weights.ablation().stages, weights.ablation().confidence), (1, Confidence::One));
+
+    let files = [
+        folder.bytes("out.run/checkpoint.safetensors"),
+        Weights::built_in(Method::Nbdn).unwrap().to_safetensors(),
+    ];
+    let [after, before] = files.each_ref().map(|bytes| safetensors::SafeTensors::deserialize(bytes).unwrap());
+    for (name, tensor) in before.iter() {
+        let has_changed = after.tensor(&format!("current.{name}")).unwrap() != tensor;
+        assert_eq!(has_changed, name.starts_with("regularizer.0."), "{name}");
+    }
+}
+
+#[test]
+fn what_cannot_be_trained_on_gets_its_cause() {
+    let folder = folder();
+    std::fs::create_dir(folder.path("empty")).unwrap();
+    std::fs::write(folder.path("bad.png"), "no picture").unwrap();
+    std::fs::write(folder.path("nbdn.safetensors"), include_bytes!("../../assets/weights/nbdn.safetensors"))
+        .unwrap();
+    for (line, status, cause) in [
+        ("unified --images empty", 1, "holds no images"),
+        ("unified --images in --crop 128", 1, "3 of 3 pictures are smaller than the crop"),
+        ("unified --images bad.png sharp.png", 1, "cannot read \"bad.png\""),
+        ("unified --images sharp.png", 1, "at least two pictures"),
+        ("unified --images in --init nbdn.safetensors", 1, "are for nbdn"),
+        ("unified --images in --crop 48 --memory 1MiB", 1, "over the memory budget"),
+        ("unified --images in --crop 50", 2, "multiple of 8"),
+        ("unified --images in --stages 2", 2, "ablations are for nbdn"),
+        ("unified --images in --schedule paper", 2, "has no paper"),
+        ("wiener --images in", 2, "nothing to train"),
+    ] {
+        folder.assert_refuses(
+            &mut folder.command(&format!("train {line} -o out.safetensors")),
+            status,
+            cause,
+        );
+    }
+    let over_its_start = "train nbdn --images in --init nbdn.safetensors -o nbdn.safetensors";
+    folder.assert_refuses(&mut folder.command(over_its_start), 2, "would replace an input");
+}
