@@ -2,10 +2,10 @@
 
 use std::ops::ControlFlow;
 
-use super::optimizer::Row;
+use super::optimizer::{Pace, Row};
 use super::schedule::Phase;
 use super::synth::Batch;
-use super::{Optimizer, Step};
+use super::Step;
 use crate::gpu::{Plan, Program, Storage, Target};
 use crate::graph::{Graph, Keep, Layout, Shape, Tensor};
 use crate::methods::archive::Arrays;
@@ -55,12 +55,12 @@ impl Blueprint {
     pub fn new(
         target: Target,
         keep: Keep,
-        (phase, optimizer): (&Phase, Optimizer),
+        (phase, pace): (&Phase, Pace),
         state: &State,
         draw: impl for<'g> Fn([Tensor<'g>; 2]) -> Batch<'g>,
     ) -> Self {
         let graph = Graph::default();
-        let row = Row::new(&state.weights, optimizer, |name| phase.trains(name));
+        let row = Row::new(&state.weights, pace, |name| phase.trains(name));
         let weights = graph.state(row.weights(&state.weights));
         let [first, second, gradient] = [&state.moments[0], &state.moments[1], &Arrays::new()]
             .map(|arrays| graph.state(row.pack(arrays)));

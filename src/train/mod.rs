@@ -52,7 +52,7 @@ pub mod parts {
     pub use super::initial::untrained;
     pub use super::learner::{Blueprint, Learner, State};
     pub use super::loss::ssim;
-    pub use super::optimizer::Row;
+    pub use super::optimizer::{Pace, Row};
     pub use super::schedule::Phase;
     pub use super::synth::{Batch, Dice};
     pub use super::trainer::step_program;

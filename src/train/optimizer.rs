@@ -3,7 +3,6 @@
 
 use std::collections::HashMap;
 
-use super::Optimizer;
 use crate::Weights;
 use crate::graph::{Shape, Tensor};
 use crate::methods::Parameters;
@@ -12,6 +11,16 @@ use crate::methods::archive::{Array, Arrays};
 const BETAS: [f32; 2] = [0.9, 0.99];
 const MUON_MOMENTUM: f32 = 0.95;
 const MUON_DECAY: f32 = 0.03;
+
+/// How the rate is shared out.
+#[derive(Clone, Copy)]
+pub enum Pace {
+    Adam,
+    Muon,
+    /// The same, but the few values that set the solver's steps and weights move at this multiple
+    /// of the rate. They adapt to a PSF or a sensor long before the filters can.
+    Adapting { dials: u32 },
+}
 
 /// How a tensor is trained. Those of one kind lie together, in this order.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -50,10 +59,15 @@ impl Entry {
 }
 
 impl Row {
-    pub fn new(weights: &Weights, optimizer: Optimizer, is_trained: impl Fn(&str) -> bool) -> Self {
-        let kind = |name: &str, axes: &[usize]| match (optimizer, axes) {
+    pub fn new(weights: &Weights, pace: Pace, is_trained: impl Fn(&str) -> bool) -> Self {
+        let kind = |name: &str, axes: &[usize]| match (pace, axes) {
             _ if name.contains(".running_") => Kind::Statistic,
-            (Optimizer::Adam, _) => Kind::Other(2),
+            (Pace::Adam, _) => Kind::Other(2),
+            (Pace::Adapting { dials }, _)
+                if axes.is_empty() || ["log_weights", "hyper.0.", "hyper.2."].iter().any(|start| name.starts_with(start)) =>
+            {
+                Kind::Other(2 * dials)
+            }
             (_, &[a, b, h, w]) if a.min(b) >= 8 && !name.contains("tail") => {
                 Kind::Filter([a, b * h * w].map(|n| n as u32))
             }

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::optimizer::Pace;
 use super::options::{CROPS, LEAST_FRAME};
 use super::{Ablation, Optimizer, Options, Pictures, Schedule};
 use crate::error::ensure;
@@ -57,7 +58,7 @@ impl Settings {
             (Schedule::Paper, _) => (Optimizer::Adam, 1e-3),
             _ if from_scratch || !target.cpu => (Optimizer::Muon, 1e-3),
             // The noise of a small batch would undo much of what the weights have learned.
-            _ => (Optimizer::Muon, 3e-4),
+            _ => (Optimizer::Muon, 1e-4),
         };
         let unchanged = options.init.as_ref().filter(|_| options.ablation == Ablation::default());
         let init = options.init.iter().flat_map(|weights| weights.arrays.values());
@@ -79,6 +80,15 @@ impl Settings {
             pictures: checksum(pictures.sample()),
             psfs: checksum(options.psfs.iter().flat_map(|psf| psf.taps()).copied()),
             init: checksum(init.flat_map(|array| &array.values).copied()),
+        }
+    }
+
+    pub(super) fn pace(&self) -> Pace {
+        const DIAL_RATE: f32 = 5e-3;
+        match self.optimizer {
+            Optimizer::Adam => Pace::Adam,
+            Optimizer::Muon if self.from_scratch => Pace::Muon,
+            Optimizer::Muon => Pace::Adapting { dials: ((DIAL_RATE / self.rate).round() as u32).clamp(2, 50) },
         }
     }
 

@@ -246,7 +246,7 @@ impl Clock {
 
 fn blueprint(target: Target, keep: Keep, phase: &Phase, recipe: &Recipe<'_>, state: &State) -> Blueprint {
     let pool = Pool::shape(recipe.settings);
-    Blueprint::new(target, keep, (phase, recipe.settings.optimizer), state, |key| {
+    Blueprint::new(target, keep, (phase, recipe.settings.pace()), state, |key| {
         recipe.draw(key, key[0].graph().input(pool, Layout::Planes))
     })
 }

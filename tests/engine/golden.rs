@@ -8,8 +8,7 @@ use safetensors::SafeTensors;
 use unsmear::gpu::Target;
 use unsmear::graph::{Graph, Keep, Layout, Shape, Tensor};
 use unsmear::methods::{self, Observation, Parameters};
-use unsmear::train::Optimizer;
-use unsmear::train::parts::{Batch, Blueprint, Learner, Phase, Row, State, untrained};
+use unsmear::train::parts::{Batch, Blueprint, Learner, Pace, Phase, Row, State, untrained};
 use unsmear::{Method, Precision, Tier, Weights};
 
 use crate::harness::{self, GPU};
@@ -87,7 +86,7 @@ fn gradient_errors(method: Method, target: Target, keep: Keep) -> Vec<(f64, Stri
     let (golden, graph, weights) =
         (Golden::read(method), Graph::default(), Weights::built_in(method).unwrap());
     let Batch { obs, truth, .. } = golden.batch(&graph);
-    let row = Row::new(&weights, Optimizer::Muon, |_| true);
+    let row = Row::new(&weights, Pace::Muon, |_| true);
     let live = row.parts(graph.state(row.weights(&weights)));
     let (names, leaves): (Vec<_>, Vec<Tensor>) = row.learned().map(|name| (name, live[name])).unzip();
     let result = methods::network(&obs, &Parameters::in_training(&graph, weights, live)).pop().unwrap();
@@ -138,7 +137,7 @@ fn curves(method: Method, steps: usize) -> [Vec<f32>; 2] {
     let (golden, phase) = (Golden::read(method), Phase::end_to_end());
     let exact = Golden::read("curves").values(&method.to_string()).to_vec();
     let (target, state) = (GPU.target(Precision::F32), State::new(untrained(method, 0)));
-    let blueprint = Blueprint::new(target, Keep::Stages, (&phase, Optimizer::Muon), &state, |key| {
+    let blueprint = Blueprint::new(target, Keep::Stages, (&phase, Pace::Muon), &state, |key| {
         golden.batch(key[0].graph())
     });
     let mut learner = block_on(Learner::new(&GPU, blueprint)).unwrap();
