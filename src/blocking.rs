@@ -2,7 +2,9 @@
 
 use pollster::block_on;
 
-use crate::{Boundary, Context, Cost, Image, Options, Progress, Psf, PsfSize, Restored, Result, Size};
+use crate::{
+    Boundary, Context, Cost, Estimate, Finder, Image, Options, Progress, Psf, PsfSize, Restored, Result, Size,
+};
 
 /// Opens the best adapter, as [`Context::new`] does.
 pub fn context() -> Result<Context> {
@@ -12,6 +14,11 @@ pub fn context() -> Result<Context> {
 /// Blocks on [`crate::restore`].
 pub fn restore(context: &Context, image: &Image, psf: &Psf, options: &Options) -> Result<Restored> {
     block_on(crate::restore(context, image, psf, options))
+}
+
+/// Blocks on [`crate::estimate`].
+pub fn estimate(context: &Context, image: &Image, finder: Finder) -> Result<Estimate> {
+    block_on(crate::estimate(context, image, finder))
 }
 
 /// Blocks on [`crate::blur`].

@@ -29,9 +29,11 @@
 #[cfg(not(target_arch = "wasm32"))]
 pub mod blocking;
 mod error;
+mod estimate;
 mod image;
 #[cfg(feature = "io")]
 pub mod io;
+mod plane;
 mod psf;
 mod restore;
 pub mod train;
@@ -47,6 +49,7 @@ pub mod methods;
 pub mod ops;
 
 pub use error::{Error, Result};
+pub use estimate::{Estimate, Finder, Finding, Stars, estimate};
 pub use gpu::{Context, Cost, Precision, Progress, Tier, adapters};
 pub use methods::{Method, Weights};
 pub use psf::{Psf, PsfShape, PsfSize};

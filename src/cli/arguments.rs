@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use pollster::block_on;
 use unsmear::io::{self, Picture};
-use unsmear::{Context, Options, Psf, PsfShape, Weights};
+use unsmear::{Context, Finder, Options, Psf, PsfShape, Weights};
 
 use super::{Failure, Outcome, note};
 
@@ -70,12 +70,20 @@ pub fn unusable_weights(path: &Path, error: &dyn std::error::Error) -> Failure {
 
 #[derive(clap::Args)]
 pub struct PsfArgument {
-    /// The blur: a picture or table of a point of light, or a shape such as gaussian:1.5 or motion:15,30.
+    /// The blur: a picture or table of a point of light, or a shape such as gaussian:1.5 or
+    /// motion:15,30. `restore` can also find it, by auto (the default), blind, streak, streak:X,Y,
+    /// stars, moffat, gaussian, disk or motion.
     #[arg(long, value_name = "FILE | SPEC")]
     psf: Option<OsString>,
     /// Use the PSF's file as it is: subtract no background, and do not centre it.
     #[arg(long)]
     psf_as_is: bool,
+}
+
+pub enum PsfSource {
+    Given(Box<GivenPsf>),
+    /// For each page by itself.
+    Found(Finder),
 }
 
 /// A PSF, and the file that says which way up it is.
@@ -98,15 +106,23 @@ impl PsfArgument {
     pub fn load(&self) -> Outcome<GivenPsf> {
         GivenPsf::load(self.path(), self.psf_as_is)
     }
+
+    pub fn source(&self) -> Outcome<PsfSource> {
+        let text = self.path().to_str().filter(|_| self.psf.is_none() || !self.path().is_file());
+        match text.map(|text| (text, text.parse())) {
+            Some((_, Ok(finder))) => Ok(PsfSource::Found(finder)),
+            Some((text, Err(error))) if text.starts_with("streak:") => Err(Failure::usage(error)),
+            _ => self.load().map(|given| PsfSource::Given(given.into())),
+        }
+    }
 }
 
 impl GivenPsf {
     pub fn load(path: &Path, as_is: bool) -> Outcome<Self> {
         match path.to_str().filter(|_| !path.is_file()) {
-            Some("auto" | "blind" | "streak" | "stars") => Err(Failure::Usage(format!(
-                "a PSF is needed, and this version cannot estimate one from the image. Give --psf either\n  \
-                 a file: a picture or text table of one point of light, such as a crop of a star or a lamp's trail, or\n  \
-                 a shape, in pixels: {}",
+            Some(text) if text.parse::<Finder>().is_ok() => Err(Failure::Usage(format!(
+                "only `restore` finds a PSF itself; give --psf a picture or text table of one point of light, \
+                 or a shape in pixels: {}",
                 PsfShape::FORMS
             ))),
             Some(text) if looks_like_shape(text) => Ok(GivenPsf { psf: shape(text)?, source: None }),
@@ -128,7 +144,7 @@ impl GivenPsf {
 }
 
 /// A word, alone or before a colon. A Windows drive is only one letter.
-fn looks_like_shape(text: &str) -> bool {
+pub fn looks_like_shape(text: &str) -> bool {
     let name = text.split(':').next().unwrap_or_default().trim();
     name.len() > 1 && name.chars().all(char::is_alphabetic)
 }

@@ -34,7 +34,7 @@ enum Command {
     Restore(restore::Args),
     /// Blur an image, and add noise and clipping as a camera would.
     Blur(blur::Args),
-    /// Draw a PSF shape into a file.
+    /// Find an image's PSF, or draw a shape, and save it.
     Psf(psf::Args),
     /// Adapt a network to your pictures, lens or sensor, or train it from scratch.
     Train(train::Args),

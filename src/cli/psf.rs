@@ -2,38 +2,84 @@
 
 use std::path::PathBuf;
 
-use unsmear::io::{Depth, Format, Picture};
-use unsmear::{Image, PsfShape, Size};
+use unsmear::io::{Depth, Document, Format, Picture};
+use unsmear::{Finder, Image, Psf, PsfShape, Size, blocking};
 
-use super::arguments::shape;
+use super::arguments::{Adapter, looks_like_shape, shape};
 use super::output::{check_outputs, save};
-use super::{Failure, Outcome};
+use super::{Failure, Outcome, note, print_json};
+
+/// An enlarged PSF is at least this wide.
+const SHOWN_SIDE: u32 = 400;
 
 #[derive(clap::Args)]
 pub struct Args {
-    #[arg(help = format!("A shape, in pixels: {}", PsfShape::FORMS))]
-    spec: String,
+    #[arg(help = format!("A blurred image, or a shape in pixels: {}", PsfShape::FORMS))]
+    input: PathBuf,
     /// The file to write. In PNG, JPEG and WebP the brightest tap is white; else they sum to 1.
     #[arg(short, long, value_name = "FILE")]
     output: PathBuf,
+    #[arg(long, value_name = "WAY", default_value = "auto", help = format!("How to find an image's PSF: {}", Finder::FORMS))]
+    from: Finder,
+    /// Also write it enlarged, to look at.
+    #[arg(long, value_name = "FILE")]
+    show: Option<PathBuf>,
+    #[command(flatten)]
+    adapter: Adapter,
+    /// Print what was found as JSON.
+    #[arg(long)]
+    json: bool,
 }
 
 pub fn run(args: Args) -> Outcome {
-    if std::path::Path::new(&args.spec).is_file() {
-        return Err(Failure::Usage(format!(
-            "this version cannot estimate a PSF from an image; give a shape: {}",
-            PsfShape::FORMS
-        )));
-    }
-    let psf = shape(&args.spec)?;
-    check_outputs([args.output.as_path()], [])?;
+    check_outputs(
+        [&args.output].into_iter().chain(&args.show).map(PathBuf::as_path),
+        [args.input.as_path()],
+    )?;
+    let (psf, page) = match args.input.to_str().filter(|text| !args.input.is_file() && looks_like_shape(text))
+    {
+        Some(text) => (shape(text)?, None),
+        None => estimate(&args).map(|(psf, page)| (psf, Some(page)))?,
+    };
+    let write = |image, depth, path| match &page {
+        Some(page) => save(&page.of_own_psf(image, depth).into(), path),
+        None => save(&Picture::of_shape(image, depth).into(), path),
+    };
     let peak = psf.taps().iter().copied().fold(0.0, f32::max);
     let (depth, factor) = match Format::of(&args.output)? {
         Format::Png => (Depth::U16, 65535.0 / peak),
         Format::Jpeg | Format::WebP => (Depth::U8, 255.0 / peak),
         _ => (Depth::F32, 1.0),
     };
-    let size = Size { width: psf.width(), height: psf.height(), channels: 1 };
-    let image = Image::new(size, psf.taps().iter().map(|tap| tap * factor).collect())?;
-    Ok(save(&Picture::of_shape(image, depth).into(), &args.output)?)
+    write(enlarged(&psf, 1, |tap| tap * factor)?, depth, &args.output)?;
+    let Some(path) = &args.show else { return Ok(()) };
+    // The root brings out its faint parts.
+    Ok(write(
+        enlarged(&psf, SHOWN_SIDE.div_ceil(psf.side()), |tap| 255.0 * (tap / peak).sqrt())?,
+        Depth::U8,
+        path,
+    )?)
+}
+
+/// The first page's PSF, and that page.
+fn estimate(args: &Args) -> Outcome<(Psf, Picture)> {
+    let (page, context) = (Document::read(&args.input)?.pages.swap_remove(0), args.adapter.open()?);
+    let refuse = |cause: &dyn std::fmt::Display| {
+        Failure::Work(format!("cannot find the PSF of {:?}: {cause}", args.input))
+    };
+    let found = blocking::estimate(&context, &page.scene(), args.from).map_err(|error| refuse(&error))?;
+    let Some(psf) = found.psf.clone() else {
+        return Err(refuse(&format_args!("{found}; to have one all the same, say how with --from")));
+    };
+    note(&args.input, &found);
+    if args.json {
+        print_json(&found);
+    }
+    Ok((psf, page))
+}
+
+fn enlarged(psf: &Psf, zoom: u32, level: impl Fn(f32) -> f32) -> unsmear::Result<Image> {
+    let size = Size { width: zoom * psf.width(), height: zoom * psf.height(), channels: 1 };
+    let tap = |i: u32| psf.taps()[(i / size.width / zoom * psf.width() + i % size.width / zoom) as usize];
+    Image::new(size, (0..size.width * size.height).map(tap).map(level).collect())
 }

@@ -7,11 +7,11 @@ use std::sync::mpsc::sync_channel;
 use std::time::Instant;
 
 use serde::Serialize;
-use unsmear::blocking::Restorer;
+use unsmear::blocking::{self, Restorer};
 use unsmear::io::{Document, Format, Picture};
-use unsmear::{Context, Error, Image, Method, Options, Psf, Report, Restored, Result, Size};
+use unsmear::{Context, Error, Estimate, Image, Method, Options, Psf, Report, Restored, Result, Size};
 
-use super::arguments::{Adapter, GivenPsf, PsfArgument, Settings};
+use super::arguments::{Adapter, PsfArgument, PsfSource, Settings};
 use super::batch::{self, Job};
 use super::output::{self, check_outputs};
 use super::{Failure, Outcome, history, note, print_json, progress_bar, tell};
@@ -63,8 +63,11 @@ struct Record {
     width: u32,
     height: u32,
     channels: u32,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    estimate: Option<Estimate>,
+    /// None if the page was left as it is.
     #[serde(flatten)]
-    report: Report,
+    report: Option<Report>,
     adapter: String,
     seconds: f32,
 }
@@ -77,7 +80,7 @@ struct Finished {
 }
 
 pub fn run(args: Args) -> Outcome {
-    let (options, psf) = (args.settings.load()?, args.psf.load()?);
+    let (options, psf) = (args.settings.load()?, args.psf.source()?);
     if args.compare.is_some() && (args.inputs.len() > 1 || args.inputs[0].is_dir()) {
         return Err(Failure::Usage("--compare takes one input at a time".into()));
     }
@@ -150,7 +153,7 @@ struct Worker<'a> {
     args: &'a Args,
     context: Context,
     options: Options,
-    psf: GivenPsf,
+    psf: PsfSource,
     /// With the size of image and the side of PSF that it is for.
     prepared: Option<((Size, u32), Restorer)>,
 }
@@ -198,17 +201,17 @@ impl Worker<'_> {
         for (index, page) in document.pages.iter_mut().enumerate() {
             let start = Instant::now();
             let progress = |share| bar.set_position(((index as f32 + share) * STEPS) as u64);
-            let (before, report) = self.restore_page(page, progress)?;
-            if report.unseen > 0 {
-                bar.suspend(|| {
-                    note(
-                        &job.input,
-                        format_args!(
-                            "{} NaN, infinite or transparent samples were left as they are",
-                            report.unseen
-                        ),
-                    )
-                });
+            let (psf, estimate) = self.psf_for(page)?;
+            if let Some(found) = &estimate {
+                let outcome =
+                    if psf.is_some() { "" } else { ", so it is left as it is; --psf gives or forces one" };
+                bar.suspend(|| note(&job.input, format_args!("{found}{outcome}")));
+            }
+            let (before, report) = self.restore_page(page, psf.as_ref(), progress)?;
+            if let Some(unseen @ 1..) = report.as_ref().map(|report| report.unseen) {
+                let text =
+                    format_args!("{unseen} NaN, infinite or transparent samples were left as they are");
+                bar.suspend(|| note(&job.input, text));
             }
             if index == 0 && self.args.compare.is_some() {
                 comparison = Some(page.with_colours_of(side_by_side(&before, &page.image)?));
@@ -224,6 +227,7 @@ impl Worker<'_> {
                 width,
                 height,
                 channels,
+                estimate,
                 report,
                 adapter,
                 seconds,
@@ -232,23 +236,42 @@ impl Worker<'_> {
         Ok(Finished { document, comparison, records })
     }
 
+    fn psf_for(&self, page: &Picture) -> Result<(Option<Psf>, Option<Estimate>)> {
+        Ok(match &self.psf {
+            PsfSource::Given(given) => (Some(given.for_page(page)), None),
+            PsfSource::Found(finder) => {
+                let found = blocking::estimate(&self.context, &page.scene(), *finder)?;
+                (found.psf.clone(), Some(found))
+            }
+        })
+    }
+
     /// Replaces the page's image, and returns the one that it had.
-    fn restore_page(&mut self, page: &mut Picture, progress: impl Fn(f32)) -> Result<(Image, Report)> {
-        let psf = self.psf.for_page(page);
+    fn restore_page(
+        &mut self,
+        page: &mut Picture,
+        psf: Option<&Psf>,
+        progress: impl Fn(f32),
+    ) -> Result<(Image, Option<Report>)> {
         let Some([x, y, width, height]) = self.args.crop else {
-            let Restored { image, report, .. } = self.solve(&page.scene(), &psf, progress)?;
-            return Ok((
-                page.replace_scene(image, &history(format_args!("restored by {}", report.method)))?,
-                report,
-            ));
+            let Some(psf) = psf else { return Ok((page.image.clone(), None)) };
+            let Restored { image, report, .. } = self.solve(&page.scene(), psf, progress)?;
+            let before =
+                page.replace_scene(image, &history(format_args!("restored by {}", report.method)))?;
+            return Ok((before, Some(report)));
         };
-        let (scene, size, reach) = (page.scene(), page.image.size(), CROP_CONTEXT + psf.side());
+        let (scene, size) = (page.scene(), page.image.size());
         let before = scene.crop(x, y, width, height)?;
+        let Some(psf) = psf else {
+            *page = page.with_colours_of(before.clone());
+            return Ok((before, None));
+        };
+        let reach = CROP_CONTEXT + psf.side();
         let (left, top) = (x.saturating_sub(reach), y.saturating_sub(reach));
         let (right, bottom) = ((x + width + reach).min(size.width), (y + height + reach).min(size.height));
-        let restored = self.solve(&scene.crop(left, top, right - left, bottom - top)?, &psf, progress)?;
+        let restored = self.solve(&scene.crop(left, top, right - left, bottom - top)?, psf, progress)?;
         *page = page.with_colours_of(restored.image.crop(x - left, y - top, width, height)?);
-        Ok((before, restored.report))
+        Ok((before, Some(restored.report)))
     }
 
     fn solve(&mut self, image: &Image, psf: &Psf, progress: impl Fn(f32)) -> Result<Restored> {

@@ -187,6 +187,11 @@ impl Picture {
         Self { rows: Rows::TopFirst, ..Self::new(image, depth) }
     }
 
+    /// The same, for a PSF whose rows lie as this picture's do.
+    pub fn of_own_psf(&self, image: Image, depth: Depth) -> Self {
+        Self { rows: self.rows, ..Self::new(image, depth) }
+    }
+
     pub(super) fn is_cmyk(&self) -> bool {
         matches!(&self.native, Native::Tiff(tags) if tags.cmyk)
     }

@@ -2,6 +2,7 @@
 
 mod ablation;
 pub(crate) mod archive;
+pub mod blind;
 pub mod irestnet;
 pub mod nbdn;
 pub mod noise;

@@ -1,6 +1,6 @@
 //! Smoothed total variation, and the Anscombe fidelity: the objective of `irestnet` and `tv`.
 
-use crate::graph::Tensor;
+use crate::graph::{Shape, Spectrum, Tensor};
 
 /// The gradient below which total variation turns quadratic.
 pub const DELTA: f32 = 0.01;
@@ -17,6 +17,13 @@ pub fn differences(x: Tensor<'_>) -> [Tensor<'_>; 2] {
 pub fn squared_gradient(x: Tensor<'_>) -> Tensor<'_> {
     let [down, across] = differences(x);
     down.square() + across.square()
+}
+
+/// `|∇|²` at each frequency of an image's canvas.
+pub fn laplacian(image: Tensor<'_>) -> Tensor<'_> {
+    let taps =
+        image.graph().constant(Shape::new(1, 1, 3, 3), vec![0.0, -1.0, 0.0, -1.0, 4.0, -1.0, 0.0, -1.0, 0.0]);
+    Spectrum::of(taps, [image.shape().height, image.shape().width]).power().sqrt()
 }
 
 /// The gradient of the sum of `sqrt(|∇x|² + smoothing) / DELTA`.

@@ -1,7 +1,8 @@
 //! The Wiener filter for a scene whose spectrum falls as `1 / |∇|²`.
 
+use super::variation::laplacian;
 use super::{Iterations, Observation};
-use crate::graph::{Shape, Spectrum, Tensor};
+use crate::graph::{Spectrum, Tensor};
 
 const ROUND: u32 = 4;
 /// The fall in the squared residual at which the filling has converged.
@@ -13,10 +14,7 @@ const CONVERGED: f32 = 1e-7;
 /// values given the rest, by up to `fill_steps` of preconditioned conjugate gradients.
 pub fn record<'g>(obs: &Observation<'g>, lambda: Tensor<'g>, fill_steps: Iterations<'g>) -> Tensor<'g> {
     let graph = obs.y.graph();
-    let laplacian =
-        graph.constant(Shape::new(1, 1, 3, 3), vec![0.0, -1.0, 0.0, -1.0, 4.0, -1.0, 0.0, -1.0, 0.0]);
-    let blur = obs.blur();
-    let roughness = Spectrum::of(laplacian, obs.canvas()).power().sqrt();
+    let (blur, roughness) = (obs.blur(), laplacian(obs.y));
     let normal = blur.power() + lambda * roughness;
     let filter = blur.adjoint().scaled(1.0 / normal);
     if fill_steps.most == 0 {

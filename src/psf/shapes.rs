@@ -108,6 +108,25 @@ fn bessel_j1(x: f64) -> f64 {
     angles.map(|angle| (angle - x * angle.sin()).cos()).sum::<f64>() / f64::from(points)
 }
 
+impl std::fmt::Display for PsfShape {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Gaussian { sigma } => write!(f, "gaussian:{sigma}"),
+            Self::Disk { radius } => write!(f, "disk:{radius}"),
+            Self::Box { size } => write!(f, "box:{size}"),
+            Self::Motion { length, degrees } => write!(f, "motion:{length},{degrees}"),
+            Self::Moffat { fwhm, beta } => write!(f, "moffat:{fwhm},{beta}"),
+            Self::Airy { radius } => write!(f, "airy:{radius}"),
+        }
+    }
+}
+
+impl serde::Serialize for PsfShape {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+}
+
 impl FromStr for PsfShape {
     type Err = Error;
 

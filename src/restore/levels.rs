@@ -97,7 +97,11 @@ impl Levels {
 }
 
 pub fn extremes(image: &Image) -> (f32, f32) {
-    image.samples().iter().fold((f32::MAX, f32::MIN), |(least, most), &v| (least.min(v), most.max(v)))
+    image
+        .samples()
+        .iter()
+        .filter(|v| v.is_finite())
+        .fold((f32::MAX, f32::MIN), |(least, most), &v| (least.min(v), most.max(v)))
 }
 
 /// The level at which an image clips.

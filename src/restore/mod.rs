@@ -10,6 +10,7 @@ mod place;
 mod points;
 mod report;
 mod settings;
+mod sky;
 mod solver;
 mod stage;
 mod survey;
@@ -19,12 +20,14 @@ use std::borrow::Cow;
 use std::ops::ControlFlow;
 
 pub use blur::blur;
+pub(crate) use levels::{extremes, white};
 #[cfg(feature = "cli")]
 pub use options::parse_bytes;
 pub use options::{Boundary, Fidelity, Light, Options, White};
 use points::Points;
 pub use report::{NoiseSource, Report, Restored};
-use solver::Budget;
+use sky::Sky;
+use solver::{Budget, Scene};
 use stage::Stage;
 
 use crate::error::ensure;
@@ -132,7 +135,12 @@ impl Restorer {
         if let Some(full_scale) = full_scale {
             light::to_linear(image.to_mut(), full_scale);
         }
-        let mut restored = self.run_layers(&image, psf, progress).await?;
+        let filled = holes::Filled::new(&image);
+        ensure_psf_fits(filled.scene().image, psf)?;
+        let mut restored = match self.stage.options.single_layer || image.encoding.processed {
+            true => self.stage.run(filled.scene(), psf, progress).await?,
+            false => self.run_linear(filled.scene(), psf, progress).await?,
+        };
         if let Some(full_scale) = full_scale {
             light::to_display(&mut restored.image, full_scale);
         }
@@ -140,27 +148,42 @@ impl Restorer {
         Ok(restored)
     }
 
+    /// The method, and what keeps stars and beads from ringing.
+    async fn run_linear(
+        &mut self,
+        scene: Scene<'_>,
+        psf: &Psf,
+        progress: &mut impl Progress,
+    ) -> Result<Restored> {
+        let budget = Budget { bytes: self.budget, spent: self.stage.cost().peak_memory };
+        let mut restored = match Points::find(scene.image) {
+            Some(points) => self.run_layers(points, (scene, psf), budget, progress).await?,
+            None => self.stage.run(scene, psf, progress).await?,
+        };
+        if let Some(sky) = Sky::find(scene.image, psf) {
+            sky.fill_rings(&mut restored.image, scene.image);
+            if restored.report.fidelity == Fidelity::Rough {
+                let boundary = self.stage.options.boundary;
+                restored.image =
+                    blur::within(&self.context, &restored.image, &sky.resolution()?, boundary, budget)
+                        .await?;
+            }
+        }
+        Ok(restored)
+    }
+
     async fn run_layers(
         &mut self,
-        image: &Image,
-        psf: &Psf,
+        points: Points,
+        (scene, psf): (Scene<'_>, &Psf),
+        budget: Budget,
         progress: &mut impl Progress,
     ) -> Result<Restored> {
         /// About the share of the time that fitting points takes.
         const POINTS: f32 = 0.2;
-        let (filled, options) = (holes::Filled::new(image), &self.stage.options);
-        ensure_psf_fits(filled.scene().image, psf)?;
-        let may_have_points = !options.single_layer && !image.encoding.processed;
-        let Some(points) = may_have_points.then(|| Points::find(filled.scene().image)).flatten() else {
-            return self.stage.run(filled.scene(), psf, progress).await;
-        };
-        let budget = Budget { bytes: self.budget, spent: self.stage.cost().peak_memory };
-        let (layer, rest) = points
-            .separate(&self.context, (filled.scene(), psf), (options, budget), &mut |share| {
-                progress(POINTS * share)
-            })
-            .await?;
-        drop(filled);
+        let mut fitting = |share| progress(POINTS * share);
+        let (layer, rest) =
+            points.separate(&self.context, (scene, psf), (&self.stage.options, budget), &mut fitting).await?;
         let mut progress = |share| progress(POINTS + (1.0 - POINTS) * share);
         let mut restored = self.stage.run(holes::Filled::new(&rest).scene(), psf, &mut progress).await?;
         restored

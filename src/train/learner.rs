@@ -2,10 +2,10 @@
 
 use std::ops::ControlFlow;
 
+use super::Step;
 use super::optimizer::{Pace, Row};
 use super::schedule::Phase;
 use super::synth::Batch;
-use super::Step;
 use crate::gpu::{Plan, Program, Storage, Target};
 use crate::graph::{Graph, Keep, Layout, Shape, Tensor};
 use crate::methods::archive::Arrays;

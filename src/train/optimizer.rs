@@ -14,12 +14,15 @@ const MUON_DECAY: f32 = 0.03;
 
 /// How the rate is shared out.
 #[derive(Clone, Copy)]
+#[doc(hidden)]
 pub enum Pace {
     Adam,
     Muon,
     /// The same, but the few values that set the solver's steps and weights move at this multiple
     /// of the rate. They adapt to a PSF or a sensor long before the filters can.
-    Adapting { dials: u32 },
+    Adapting {
+        dials: u32,
+    },
 }
 
 /// How a tensor is trained. Those of one kind lie together, in this order.
@@ -64,7 +67,10 @@ impl Row {
             _ if name.contains(".running_") => Kind::Statistic,
             (Pace::Adam, _) => Kind::Other(2),
             (Pace::Adapting { dials }, _)
-                if axes.is_empty() || ["log_weights", "hyper.0.", "hyper.2."].iter().any(|start| name.starts_with(start)) =>
+                if axes.is_empty()
+                    || ["log_weights", "hyper.0.", "hyper.2."]
+                        .iter()
+                        .any(|start| name.starts_with(start)) =>
             {
                 Kind::Other(2 * dials)
             }

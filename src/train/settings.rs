@@ -88,7 +88,9 @@ impl Settings {
         match self.optimizer {
             Optimizer::Adam => Pace::Adam,
             Optimizer::Muon if self.from_scratch => Pace::Muon,
-            Optimizer::Muon => Pace::Adapting { dials: ((DIAL_RATE / self.rate).round() as u32).clamp(2, 50) },
+            Optimizer::Muon => {
+                Pace::Adapting { dials: ((DIAL_RATE / self.rate).round() as u32).clamp(2, 50) }
+            }
         }
     }
 

@@ -64,8 +64,9 @@ fn bad_input_gets_its_cause_and_changes_nothing() {
         std::fs::write(folder.path(name), bytes).unwrap();
     }
     for (line, status, cause) in [
-        ("restore sharp.png -o out.png", 2, "motion:LENGTH,DEGREES"),
-        ("restore sharp.png -o out.png --psf stars", 2, "cannot estimate"),
+        ("blur sharp.png -o out.png", 2, "motion:LENGTH,DEGREES"),
+        ("restore sharp.png -o out.png --psf streak:9", 2, "streak:X,Y"),
+        ("restore sharp.png -o out.png --psf streak:9,900", 1, "outside"),
         ("restore sharp.png -o out.png --psf gauss:2", 2, "not a PSF shape"),
         ("restore sharp.png -o out.png --psf missing.png", 1, "missing.png"),
         ("restore sharp.png -o out.png --psf empty.png", 1, "empty"),

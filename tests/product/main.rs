@@ -2,6 +2,7 @@
 
 mod command;
 mod data;
+mod estimates;
 mod files;
 mod folder;
 mod jobs;

@@ -31,7 +31,9 @@ fn checkpoint(folder: &Folder, run: &str) -> Checkpoint {
 fn a_run_learns_and_goes_on_after_a_kill_as_if_unbroken() {
     let folder = folder();
     let line = |name: &str| {
-        format!("train unified {SMALL} --read-noise 0.05 --from-scratch --steps 20 --rate 0.01 -o {name}.safetensors")
+        format!(
+            "train unified {SMALL} --read-noise 0.05 --from-scratch --steps 20 --rate 0.01 -o {name}.safetensors"
+        )
     };
     let losses = Vec::from_iter(folder.json(&line("whole")).iter().map(|row| row["loss"].as_f64().unwrap()));
     assert!(losses.len() == 3 && losses[2] < losses[0] - 0.05, "{losses:?}");

@@ -1,0 +1,144 @@
+//! The picture in grey at every scale, and the frame of each scale that tells most of its blur.
+
+use crate::Image;
+use crate::plane::{At, Plane, grid, quantile};
+use crate::restore::{extremes, white};
+
+/// The greatest side of a frame.
+pub const WINDOW: i32 = 448;
+/// Tone curves bend long before white, so above this share of it a sample counts as clipped.
+const NEARLY_WHITE: f32 = 0.93;
+/// Windows are chosen on a copy with at most this many pixels, in blocks of this side.
+const OVERVIEW: usize = 1 << 20;
+const BLOCK: i32 = 16;
+
+/// A scale: the picture is smaller by √2 to this power.
+pub type Level = i32;
+
+pub fn factor(level: Level) -> f32 {
+    (level as f32 / 2.0).exp2()
+}
+
+/// The first level at which a length has shrunk to `most`.
+pub fn level_for(length: f32, most: f32) -> Level {
+    (2.0 * (length / most).log2()).ceil().max(0.0) as Level
+}
+
+/// One size of the picture.
+pub struct Layer {
+    /// From about 0 to about 1.
+    pub grey: Plane,
+    /// The share of each pixel that is clipped or missing.
+    pub spoilt: Plane,
+}
+
+pub struct Pyramid {
+    /// Each is half the one before.
+    pub layers: Vec<Layer>,
+    /// For each block of the overview, the sums of yy, xy and xx over its edges.
+    edges: [Plane; 3],
+    overview: usize,
+}
+
+pub struct Frame {
+    pub grey: Plane,
+    /// 1 away from spoilt pixels.
+    pub usable: Plane,
+    pub noise: f32,
+}
+
+impl Pyramid {
+    /// `None` if the image has no contrast.
+    pub fn new(image: &Image) -> Option<Self> {
+        let mut layers = vec![Layer::of(image)?];
+        while let Some(last) = layers.last().filter(|last| last.grey.height.min(last.grey.width) >= 16) {
+            layers.push(Layer { grey: last.grey.halved(), spoilt: last.spoilt.halved() });
+        }
+        let overview =
+            layers.iter().position(|layer| layer.grey.values.len() <= OVERVIEW).unwrap_or(layers.len() - 1);
+        Some(Self { edges: layers[overview].edges(), layers, overview })
+    }
+
+    pub fn shorter_side(&self) -> i32 {
+        self.layers[0].grey.height.min(self.layers[0].grey.width)
+    }
+
+    /// Whether it has edges in more than one direction. Without, any PSF explains it.
+    pub fn has_edges(&self) -> bool {
+        let [yy, xy, xx] = self.edges.each_ref().map(Plane::sum);
+        yy + xx - (yy - xx).hypot(2.0 * xy) > 1.0
+    }
+
+    pub fn frame(&self, level: Level) -> Frame {
+        let size =
+            self.layers[0].grey.size().map(|len| ((len as f32 / factor(level)) as i32).clamp(1, WINDOW));
+        let corner = self.best_corner(size.map(|len| len as f32 * factor(level)));
+        // Half of the way is left to a filter that aliases less than block means do.
+        let index = ((level - 1).max(0) as usize / 2).min(self.layers.len() - 1);
+        let step = factor(level - 2 * index as i32);
+        let first = corner.map(|at| (at >> index) as f32 + (step - 1.0) / 2.0);
+        let Layer { grey, spoilt } = &self.layers[index];
+        let [grey, spoilt] = [grey, spoilt].map(|plane| plane.resampled(size, first, step));
+        let usable = spoilt.dilated(if level < 3 { 2 } else { 1 }).map(|share| f32::from(share <= 0.1));
+        Frame { noise: grey.noise(), grey, usable }
+    }
+
+    /// Where a window of this size has the most edges in all directions, in full-size pixels.
+    fn best_corner(&self, size: [f32; 2]) -> At {
+        let block = BLOCK << self.overview;
+        let blocks = [0, 1].map(|axis| (size[axis] as i32 / block).clamp(1, self.edges[0].size()[axis]));
+        let worth = |corner: At| {
+            let [yy, xy, xx] = self.edges.each_ref().map(|sums| sums.crop(corner, blocks).sum());
+            yy * xx - xy * xy
+        };
+        let corners = grid([0, 1].map(|axis| self.edges[0].size()[axis] - blocks[axis] + 1));
+        let best = corners.map(|corner| (corner, worth(corner))).max_by(|a, b| a.1.total_cmp(&b.1));
+        let (best, whole) = (best.map_or([0; 2], |(corner, _)| corner), self.layers[0].grey.size());
+        [0, 1].map(|axis| (best[axis] * block).min(whole[axis] - size[axis].ceil() as i32).max(0))
+    }
+}
+
+impl Layer {
+    fn of(image: &Image) -> Option<Self> {
+        let (size, channels) = (image.size(), image.size().channels as usize);
+        let pixels = || image.samples().chunks_exact(channels);
+        let some = pixels().step_by(pixels().len() / 100_000 * 2 + 1).map(|pixel| pixel.iter().sum::<f32>());
+        let some = Vec::from_iter(some.filter(|sum| sum.is_finite()));
+        let [least, low, middle, high, most] =
+            [0.0, 0.001, 0.5, 0.999, 1.0].map(|share| quantile(some.iter().copied(), share));
+        // A few points on an empty ground are all above the percentile.
+        let range = [high - low, most - least, image.encoding.full_scale.unwrap_or(low.abs() + 1.0)];
+        let range = range.into_iter().find(|&range| range > 0.0).filter(|_| !image.is_of_one_colour())?;
+        let white = match image.encoding.full_scale {
+            Some(full_scale) if image.encoding.processed => full_scale,
+            _ => white(image, extremes(image), &Default::default()).unwrap_or(f32::MAX),
+        };
+        let black = low / channels as f32;
+        let top = black + NEARLY_WHITE * (white - black);
+        let plane = |values| Plane { height: size.height as i32, width: size.width as i32, values };
+        let grey = pixels()
+            .map(|pixel| pixel.iter().sum::<f32>())
+            .map(|sum| (if sum.is_finite() { sum } else { middle } - low) / range);
+        let spoilt =
+            pixels().map(|pixel| f32::from(!pixel.iter().all(|sample| (f32::MIN..top).contains(sample))));
+        Some(Self { grey: plane(grey.collect()), spoilt: plane(spoilt.collect()) })
+    }
+
+    /// Noise is no edge, and past a point a stronger edge is no better.
+    fn edges(&self) -> [Plane; 3] {
+        let (smooth, spoilt) = (self.grey.blurred(1.0), self.spoilt.dilated(6));
+        let mut sums =
+            [(); 3].map(|()| Plane::from_fn(smooth.size().map(|len| (len + BLOCK - 1) / BLOCK), |_| 0.0));
+        for [y, x] in grid(smooth.size().map(|len| len / 2)).map(|at| at.map(|v| 2 * v)) {
+            let [down, across] = [[y + 1, x], [y, x + 1]].map(|at| smooth.at(at) - smooth.at([y, x]));
+            let squared = down * down + across * across + 1e-12;
+            let weight =
+                f32::from(spoilt.at([y, x]) <= 0.1) * (squared.sqrt() - 0.005).clamp(0.0, 0.03) / squared;
+            let index = sums[0].index([y / BLOCK, x / BLOCK]);
+            for (sum, term) in sums.iter_mut().zip([down * down, down * across, across * across]) {
+                sum.values[index] += weight * term;
+            }
+        }
+        sums
+    }
+}

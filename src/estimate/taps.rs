@@ -1,0 +1,104 @@
+//! A PSF while it is being found: an odd square whose origin is in the middle.
+
+use crate::plane::{At, Plane, plus, square};
+use crate::{Psf, Result};
+
+#[derive(Clone)]
+pub struct Taps(pub Plane);
+
+impl Taps {
+    pub fn point() -> Self {
+        Self::from_fn(0, |_| 1.0)
+    }
+
+    pub fn from_fn(reach: i32, tap: impl Fn(At) -> f32) -> Self {
+        Self(Plane::from_fn([2 * reach + 1; 2], |at| tap(at.map(|v| v - reach))))
+    }
+
+    /// The light of a plane round its centre of mass, with a sum of 1. With no light, a point.
+    pub fn centred(light: &Plane) -> Self {
+        let lit = light.cells().filter(|&(_, tap)| tap > 0.0);
+        let total: f32 = lit.clone().map(|(_, tap)| tap).sum();
+        let centre = [0, 1].map(|axis| {
+            (lit.clone().map(|(at, tap)| at[axis] as f32 * tap).sum::<f32>() / total).round() as i32
+        });
+        let reach = lit.map(|([y, x], _)| (y - centre[0]).abs().max((x - centre[1]).abs())).max();
+        reach.map_or_else(Self::point, |reach| {
+            Self::from_fn(reach, |at| light.at(plus(centre, at)).max(0.0) / total)
+        })
+    }
+
+    pub fn from_psf(psf: &Psf) -> Self {
+        Self(Plane { height: psf.height() as i32, width: psf.width() as i32, values: psf.taps().to_vec() })
+    }
+
+    pub fn to_psf(&self) -> Result<Psf> {
+        Psf::from_taps(self.0.width as u32, self.0.height as u32, &self.0.values)
+    }
+
+    pub fn reach(&self) -> i32 {
+        self.0.width / 2
+    }
+
+    pub fn at(&self, offset: At) -> f32 {
+        self.0.at(offset.map(|v| v + self.reach()))
+    }
+
+    pub fn cells(&self) -> impl Iterator<Item = (At, f32)> + Clone {
+        square(self.reach()).zip(self.0.values.iter().copied())
+    }
+
+    pub fn with_reach(&self, reach: i32) -> Self {
+        Self::from_fn(reach, |at| self.at(at))
+    }
+
+    /// The side of the square that holds its clearly bright part.
+    pub fn extent(&self) -> i32 {
+        let least = 0.1 * self.0.peak();
+        Self::centred(&self.0.map(|tap| if tap > least { tap } else { 0.0 })).0.width
+    }
+
+    /// The greatest share of its light that lies within 3x3 pixels.
+    pub fn core(&self) -> f32 {
+        self.cells().map(|(at, _)| square(1).map(|step| self.at(plus(at, step))).sum()).fold(0.0, f32::max)
+    }
+
+    /// For the same picture at another size.
+    pub fn scaled(&self, factor: f32) -> Self {
+        let (from, padded) = (self.reach() + 1, self.reach() + 3 + (2.0 / factor) as i32);
+        let to = (from as f32 * factor).ceil() as i32;
+        let first = padded as f32 - to as f32 / factor;
+        let plane = self.with_reach(padded).0.resampled([2 * to + 1; 2], [first; 2], 1.0 / factor);
+        if factor == 1.0 { self.clone() } else { Self::centred(&plane) }
+    }
+
+    /// Without what is faint, alone among faint neighbours, or part of a small island.
+    pub fn cleaned(&self) -> Self {
+        let light = self.with_reach(self.reach() + 1).0.map(|tap| tap.max(0.0));
+        let around = light.blurred(0.8);
+        let (least, least_around) = (0.05 * light.peak(), 0.04 * around.peak());
+        let mut light =
+            light.zip(&around, |tap, around| if tap > least && around > least_around { tap } else { 0.0 });
+        let (mut land, total) = (light.dilated(1), light.sum());
+        let mut islands = Vec::new();
+        while let Some(seed) = land.values.iter().position(|&value| value > 0.0) {
+            let island = land.region([seed as i32 / land.width, seed as i32 % land.width], 0.0, land.width);
+            let island = Vec::from_iter(island.into_iter().flatten().map(|at| land.index(at)));
+            island.iter().for_each(|&index| land.values[index] = 0.0);
+            islands.push((island.iter().map(|&index| light.values[index]).sum::<f32>(), island));
+        }
+        let least = islands.iter().map(|(mass, _)| *mass).fold(0.0, f32::max).min(0.05 * total);
+        let small = islands.into_iter().filter(|(mass, _)| *mass < least).flat_map(|(_, island)| island);
+        small.for_each(|index| light.values[index] = 0.0);
+        Self::centred(&light)
+    }
+
+    /// The cosine of the angle between two, at the best shift of up to `slack` pixels.
+    pub fn likeness(&self, other: &Self, slack: i32) -> f32 {
+        let least = 1e-3 * self.0.peak();
+        let lit = Vec::from_iter(self.cells().filter(|(_, tap)| tap.abs() > least));
+        let overlap = |shift| lit.iter().map(|&(at, tap)| tap * other.at(plus(at, shift))).sum::<f32>();
+        let [own, others] = [self, other].map(|taps| taps.0.map(|tap| tap * tap).sum());
+        square(slack).map(overlap).fold(0.0, f32::max) / (own * others).sqrt().max(1e-30)
+    }
+}

@@ -1,0 +1,59 @@
+//! Linear pictures of points on a ground, such as stars or beads. There, whatever falls below the
+//! ground beside a point is a ring, not the scene.
+
+use crate::plane::Plane;
+use crate::{Image, Psf, PsfShape, Result};
+
+/// The skewness of fine detail from which a picture counts as such. A photo's is about 0.
+const LEAST_SKEW: f64 = 2.0;
+/// A point stands this many deviations of the noise above the ground.
+const POINT_HEIGHT: f32 = 16.0;
+
+pub struct Sky {
+    /// The FWHM of a Gaussian as concentrated as the PSF.
+    width: f32,
+}
+
+impl Sky {
+    pub fn find(image: &Image, psf: &Psf) -> Option<Self> {
+        let width = 0.664 / psf.taps().iter().map(|tap| tap * tap).sum::<f32>().sqrt();
+        let (samples, size) = (image.samples(), image.size());
+        let across = (2.0 * width + 2.0) as usize * size.channels as usize;
+        let down = across * size.width as usize;
+        let details = (down..samples.len().saturating_sub(down)).map(|i| {
+            let around = samples[i - down] + samples[i + down] + samples[i - across] + samples[i + across];
+            f64::from(samples[i] - around / 4.0)
+        });
+        let count = details.len() as f64;
+        let [squares, cubes] =
+            details.fold([0.0; 2], |[squares, cubes], d| [squares + d * d, cubes + d * d * d]);
+        (cubes / count > LEAST_SKEW * (squares / count).powf(1.5)).then_some(Self { width })
+    }
+
+    /// Raises the result to the ground wherever a point is near.
+    pub fn fill_rings(&self, result: &mut Image, observed: &Image) {
+        let (size, channels) = (observed.size(), observed.size().channels as usize);
+        for channel in 0..channels {
+            let values = observed.samples()[channel..].iter().step_by(channels).copied().collect();
+            let (mut small, mut step) =
+                (Plane { height: size.height as i32, width: size.width as i32, values }, 1.0);
+            while self.width / step > 3.0 && small.height.min(small.width) >= 4 {
+                (small, step) = (small.halved(), 2.0 * step);
+            }
+            let (reach, noise) = ((1.5 * self.width / step).ceil() as i32, small.noise());
+            let smooth = small.blurred(0.7);
+            let ground = smooth.eroded(reach).blurred(reach as f32 / 2.0);
+            let floor = ground.zip(&smooth.dilated(reach + 1), |ground, top| {
+                ground - (POINT_HEIGHT * noise - (top - ground)).max(0.0)
+            });
+            let floor = floor.enlarged([size.height as i32, size.width as i32], step);
+            let samples = result.samples_mut()[channel..].iter_mut().step_by(channels);
+            samples.zip(floor.values).for_each(|(sample, floor)| *sample = sample.max(floor));
+        }
+    }
+
+    /// What to blur the result by if the PSF is rough. Points any narrower would show its errors.
+    pub fn resolution(&self) -> Result<Psf> {
+        PsfShape::Gaussian { sigma: f64::from(0.4 * self.width).clamp(1.2, 12.0) / 2.355 }.to_psf()
+    }
+}

@@ -1,0 +1,153 @@
+//! Finding the PSF from the picture.
+
+use rand::rngs::ChaCha8Rng;
+use rand::{RngExt, SeedableRng};
+use unsmear::io::{Depth, Document, Picture};
+use unsmear::{Boundary, Encoding, Estimate, Finder, Finding, Image, Method, Psf, PsfShape, blocking};
+
+use crate::folder::Folder;
+use crate::scenes::*;
+
+fn found(image: &Image, finder: Finder) -> Estimate {
+    blocking::estimate(&GPU, image, finder).unwrap()
+}
+
+/// The cosine of the angle between two PSFs, at the best shift.
+fn likeness(a: &Psf, b: &Psf) -> f32 {
+    let at = |psf: &Psf, y: i32, x: i32| {
+        let (side, y, x) = (psf.side() as i32, y + psf.side() as i32 / 2, x + psf.side() as i32 / 2);
+        if (0..side).contains(&y) && (0..side).contains(&x) {
+            psf.taps()[(y * side + x) as usize]
+        } else {
+            0.0
+        }
+    };
+    let square = |reach: i32| (-reach..=reach).flat_map(move |y| (-reach..=reach).map(move |x| (y, x)));
+    let dot = |a, b, (v, u)| square(20).map(|(y, x)| at(a, y, x) * at(b, y + v, x + u)).sum::<f32>();
+    square(4).map(|shift| dot(a, b, shift)).fold(0.0, f32::max)
+        / (dot(a, a, (0, 0)) * dot(b, b, (0, 0))).sqrt()
+}
+
+/// The positions and brightnesses of points, one in each cell of a grid.
+fn points(side: u32, cell: u32) -> Vec<[f32; 3]> {
+    let mut random = ChaCha8Rng::seed_from_u64(2);
+    let cells = (0..(side / cell).pow(2)).map(|index| [index % (side / cell), index / (side / cell)]);
+    let place = |[x, y]: [u32; 2]| {
+        let [x, y] = [x, y].map(|at| (at * cell + cell / 2) as f32 + random.random_range(-2.0..2.0));
+        [x, y, random.random_range(0.2..1.0)]
+    };
+    cells.map(place).collect()
+}
+
+#[test]
+fn a_shaken_photo_is_restored_alone_and_a_sharp_one_is_left() {
+    let (folder, (truth, blurred)) = (Folder::new(), framed(&photo(256, 256), &shake(), 0.004));
+    for (name, image) in [("truth.png", &truth), ("shaken.png", &blurred)] {
+        Document::from(Picture::new(mapped(image, |v| 255.0 * v), Depth::U8))
+            .write(&folder.path(name))
+            .unwrap();
+    }
+    let records = folder.json("restore shaken.png truth.png -o out --method wiener");
+    assert!(
+        records[0]["estimate"]["finding"] == "blind" && records[1]["estimate"]["finding"] == "sharp",
+        "{records:?}"
+    );
+    assert!(folder.read("out/truth.png") == folder.read("truth.png"));
+    let inside = |image: &Image, shift: u32| image.crop(10 + shift % 5, 10 + shift / 5, 200, 200).unwrap();
+    let best = |image: &Image| {
+        (0..25).map(|shift| psnr(&inside(image, shift), &inside(&truth, 12))).fold(0.0, f64::max)
+    };
+    assert!(best(&folder.read("out/shaken.png")) > best(&blurred) + 2.0);
+
+    folder.run("psf shaken.png --from blind -o psf.npy --show psf.png");
+    let saved = Psf::from_image(&folder.read("psf.npy")).unwrap();
+    assert!(likeness(&saved, &shake()) > 0.8 && folder.read("psf.png").size().width >= 400);
+}
+
+#[test]
+fn shapes_are_fitted() {
+    let fitted =
+        |spec: &str, finder| found(&framed(&photo(256, 256), &shape(spec), 0.004).1, finder).shape.unwrap();
+    let disk = fitted("disk:5", Finder::Disk);
+    assert!(matches!(disk, PsfShape::Disk { radius } if (radius - 5.0).abs() < 0.2), "{disk}");
+    let line = fitted("motion:15,30", Finder::Motion);
+    let is_near = |length: f64, degrees: f64| (length - 15.0).abs() < 1.0 && (degrees - 30.0).abs() < 3.0;
+    assert!(matches!(line, PsfShape::Motion { length, degrees } if is_near(length, degrees)), "{line}");
+    let bell = fitted("gaussian:2", Finder::Gaussian);
+    assert!(matches!(bell, PsfShape::Gaussian { sigma } if (sigma - 2.0).abs() < 0.3), "{bell}");
+}
+
+#[test]
+fn a_lights_trail_is_the_psf() {
+    let (lights, dusk) = (points(256, 64), photo(256, 256));
+    let scene = drawn(256, 256, 1, |x, y, _| {
+        let light = lights.iter().find(|light| [light[0] as u32, light[1] as u32] == [x, y]);
+        0.1 * dusk.samples()[3 * (256 * y + x) as usize] + light.map_or(0.0, |light| 8.0 * light[2])
+    });
+    let night =
+        mapped(&framed(&scene, &shake(), 0.004).1, |v| 255.0 * v.min(1.0)).with_encoding(Encoding::PHOTO);
+    for finder in
+        [Finder::Streak, Finder::StreakAt { x: lights[5][0] as u32 - 14, y: lights[5][1] as u32 - 17 }]
+    {
+        let likeness = likeness(&found(&night, finder).psf.unwrap(), &shake());
+        assert!(likeness > 0.8, "{finder:?}: {likeness}");
+    }
+    assert_fails(blocking::estimate(&GPU, &night, Finder::StreakAt { x: 48, y: 48 }), "no whole trail");
+}
+
+/// Moffat stars with a beta of 3 on a sloping sky, some clipped, among hot pixels.
+fn star_field(fwhm: f32, axis_ratio: f32) -> Image {
+    let (stars, core) = (points(280, 40), fwhm / 2.0 / (2f32.powf(1.0 / 3.0) - 1.0).sqrt());
+    let sky = drawn(280, 280, 1, |x, y, _| {
+        let light = stars.iter().map(|&[u, v, brightness]| {
+            let squared = (x as f32 - u).powi(2) * axis_ratio + (y as f32 - v).powi(2) / axis_ratio;
+            30_000.0 * brightness.powi(2) * (1.0 + squared / (core * core)).powi(-3)
+        });
+        500.0 + 0.3 * x as f32 + light.sum::<f32>() + if (x % 80, y % 40) == (1, 2) { 9000.0 } else { 0.0 }
+    });
+    mapped(&noisy(&sky, 1.0, 5.0), |v| v.min(20_000.0))
+}
+
+#[test]
+fn stars_give_their_width_and_shape() {
+    for (fwhm, axis_ratio) in [(2.2, 1.0), (3.5, 0.7), (6.0, 0.9)] {
+        let estimate = found(&star_field(fwhm, axis_ratio), Finder::Auto);
+        let stars = estimate.stars.unwrap();
+        eprintln!("{fwhm}, {axis_ratio}: {stars:?}");
+        assert!(
+            (stars.fwhm / fwhm - 1.0).abs() < 0.03 && (stars.ellipticity - (1.0 - axis_ratio)).abs() < 0.03,
+            "{stars:?}"
+        );
+    }
+    let moffat = found(&star_field(4.0, 1.0), Finder::Moffat).shape.unwrap();
+    assert!(matches!(moffat, PsfShape::Moffat { beta, .. } if (beta - 3.0).abs() < 0.4), "{moffat}");
+}
+
+#[test]
+fn stars_get_no_dark_ring_from_a_psf_that_is_too_wide() {
+    let middle = |x: u32, y: u32| f32::from((x % 32, y % 32) == (16, 16));
+    let stars = drawn(SIDE, SIDE, 1, |x, y, _| 1000.0 + 3.0 * x as f32 + 40_000.0 * middle(x, y));
+    let observed =
+        noisy(&blocking::blur(&GPU, &stars, &shape("gaussian:1.3"), Boundary::Open).unwrap(), 0.0, 10.0);
+    for method in [Method::Unified, Method::Wiener] {
+        let result = restored(&observed, &shape("gaussian:1.6"), &options(method));
+        let deepest = result.samples().iter().zip(stars.samples()).filter(|(_, truth)| **truth < 2000.0);
+        let deepest = deepest.map(|(value, truth)| truth - value).fold(0.0, f32::max);
+        assert!(deepest < 200.0, "{method}: {deepest} below a sky with stars of 3800");
+    }
+}
+
+#[test]
+fn flat_noisy_and_tiny_images_get_no_psf() {
+    let flat = drawn(SIDE, SIDE, 3, |_, _, _| 0.5);
+    let ramp = drawn(SIDE, SIDE, 1, |x, _, _| x as f32);
+    let unseen = mapped(&flat, |_| f32::NAN);
+    for image in [noisy(&flat, 0.0, 0.05), flat, ramp, unseen, photo(1, 1), photo(2, 90), photo(20, 20)] {
+        let estimate = found(&image, Finder::Auto);
+        assert!(
+            estimate.psf.is_none() && matches!(estimate.finding, Finding::Sharp | Finding::Unclear),
+            "{estimate}"
+        );
+        assert!(blocking::estimate(&GPU, &image, Finder::Stars).ok().is_none_or(|found| found.psf.is_none()));
+    }
+}
