@@ -12,6 +12,8 @@ const FIRST_EXTENT: f32 = 7.0;
 /// It ends where the PSF is wider than this: finer detail would be lost in noise.
 const LAST_EXTENT: i32 = 32;
 const ROUNDS: usize = 5;
+/// How many pixels a PSF can spread in one round.
+const GROWTH: i32 = 3;
 /// The cost of an edge pixel begins high, so that only strong edges count, and falls each round.
 const FIRST_LAMBDA: f32 = 4e-3;
 const LAST_LAMBDA: f32 = 4e-4;
@@ -33,7 +35,7 @@ async fn search(trials: &mut Trials<'_>, largest: f32) -> Result<Taps> {
     loop {
         let reach = (largest / factor(level) / 2.0).round() as i32;
         for _ in 0..ROUNDS {
-            taps = round(trials, level, &taps, lambda, [3, reach]).await?;
+            taps = round(trials, level, &taps, lambda, reach).await?;
             lambda = (lambda / 1.1).max(LAST_LAMBDA);
         }
         if level == 0 || taps.extent() > LAST_EXTENT {
@@ -46,25 +48,24 @@ async fn search(trials: &mut Trials<'_>, largest: f32) -> Result<Taps> {
 /// Corrects the brightness along a PSF whose shape is known.
 pub async fn refined(trials: &mut Trials<'_>, taps: &Taps) -> Result<Taps> {
     let level = level_for(taps.extent() as f32, 1.25 * LAST_EXTENT as f32);
-    let mut taps = taps.scaled(1.0 / factor(level));
+    let given = taps.scaled(1.0 / factor(level));
+    let mut taps = given.clone();
     for _ in 0..3 {
-        taps = round(trials, level, &taps, LAST_LAMBDA, [1, i32::MAX]).await?;
+        let next = trials.refine(level, &taps, LAST_LAMBDA).await?;
+        // Where trails are all that there is to see, they would pass for edges with no blur.
+        taps = Taps::from_fn(given.reach(), |at| next.at(at).clamp(0.5 * given.at(at), 2.0 * given.at(at)));
+        let total = taps.0.sum();
+        taps.0 = taps.0.map(|tap| tap / total);
     }
     Ok(taps.scaled(factor(level)).cleaned())
 }
 
-/// The PSF may spread by `growth` pixels, but no further than `reach` from its origin.
-async fn round(
-    trials: &mut Trials<'_>,
-    level: Level,
-    taps: &Taps,
-    lambda: f32,
-    [growth, reach]: [i32; 2],
-) -> Result<Taps> {
+/// The PSF may spread a little, but no further than `reach` from its origin.
+async fn round(trials: &mut Trials<'_>, level: Level, taps: &Taps, lambda: f32, reach: i32) -> Result<Taps> {
     let lambda = lambda.max(4.0 * trials.frame(level).noise.powi(2));
     let next = trials.refine(level, taps, lambda).await?;
-    let near = square(growth).filter(|[y, x]| y * y + x * x <= growth * growth);
+    let near = square(GROWTH).filter(|[y, x]| y * y + x * x <= GROWTH * GROWTH);
     let allowed = |at| near.clone().any(|step| taps.at(plus(at, step)) > 0.0);
-    Ok(Taps::from_fn((taps.reach() + growth).min(reach), |at| if allowed(at) { next.at(at) } else { 0.0 })
+    Ok(Taps::from_fn((taps.reach() + GROWTH).min(reach), |at| if allowed(at) { next.at(at) } else { 0.0 })
         .cleaned())
 }

@@ -17,7 +17,7 @@ fn ladder(low: f64, high: f64, ratio: f64) -> impl Iterator<Item = f64> {
 }
 
 fn likest(taps: &Taps, shapes: impl Iterator<Item = PsfShape>) -> Option<PsfShape> {
-    let judged = shapes.filter_map(|shape| Some((shape, taps.likeness(&drawn(shape).ok()?, 1))));
+    let judged = shapes.filter_map(|shape| Some((shape, taps.likeness(&drawn(shape).ok()?, 1).0)));
     judged.max_by(|a, b| a.1.total_cmp(&b.1)).map(|(shape, _)| shape)
 }
 

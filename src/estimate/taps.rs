@@ -93,12 +93,25 @@ impl Taps {
         Self::centred(&light)
     }
 
-    /// The cosine of the angle between two, at the best shift of up to `slack` pixels.
-    pub fn likeness(&self, other: &Self, slack: i32) -> f32 {
+    /// The cosine of the angle between two at the best shift of up to `slack` pixels, and that shift.
+    pub fn likeness(&self, other: &Self, slack: i32) -> (f32, At) {
         let least = 1e-3 * self.0.peak();
         let lit = Vec::from_iter(self.cells().filter(|(_, tap)| tap.abs() > least));
-        let overlap = |shift| lit.iter().map(|&(at, tap)| tap * other.at(plus(at, shift))).sum::<f32>();
         let [own, others] = [self, other].map(|taps| taps.0.map(|tap| tap * tap).sum());
-        square(slack).map(overlap).fold(0.0, f32::max) / (own * others).sqrt().max(1e-30)
+        let overlap = |shift| lit.iter().map(|&(at, tap)| tap * other.at(plus(at, shift))).sum::<f32>();
+        let cosines = square(slack).map(|shift| (overlap(shift) / (own * others).sqrt().max(1e-30), shift));
+        cosines.max_by(|a, b| a.0.total_cmp(&b.0)).expect("a square has a middle")
+    }
+
+    /// The mean of this and those others that are much like it. Their errors are not alike.
+    pub fn averaged_with<'a>(&self, others: impl Iterator<Item = &'a Self>) -> Self {
+        const SLACK: i32 = 6;
+        let alike = others
+            .map(|other| (other, self.likeness(other, SLACK)))
+            .filter(|(_, (cosine, _))| *cosine > 0.75);
+        let alike = Vec::from_iter(alike.map(|(other, (_, shift))| (other, shift)));
+        let sum =
+            |at| self.at(at) + alike.iter().map(|(other, shift)| other.at(plus(at, *shift))).sum::<f32>();
+        Self::from_fn(self.reach() + SLACK, sum).cleaned()
     }
 }

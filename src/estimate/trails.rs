@@ -97,7 +97,7 @@ pub fn commonest(pyramid: &Pyramid) -> Option<(Taps, f32)> {
         let similar = (0..details.len())
             .filter(|&other| other != index && (details[other].1 / extent).ln().abs() < 0.4);
         let mut votes =
-            Vec::from_iter(similar.map(|other| (own.likeness(&details[other].0, 3) - 0.5).max(0.0)));
+            Vec::from_iter(similar.map(|other| (own.likeness(&details[other].0, 3).0 - 0.5).max(0.0)));
         votes.sort_by(|a, b| b.total_cmp(a));
         let least = 0.3 * taps.0.peak();
         let area = taps.0.values.iter().filter(|&&tap| tap > least).count() as f32;

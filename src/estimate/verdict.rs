@@ -10,8 +10,8 @@ use crate::{Psf, PsfShape, Result};
 
 /// With this share of its light within 3x3 pixels, a PSF is no more than any lens's.
 const SHARP_CORE: f32 = 0.6;
-/// In a near tie, leaving the picture alone is the safer choice.
-const SHARP_CREDIT: f32 = 0.03;
+/// Scores this close are a tie, in which leaving the picture alone is the safer choice.
+const TIE: f32 = 0.03;
 /// Even a sharp photo is explained a little better by some blur than by none.
 const LEAST_EVIDENCE: f32 = 0.15;
 
@@ -85,7 +85,7 @@ pub struct Candidate {
 impl Candidate {
     pub fn new(taps: Taps, finding: Finding) -> Self {
         Self {
-            credit: if taps.core() >= SHARP_CORE { SHARP_CREDIT } else { 0.0 },
+            credit: if taps.core() >= SHARP_CORE { TIE } else { 0.0 },
             taps,
             finding,
             shape: None,
@@ -141,6 +141,13 @@ pub async fn best_of(trials: &mut Trials<'_>, mut candidates: Vec<Candidate>) ->
             taps.core()
         );
     }
-    let best = candidates.into_iter().max_by(|a, b| a.merit().total_cmp(&b.merit()));
+    candidates.sort_by(|a, b| a.merit().total_cmp(&b.merit()));
+    let mut best = candidates.pop();
+    if let Some(best) = best.as_mut().filter(|best| best.finding == Finding::Blind) {
+        let rivals = candidates
+            .iter()
+            .filter(|other| other.finding == Finding::Blind && other.merit() > best.merit() - TIE);
+        best.taps = best.taps.averaged_with(rivals.map(|other| &other.taps));
+    }
     Ok(best.unwrap_or(Candidate::new(Taps::point(), Finding::Sharp)))
 }
