@@ -1,10 +1,12 @@
 //! Images in host memory.
 
+use serde::{Deserialize, Serialize};
+
 use crate::Result;
 use crate::error::ensure;
 
 /// The dimensions of an image.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Size {
     /// In pixels.
     pub width: u32,
@@ -42,7 +44,7 @@ impl std::fmt::Display for Size {
 }
 
 /// What is known of where an image's values came from. The automatic settings start from it.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Encoding {
     /// The value of white, if the format has one: 255 for 8 bits.
@@ -110,6 +112,11 @@ impl Image {
     /// Its samples.
     pub fn samples(&self) -> &[f32] {
         &self.samples
+    }
+
+    /// Its samples, without a copy.
+    pub fn into_samples(self) -> Vec<f32> {
+        self.samples
     }
 
     /// Its samples, to change.

@@ -57,7 +57,8 @@ pub use psf::{Psf, PsfShape, PsfSize};
 #[doc(hidden)]
 pub use restore::parse_bytes;
 pub use restore::{
-    Boundary, Fidelity, Light, NoiseSource, Options, Report, Restored, Restorer, White, blur, restore,
+    Boundary, Digest, Fidelity, Light, NoiseSource, Options, Report, Restored, Restorer, Statistics, White,
+    blur, restore,
 };
 /// The version of wgpu that a host's device must come from.
 pub use wgpu;

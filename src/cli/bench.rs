@@ -33,6 +33,9 @@ pub struct Args {
     /// The crops in that step; by default as many as the trainer would take.
     #[arg(long, value_name = "N", requires = "train")]
     batch: Option<u32>,
+    /// Time the library's whole call, from host memory to host memory.
+    #[arg(long, conflicts_with = "train")]
+    host: bool,
     /// The most runs to take the median of.
     #[arg(long, default_value_t = 10, value_parser = clap::value_parser!(u32).range(1..))]
     repeats: u32,
@@ -187,7 +190,10 @@ fn measure(context: &Context, args: &Args, method: Method, side: u32) -> unsmear
     let mut seconds = Vec::new();
     while args.wants_more_than(&seconds) {
         let start = Instant::now();
-        block_on(restorer.rerun())?;
+        match args.host {
+            true => drop(block_on(restorer.run(&image, &psf))?),
+            false => block_on(restorer.rerun())?,
+        }
         seconds.push(start.elapsed().as_secs_f64());
     }
     Ok(Row {

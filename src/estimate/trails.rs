@@ -11,8 +11,9 @@ use crate::plane::{At, Plane, plus, square};
 const MOST_PIXELS: usize = 2_500_000;
 /// What is wider than twice this is no trail.
 const HALF_WIDTH: i32 = 6;
-/// A trail ends where it is fainter than this share of its peak.
-const FAINTEST: f32 = 0.15;
+/// A trail ends where it is fainter than these shares of its peak: the second, unless it then runs
+/// into something else.
+const FAINTEST: [f32; 2] = [0.15, 0.05];
 const MOST_TRAILS: usize = 40;
 
 struct Trail {
@@ -44,7 +45,10 @@ impl Lights {
     /// The trail that is brightest at `summit`, if it is whole, and its pixels.
     fn trail(&self, summit: At) -> Option<(Trail, HashSet<At>)> {
         let (peak, reach) = (self.thin.at(summit), LARGEST as i32 / self.step);
-        let pixels = self.thin.region(summit, FAINTEST * peak, reach)?;
+        let [bright, faint] =
+            FAINTEST.map(|share| Some((self.thin.region(summit, share * peak, reach)?, share * peak)));
+        let bright = bright?;
+        let (pixels, least) = faint.filter(|faint| faint.0.len() < 2 * bright.0.len()).unwrap_or(bright);
         let [low, high] = [i32::min, i32::max]
             .map(|pick| [0, 1].map(|axis| pixels.iter().map(|at| at[axis]).fold(summit[axis], pick)));
         let is_whole = self.thin.contains(plus(low, [-1; 2])) && self.thin.contains(plus(high, [1; 2]));
@@ -56,7 +60,7 @@ impl Lights {
         }
         let ring = own.dilated(4).zip(&own.dilated(2), |outer, inner| outer - inner);
         let clutter = light.zip(&ring, |a, b| a * b).sum() / ring.sum() / peak;
-        let taps = Taps::centred(&light.zip(&own.dilated(1), |light, own| own * (light - 0.1 * peak)));
+        let taps = Taps::centred(&light.zip(&own.dilated(1), |light, own| own * (light - 0.67 * least)));
         let fits =
             is_whole && size[0].max(size[1]) <= reach + 11 && light.zip(&own, |a, b| a * b).peak() <= peak;
         fits.then(|| (Trail { taps, clutter }, pixels.into_iter().collect()))
@@ -69,7 +73,7 @@ pub fn near(pyramid: &Pyramid, at: At) -> Option<Taps> {
     let brightness = |a: &At, b: &At| lights.thin.at(*a).total_cmp(&lights.thin.at(*b));
     let seed = square(HALF_WIDTH).map(|step| plus(at.map(|v| v / lights.step), step)).max_by(brightness)?;
     let around =
-        lights.thin.region(seed, FAINTEST * lights.thin.at(seed), LARGEST as i32).unwrap_or(vec![seed]);
+        lights.thin.region(seed, FAINTEST[0] * lights.thin.at(seed), LARGEST as i32).unwrap_or(vec![seed]);
     let summit = around.into_iter().max_by(brightness).filter(|&at| lights.thin.at(at) > 0.02)?;
     Some(lights.trail(summit)?.0.taps.scaled(lights.step as f32))
 }

@@ -1,10 +1,10 @@
 //! What kernels need to know about the device that they are written for.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use wgpu::{CooperativeMatrixProperties, CooperativeScalarType, DeviceType, Features, Limits};
 
 /// The arithmetic of the networks' convolution layers. Solver steps are always f32.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]

@@ -23,7 +23,7 @@ pub struct Observation<'g> {
     pub rough: Tensor<'g>,
     /// Divides the noise level, however a method comes by it.
     pub strength: Tensor<'g>,
-    /// For a tile, those of the whole image.
+    /// The whole image's, of which this may be a tile. In training they are each crop's own.
     pub moments: Option<Moments<'g>>,
 }
 

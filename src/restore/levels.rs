@@ -1,7 +1,10 @@
 //! What an image's values say of it as a whole: its range, where it clips, whether it is rough.
 
-use super::{Fidelity, Options, White};
-use crate::{Image, Psf};
+use serde::{Deserialize, Serialize};
+
+use super::digest::Digest;
+use super::{Fidelity, Options};
+use crate::Psf;
 
 // A camera smooths its noise, which then measures low, and a rough PSF's errors act as noise too.
 // These are the least noise of a rough image, as shares of its range.
@@ -12,6 +15,7 @@ const ROUGH_NOISE: f32 = 0.002;
 /// More for the classical methods, which have no other way to allow for roughness.
 const CLASSICAL_ALLOWANCE: f32 = 0.004;
 
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Levels {
     pub black: f32,
     /// The level that the methods see as 0, and the span above it that they see as 1.
@@ -30,11 +34,11 @@ pub struct Levels {
 }
 
 impl Levels {
-    pub fn of(image: &Image, psf: &Psf, options: &Options) -> Self {
-        let encoding = image.encoding;
-        let (least, most) = extremes(image);
+    pub fn of(digest: &Digest, psf: &Psf, options: &Options) -> Self {
+        let encoding = digest.encoding;
+        let (least, most) = digest.extremes.span();
         let black = options.black.or(encoding.black.filter(|&black| black < most)).unwrap_or(0.0);
-        let white = white(image, (least, most), options).filter(|&white| white > black);
+        let white = digest.extremes.white(&encoding, options.white).filter(|&white| white > black);
 
         // Floats of about 1 are taken to end there. Values that fill little of their nominal
         // range get one of their own, with room for points to sharpen into.
@@ -61,7 +65,10 @@ impl Levels {
             fidelity => fidelity == Fidelity::Rough,
         };
         let rounding = if encoding.rounded { 12f32.sqrt().recip() / range } else { 0.0 };
-        let moments = moments(image, zero, range);
+        let moments = Vec::from_iter(digest.sums.iter().map(|&[count, mean, squares]| {
+            let (zero, range) = (f64::from(zero), f64::from(range));
+            [(mean - zero) / range, squares / count.max(1.0) / (range * range)].map(|moment| moment as f32)
+        }));
         // Linear data can be mostly dark, so there the picture's own contrast sets the scale.
         let contrast = moments.iter().map(|[_, variance]| variance).sum::<f32>() / moments.len() as f32;
         let scale = match encoding.full_scale {
@@ -94,54 +101,4 @@ impl Levels {
     pub fn mean(&self) -> f32 {
         self.moments.iter().map(|[mean, _]| mean).sum::<f32>() / self.moments.len() as f32
     }
-}
-
-pub fn extremes(image: &Image) -> (f32, f32) {
-    image
-        .samples()
-        .iter()
-        .filter(|v| v.is_finite())
-        .fold((f32::MAX, f32::MIN), |(least, most), &v| (least.min(v), most.max(v)))
-}
-
-/// The level at which an image clips.
-pub fn white(image: &Image, (least, most): (f32, f32), options: &Options) -> Option<f32> {
-    let encoding = image.encoding;
-    match options.white {
-        // Only 8-bit photos are sure to use their format's whole range.
-        White::Auto if encoding.processed => encoding.full_scale,
-        White::Auto => {
-            let stated = encoding.saturation.filter(|&level| level > least && most <= 1.1 * level);
-            stated.or(piles_up(image.samples(), most).then_some(most)).or(encoding.full_scale)
-        }
-        White::None => None,
-        White::Level(level) => Some(level),
-    }
-}
-
-/// Whether far more samples have the highest value than the next one down, as after clipping.
-fn piles_up(samples: &[f32], most: f32) -> bool {
-    let next = samples.iter().copied().filter(|&v| v < most).fold(f32::MIN, f32::max);
-    let count = |value: f32| samples.iter().filter(|&&v| v == value).count();
-    let (top, below) = (count(most), count(next));
-    below > 0 && top >= 8 && top > 4 * below
-}
-
-fn moments(image: &Image, zero: f32, range: f32) -> Vec<[f32; 2]> {
-    let pixels = image.samples().chunks(image.size().channels as usize);
-    // Sums about the first pixel do not cancel on a large pedestal.
-    let (count, first) = (pixels.len() as f64, &image.samples()[..image.size().channels as usize]);
-    let mut sums = vec![[0f64; 2]; first.len()];
-    for pixel in pixels {
-        for ((sum, &value), &origin) in sums.iter_mut().zip(pixel).zip(first) {
-            let offset = f64::from(value) - f64::from(origin);
-            *sum = [sum[0] + offset, sum[1] + offset * offset];
-        }
-    }
-    let (zero, range) = (f64::from(zero), f64::from(range));
-    let finish = |([sum, squares], &origin): ([f64; 2], &f32)| {
-        let (mean, variance) = (f64::from(origin) + sum / count, squares / count - (sum / count).powi(2));
-        [((mean - zero) / range) as f32, (variance.max(0.0) / (range * range)) as f32]
-    };
-    sums.into_iter().zip(first).map(finish).collect()
 }

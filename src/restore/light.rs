@@ -1,17 +1,27 @@
-//! sRGB's tone curve, on values that keep their full scale.
+//! sRGB's tone curve, on values that keep their full scale. Values with none are linear already.
 
+use std::borrow::Cow;
+
+use super::Light;
 use crate::Image;
 
-pub fn to_linear(image: &mut Image, full_scale: f32) {
-    apply(image, full_scale, |v| if v <= 0.04045 { v / 12.92 } else { ((v + 0.055) / 1.055).powf(2.4) });
+/// The values to restore.
+pub fn to_working(image: &Image, light: Light) -> Cow<'_, Image> {
+    let mut image = Cow::Borrowed(image);
+    if let Some(full_scale) = image.encoding.full_scale.filter(|_| light == Light::Linear) {
+        apply(image.to_mut(), full_scale, |v| {
+            if v <= 0.04045 { v / 12.92 } else { ((v + 0.055) / 1.055).powf(2.4) }
+        });
+    }
+    image
 }
 
-pub fn to_display(image: &mut Image, full_scale: f32) {
-    apply(
-        image,
-        full_scale,
-        |v| if v <= 0.003_130_8 { v * 12.92 } else { 1.055 * v.powf(1.0 / 2.4) - 0.055 },
-    );
+pub fn to_stored(image: &mut Image, light: Light) {
+    if let Some(full_scale) = image.encoding.full_scale.filter(|_| light == Light::Linear) {
+        apply(image, full_scale, |v| {
+            if v <= 0.003_130_8 { v * 12.92 } else { 1.055 * v.powf(1.0 / 2.4) - 0.055 }
+        });
+    }
 }
 
 fn apply(image: &mut Image, full_scale: f32, curve: impl Fn(f32) -> f32) {

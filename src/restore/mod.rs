@@ -2,10 +2,13 @@
 
 mod blur;
 mod channels;
+mod digest;
+mod extremes;
 mod holes;
 mod levels;
 mod light;
 mod options;
+mod parts;
 mod place;
 mod points;
 mod report;
@@ -16,18 +19,19 @@ mod stage;
 mod survey;
 mod tiling;
 
-use std::borrow::Cow;
 use std::ops::ControlFlow;
 
 pub use blur::blur;
-pub(crate) use levels::{extremes, white};
+pub use digest::Digest;
+pub(crate) use extremes::Extremes;
 #[cfg(feature = "cli")]
 pub use options::parse_bytes;
 pub use options::{Boundary, Fidelity, Light, Options, White};
+pub use parts::Statistics;
 use points::Points;
 pub use report::{NoiseSource, Report, Restored};
 use sky::Sky;
-use solver::{Budget, Scene};
+use solver::Budget;
 use stage::Stage;
 
 use crate::error::ensure;
@@ -63,7 +67,7 @@ impl Restorer {
         ensure!((1..=most).contains(&side), "a PSF's side must be from 1 to {most} pixels, not {side}");
         let mut options = options.clone();
         options.weights = options.weights.or_else(|| Weights::built_in(options.method));
-        let budget = options.memory.unwrap_or(context.target(options.precision).default_budget);
+        let budget = options.budget(context);
         // The rest is for bright points, whose plan is made only for an image that has some.
         let share = if options.single_layer { budget } else { budget - budget / 8 };
         let stage =
@@ -95,6 +99,36 @@ impl Restorer {
         psf: &Psf,
         mut progress: impl Progress,
     ) -> Result<Restored> {
+        self.ensure_prepared_for(image, psf)?;
+        let channels = psf.channels();
+        let (mut parts, mut reports) = (Vec::new(), Vec::new());
+        for (index, (part, psf)) in channels::split(image, psf).enumerate() {
+            let restored = self
+                .solve(&part, &psf, None, &mut |share| progress((index as f32 + share) / channels as f32))
+                .await?;
+            parts.push(restored.image);
+            reports.push(restored.report);
+        }
+        let unseen = reports.iter().map(|report| report.unseen).sum();
+        Ok(Restored { image: channels::join(parts)?, report: Report { unseen, ..reports.remove(0) } })
+    }
+
+    /// Restores a part of a larger image with that image's settings. Cut it out with
+    /// [`Statistics::overlap`] to spare on each side, and drop that from the result.
+    ///
+    /// # Errors
+    ///
+    /// As for [`Self::run`], or if the statistics are of other channels.
+    pub async fn run_part(&mut self, part: &Image, psf: &Psf, whole: &Statistics) -> Result<Restored> {
+        self.ensure_prepared_for(part, psf)?;
+        ensure!(
+            psf.channels() == 1 && whole.measures.levels.moments.len() == part.size().channels as usize,
+            "a part needs one PSF, and the channels of the image that was measured"
+        );
+        self.solve(part, psf, Some(whole), &mut |_| ControlFlow::Continue(())).await
+    }
+
+    fn ensure_prepared_for(&self, image: &Image, psf: &Psf) -> Result<()> {
         let (size, prepared, PsfSize { side, channels }) = (image.size(), self.size, self.psf_size);
         ensure!(
             size == prepared,
@@ -110,90 +144,63 @@ impl Restorer {
             "the PSF has {} channels, but the restorer is for {channels}; prepare it with this PSF",
             psf.channels()
         );
-
-        let (mut parts, mut reports) = (Vec::new(), Vec::new());
-        for (index, (part, psf)) in channels::split(image, psf).enumerate() {
-            let restored = self
-                .run_part(&part, &psf, &mut |share| progress((index as f32 + share) / channels as f32))
-                .await?;
-            parts.push(restored.image);
-            reports.push(restored.report);
-        }
-        let unseen = reports.iter().map(|report| report.unseen).sum();
-        Ok(Restored { image: channels::join(parts)?, report: Report { unseen, ..reports.remove(0) } })
+        Ok(())
     }
 
-    async fn run_part(
+    /// With one PSF: the method, and round it what keeps stars and beads from ringing.
+    async fn solve(
         &mut self,
         original: &Image,
         psf: &Psf,
-        progress: &mut impl Progress,
-    ) -> Result<Restored> {
-        // Values with no full scale are linear already.
-        let full_scale = original.encoding.full_scale.filter(|_| self.stage.options.light == Light::Linear);
-        let mut image = Cow::Borrowed(original);
-        if let Some(full_scale) = full_scale {
-            light::to_linear(image.to_mut(), full_scale);
-        }
-        let filled = holes::Filled::new(&image);
-        ensure_psf_fits(filled.scene().image, psf)?;
-        let mut restored = match self.stage.options.single_layer || image.encoding.processed {
-            true => self.stage.run(filled.scene(), psf, progress).await?,
-            false => self.run_linear(filled.scene(), psf, progress).await?,
-        };
-        if let Some(full_scale) = full_scale {
-            light::to_display(&mut restored.image, full_scale);
-        }
-        restored.report.unseen = holes::reopen(&mut restored.image, original);
-        Ok(restored)
-    }
-
-    /// The method, and what keeps stars and beads from ringing.
-    async fn run_linear(
-        &mut self,
-        scene: Scene<'_>,
-        psf: &Psf,
-        progress: &mut impl Progress,
-    ) -> Result<Restored> {
-        let budget = Budget { bytes: self.budget, spent: self.stage.cost().peak_memory };
-        let mut restored = match Points::find(scene.image) {
-            Some(points) => self.run_layers(points, (scene, psf), budget, progress).await?,
-            None => self.stage.run(scene, psf, progress).await?,
-        };
-        if let Some(sky) = Sky::find(scene.image, psf) {
-            sky.fill_rings(&mut restored.image, scene.image);
-            if restored.report.fidelity == Fidelity::Rough {
-                let boundary = self.stage.options.boundary;
-                restored.image =
-                    blur::within(&self.context, &restored.image, &sky.resolution()?, boundary, budget)
-                        .await?;
-            }
-        }
-        Ok(restored)
-    }
-
-    async fn run_layers(
-        &mut self,
-        points: Points,
-        (scene, psf): (Scene<'_>, &Psf),
-        budget: Budget,
+        whole: Option<&Statistics>,
         progress: &mut impl Progress,
     ) -> Result<Restored> {
         /// About the share of the time that fitting points takes.
         const POINTS: f32 = 0.2;
-        let mut fitting = |share| progress(POINTS * share);
-        let (layer, rest) =
-            points.separate(&self.context, (scene, psf), (&self.stage.options, budget), &mut fitting).await?;
-        let mut progress = |share| progress(POINTS + (1.0 - POINTS) * share);
-        let mut restored = self.stage.run(holes::Filled::new(&rest).scene(), psf, &mut progress).await?;
-        restored
-            .image
-            .samples_mut()
-            .iter_mut()
-            .zip(layer.samples())
-            .for_each(|(sample, point)| *sample += point);
-        restored.report.points_apart = true;
-        Ok(restored)
+        let (context, options) = (&self.context, &self.stage.options.clone());
+        let budget = Budget { bytes: self.budget, spent: self.stage.cost().peak_memory };
+        let image = light::to_working(original, options.light);
+        let (filled, digest) = (holes::Filled::new(&image), Digest::of(&image, psf));
+        let (points, sky) = match whole {
+            Some(whole) => (whole.points, whole.sky),
+            None => ensure_psf_fits(&digest, psf)
+                .map(|()| (Points::find(&digest, options), Sky::find(&digest, psf, options)))?,
+        };
+
+        let (mut layers, mut fitting) = (None, |share| progress(POINTS * share));
+        if let Some(points) = points {
+            layers =
+                Some(points.separate(context, (filled.scene(), psf), (options, budget), &mut fitting).await?);
+        }
+        let measures = match (whole, &layers) {
+            (Some(whole), _) => whole.measures.clone(),
+            (None, Some((_, rest))) => self.stage.measure(&Digest::of(rest, psf), psf).await?,
+            (None, None) => self.stage.measure(&digest, psf).await?,
+        };
+        let Restored { mut image, mut report } = match layers {
+            None => self.stage.run(filled.scene(), psf, measures, progress).await?,
+            Some((layer, rest)) => {
+                let mut progress = |share| progress(POINTS + (1.0 - POINTS) * share);
+                let mut restored =
+                    self.stage.run(holes::Filled::new(&rest).scene(), psf, measures, &mut progress).await?;
+                restored
+                    .image
+                    .samples_mut()
+                    .iter_mut()
+                    .zip(layer.samples())
+                    .for_each(|(sample, point)| *sample += point);
+                restored
+            }
+        };
+        if let Some(sky) = sky {
+            sky.fill_rings(&mut image, filled.scene().image);
+            if report.fidelity == Fidelity::Rough {
+                image = blur::within(context, &image, &sky.resolution()?, options.boundary, budget).await?;
+            }
+        }
+        light::to_stored(&mut image, options.light);
+        (report.points_apart, report.unseen) = (points.is_some(), holes::reopen(&mut image, original));
+        Ok(Restored { image, report })
     }
 
     /// What one run costs on the device. The measuring of noise counts only towards the memory.
@@ -215,10 +222,10 @@ impl Restorer {
 }
 
 /// Any PSF will do for an image of one colour, which comes back as it is.
-fn ensure_psf_fits(image: &Image, psf: &Psf) -> Result<()> {
-    let Size { width, height, .. } = image.size();
+fn ensure_psf_fits(digest: &Digest, psf: &Psf) -> Result<()> {
+    let Size { width, height, .. } = digest.whole;
     ensure!(
-        psf.width() <= width || psf.height() <= height || image.is_of_one_colour(),
+        psf.width() <= width || psf.height() <= height || digest.is_of_one_colour(),
         "the PSF ({}x{}) is larger than the image ({width}x{height}), which leaves too little to restore from; \
          check that the two are not swapped, or crop the PSF",
         psf.width(),

@@ -2,13 +2,13 @@
 
 use std::str::FromStr;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::error::ensure;
-use crate::{Error, Method, Precision, Result, Weights};
+use crate::{Context, Error, Method, Precision, Result, Weights};
 
 /// What lies beyond the image's edges.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
 #[serde(rename_all = "kebab-case")]
 pub enum Boundary {
@@ -20,7 +20,7 @@ pub enum Boundary {
 }
 
 /// How far the image can be trusted to be a scene, blurred by the PSF, plus noise.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
 #[serde(rename_all = "kebab-case")]
 pub enum Fidelity {
@@ -34,7 +34,7 @@ pub enum Fidelity {
 }
 
 /// The values to restore, for an image with a display's tone curve.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
 #[serde(rename_all = "kebab-case")]
 pub enum Light {
@@ -46,7 +46,8 @@ pub enum Light {
 }
 
 /// The level at which the sensor clips.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
 pub enum White {
     /// Found from the image.
     #[default]
@@ -54,6 +55,7 @@ pub enum White {
     /// Nothing is clipped.
     None,
     /// This level, in the image's units.
+    #[serde(untagged)]
     Level(f32),
 }
 
@@ -79,7 +81,8 @@ impl FromStr for White {
 /// options.method = unsmear::Method::Tv;
 /// options.noise = Some(2.0);
 /// ```
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
 #[cfg_attr(feature = "cli", derive(clap::Args), command(about = None, long_about = None))]
 #[non_exhaustive]
 pub struct Options {
@@ -124,6 +127,7 @@ pub struct Options {
     pub iterations: Option<u32>,
     /// A network's weights, in place of the built-in ones.
     #[cfg_attr(feature = "cli", arg(skip))]
+    #[serde(skip)]
     pub weights: Option<Weights>,
     /// The bytes of device memory to stay within, such as 512MiB; a larger job goes in tiles. By
     /// default 2 GiB on a discrete GPU, else 1 GiB.
@@ -163,6 +167,10 @@ impl Default for Options {
 }
 
 impl Options {
+    pub(super) fn budget(&self, context: &Context) -> u64 {
+        self.memory.unwrap_or(context.target(self.precision).default_budget)
+    }
+
     /// Checks that each setting is in range and means something to the method.
     ///
     /// # Errors

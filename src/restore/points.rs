@@ -4,11 +4,15 @@
 //! the sky. So they are fitted first, as a layer that cannot be negative, and taken out. The method
 //! restores what is left, at that picture's own contrast, and the layer is added back.
 
+use serde::{Deserialize, Serialize};
+
+use super::digest::Digest;
 use super::solver::{Budget, Canvas, Recording, Scene, Solver};
 use super::tiling::Request;
-use super::{Options, blur, levels};
+use super::{Options, blur};
 use crate::graph::Shape;
 use crate::methods::{Iterations, Observation, richardson_lucy};
+use crate::plane::quantile;
 use crate::{Context, Image, Method, Precision, Progress, Psf, Result};
 
 // In units of the image's spread: the span from its 10th to its 90th percentile.
@@ -20,28 +24,30 @@ const ITERATIONS: u32 = 24;
 const MOST_SAMPLES: usize = 100_000;
 
 /// Where an image's points begin.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Points {
     median: f32,
     /// The threshold, above the median.
     height: f32,
-    /// The image's least and greatest samples.
-    extremes: (f32, f32),
+    white: Option<f32>,
 }
 
 impl Points {
-    pub fn find(image: &Image) -> Option<Self> {
-        let samples = image.samples();
+    pub fn find(digest: &Digest, options: &Options) -> Option<Self> {
+        if options.single_layer || digest.encoding.processed {
+            return None;
+        }
+        let mosaic = digest.mosaic();
         // One more than a multiple of 12, the stride visits up to four channels evenly.
-        let stride = samples.len() / MOST_SAMPLES / 12 * 12 + 1;
-        let mut some = Vec::from_iter(samples.iter().copied().step_by(stride));
-        let [low, median, high] = [1, 5, 9].map(|tenths| {
-            let rank = some.len() * tenths / 10;
-            *some.select_nth_unstable_by(rank, f32::total_cmp).1
-        });
-        let (spread, extremes) = (high - low, levels::extremes(image));
-        let has_points = spread > 0.0 && extremes.1 > median + BRIGHTEST * spread;
-        has_points.then_some(Self { median, height: THRESHOLD * spread, extremes })
+        let some =
+            mosaic.samples().iter().copied().step_by(mosaic.samples().len() / MOST_SAMPLES / 12 * 12 + 1);
+        let [low, median, high] =
+            [0.1, 0.5, 0.9].map(|share| quantile(some.clone().filter(|v| v.is_finite()), share));
+        let (spread, height) = (high - low, THRESHOLD * (high - low));
+        let white =
+            digest.extremes.white(&digest.encoding, options.white).filter(|&white| white > median + height);
+        let has_points = spread > 0.0 && digest.extremes.span().1 > median + BRIGHTEST * spread;
+        has_points.then_some(Self { median, height, white })
     }
 
     /// The layer, and the image without its light. There, the points' cores are NaN: their own
@@ -57,10 +63,11 @@ impl Points {
             Request::restoring(Method::RichardsonLucy, scene.image.size(), options.boundary, psf.side());
         let mut solver =
             Solver::new(context, context.target(Precision::F32), request, budget, 3, record).await?;
-        let white = levels::white(scene.image, self.extremes, options)
-            .filter(|&white| white > self.median + self.height);
-        let scalars =
-            vec![self.median, self.height, white.map_or(0.0, |white| self.height / (white - self.median))];
+        let scalars = vec![
+            self.median,
+            self.height,
+            self.white.map_or(0.0, |white| self.height / (white - self.median)),
+        ];
         let (layer, _) = solver.run(scene, psf, |_| scalars.clone(), progress).await?;
         drop(solver);
 

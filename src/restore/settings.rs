@@ -4,7 +4,7 @@ use super::levels::Levels;
 use super::solver::{Canvas, Recording};
 use super::survey::Findings;
 use super::{Boundary, NoiseSource, Options};
-use crate::graph::{Shape, Tensor};
+use crate::graph::Tensor;
 use crate::methods::{self, Iterations, Moments, Observation, Parameters, richardson_lucy, tv, wiener};
 use crate::{Encoding, Method};
 
@@ -58,14 +58,6 @@ settings! {
     iterations,
     /// The whole image's moments, for the channels at hand.
     red_mean, green_mean, blue_mean, variance,
-}
-
-/// Whether the image has to be measured before these options can restore it.
-pub fn needs_survey(options: &Options) -> bool {
-    match options.method {
-        Method::Unified => options.noise.is_none() && options.gain.is_none(),
-        method => !method.is_network(),
-    }
 }
 
 /// The noise's variance is `(value - black) / gain + sigma²`, in the image's units.
@@ -199,18 +191,8 @@ pub fn record<'g>(options: &Options, canvas: Canvas<'g>) -> Recording<'g> {
     } else {
         own
     });
-    let moments = canvas.tiled.then(|| {
-        let only = |channel| {
-            graph.constant(
-                Shape::SCALAR.with_channels(3),
-                Vec::from_iter((0..3).map(|c| f32::from(c == channel))),
-            )
-        };
-        Moments {
-            mean: set.red_mean * only(0) + set.green_mean * only(1) + set.blue_mean * only(2),
-            variance: set.variance,
-        }
-    });
+    let mean = Tensor::join(&[set.red_mean, set.green_mean, set.blue_mean]);
+    let moments = Some(Moments { mean, variance: set.variance });
     let obs = Observation {
         y,
         seen: canvas.seen,

@@ -1,6 +1,10 @@
 //! Linear pictures of points on a ground, such as stars or beads. There, whatever falls below the
 //! ground beside a point is a ring, not the scene.
 
+use serde::{Deserialize, Serialize};
+
+use super::Options;
+use super::digest::Digest;
 use crate::plane::Plane;
 use crate::{Image, Psf, PsfShape, Result};
 
@@ -9,25 +13,44 @@ const LEAST_SKEW: f64 = 2.0;
 /// A point stands this many deviations of the noise above the ground.
 const POINT_HEIGHT: f32 = 16.0;
 
-pub struct Sky {
-    /// The FWHM of a Gaussian as concentrated as the PSF.
-    width: f32,
-}
+/// The count, and the sums of the squares and cubes, of samples less their surroundings.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct Skew([f64; 3]);
 
-impl Sky {
-    pub fn find(image: &Image, psf: &Psf) -> Option<Self> {
-        let width = 0.664 / psf.taps().iter().map(|tap| tap * tap).sum::<f32>().sqrt();
+impl Skew {
+    pub fn of(image: &Image, psf: &Psf) -> Self {
         let (samples, size) = (image.samples(), image.size());
-        let across = (2.0 * width + 2.0) as usize * size.channels as usize;
+        let across = (2.0 * width(psf) + 2.0) as usize * size.channels as usize;
         let down = across * size.width as usize;
         let details = (down..samples.len().saturating_sub(down)).map(|i| {
             let around = samples[i - down] + samples[i + down] + samples[i - across] + samples[i + across];
             f64::from(samples[i] - around / 4.0)
         });
-        let count = details.len() as f64;
-        let [squares, cubes] =
-            details.fold([0.0; 2], |[squares, cubes], d| [squares + d * d, cubes + d * d * d]);
-        (cubes / count > LEAST_SKEW * (squares / count).powf(1.5)).then_some(Self { width })
+        let add =
+            |[count, squares, cubes]: [f64; 3], d: f64| [count + 1.0, squares + d * d, cubes + d * d * d];
+        Self(details.filter(|detail| detail.is_finite()).fold([0.0; 3], add))
+    }
+
+    pub fn merge(&mut self, other: Self) {
+        self.0 = std::array::from_fn(|index| self.0[index] + other.0[index]);
+    }
+}
+
+/// The FWHM of a Gaussian as concentrated as the PSF.
+fn width(psf: &Psf) -> f32 {
+    0.664 / psf.taps().iter().map(|tap| tap * tap).sum::<f32>().sqrt()
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Sky {
+    width: f32,
+}
+
+impl Sky {
+    pub fn find(digest: &Digest, psf: &Psf, options: &Options) -> Option<Self> {
+        let Skew([count, squares, cubes]) = digest.skew;
+        let is_sky = cubes / count > LEAST_SKEW * (squares / count).powf(1.5);
+        (is_sky && !options.single_layer).then(|| Self { width: width(psf) })
     }
 
     /// Raises the result to the ground wherever a point is near.

@@ -27,8 +27,6 @@ pub struct Canvas<'g> {
     pub psf: Tensor<'g>,
     /// A channel for each number that the host sets before a run.
     pub scalars: Tensor<'g>,
-    /// Whether the image has other tiles.
-    pub tiled: bool,
 }
 
 /// What it returns: the result on the canvas, and a number for the host to read.
@@ -225,7 +223,7 @@ fn compile(
     let known = graph.input(tile.shape().with_channels(1), Layout::Planes);
     let seen = known.pad(corner, canvas, Border::Zero);
     let samples = tile.pad(corner, canvas, Border::Nearest);
-    let (result, number) = record(Canvas { samples, seen, psf, scalars, tiled: tiling.count() > 1 });
+    let (result, number) = record(Canvas { samples, seen, psf, scalars });
     let outputs = [result.crop(corner, frame).output(Layout::Interleaved), number.output(Layout::Planes)];
     let ops::Compiled { program, storage } = ops::compile(&graph, target, Program::default());
     (program, [tile, psf, scalars, known].map(|input| storage[&input.id()]), outputs.map(|id| storage[&id]))

@@ -1,9 +1,9 @@
 //! One method with one PSF: measure the image, choose the settings, and solve.
 
-use super::levels::Levels;
+use super::digest::Digest;
 use super::settings::{self, Noise, Settings};
 use super::solver::{Budget, Scene, Solver};
-use super::survey::Survey;
+use super::survey::{Measures, Survey};
 use super::tiling::Request;
 use super::{Fidelity, Options, Report, Restored};
 use crate::{Context, Cost, Method, Progress, Psf, Result, Size, Tier};
@@ -23,10 +23,7 @@ impl Stage {
         options: Options,
         budget: u64,
     ) -> Result<Self> {
-        let survey = match settings::needs_survey(&options) {
-            true => Some(Survey::new(context, size).await?),
-            false => None,
-        };
+        let survey = Survey::if_needed(context, size, &options).await?;
         let target = context.target(options.precision);
         let request = Request::restoring(options.method, size, options.boundary, psf_side);
         let budget = Budget { bytes: budget, spent: survey.as_ref().map_or(0, Survey::peak_memory) };
@@ -42,22 +39,18 @@ impl Stage {
         Cost { peak_memory: cost.peak_memory + self.survey.as_ref().map_or(0, Survey::peak_memory), ..cost }
     }
 
+    pub async fn measure(&mut self, digest: &Digest, psf: &Psf) -> Result<Measures> {
+        Measures::of(digest, self.survey.as_mut(), psf, &self.options).await
+    }
+
     pub async fn run(
         &mut self,
         scene: Scene<'_>,
         psf: &Psf,
+        measures: Measures,
         progress: &mut impl Progress,
     ) -> Result<Restored> {
-        let mut levels = Levels::of(scene.image, psf, &self.options);
-        // No PSF changes an image of one colour, whereas a network may.
-        let is_flat = scene.image.is_of_one_colour();
-        let findings = match &mut self.survey {
-            Some(survey) if !is_flat => Some(survey.run(scene, psf, &levels).await?),
-            _ => None,
-        };
-        // Whatever smoothed the noise has processed the image.
-        levels.rough |=
-            self.options.fidelity == Fidelity::Auto && findings.is_some_and(|found| found.noise_is_smoothed);
+        let Measures { levels, findings, is_flat } = measures;
         let noise = Noise::choose(&self.options, &levels, &scene.image.encoding, findings);
         let settings = Settings::choose(&self.options, &levels, noise, findings);
         let scalars =

@@ -2,19 +2,47 @@
 
 use std::ops::ControlFlow;
 
+use serde::{Deserialize, Serialize};
+
+use super::digest::{Digest, PATCH, Patches};
+use super::holes::Filled;
 use super::levels::Levels;
-use super::solver::Scene;
+use super::{Fidelity, Options};
 use crate::gpu::{Plan, Program, Storage};
 use crate::graph::{Border, Graph, Layout, Shape};
 use crate::methods::noise::{self, Probe};
-use crate::{Context, Image, Precision, Psf, Result, Size, ops};
+use crate::{Context, Image, Method, Precision, Psf, Result, Size, ops};
 
-const PATCH: u32 = 256;
-const MOST_PATCHES_ACROSS: u32 = 3;
-const MOST_CHANNELS: u32 = 4;
+/// What a method's settings are chosen from.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Measures {
+    pub levels: Levels,
+    pub findings: Option<Findings>,
+    /// No PSF changes an image of one colour, whereas a network may.
+    pub is_flat: bool,
+}
+
+impl Measures {
+    pub async fn of(
+        digest: &Digest,
+        survey: Option<&mut Survey>,
+        psf: &Psf,
+        options: &Options,
+    ) -> Result<Self> {
+        let (mut levels, is_flat) = (Levels::of(digest, psf, options), digest.is_of_one_colour());
+        let findings = match survey {
+            Some(survey) if !is_flat => Some(survey.run(&digest.mosaic(), psf, &levels).await?),
+            _ => None,
+        };
+        // Whatever smoothed the noise has processed the image.
+        levels.rough |=
+            options.fidelity == Fidelity::Auto && findings.is_some_and(|found| found.noise_is_smoothed);
+        Ok(Self { levels, findings, is_flat })
+    }
+}
 
 /// In the methods' units.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Findings {
     pub shot: f32,
     pub read: f32,
@@ -30,27 +58,32 @@ pub struct Survey {
     /// The patches, which of their samples were seen, one over the white level, and the probe.
     inputs: [Storage; 7],
     outputs: [Storage; 4],
-    /// The channel, top and left of each patch.
+    /// The channel, top and left of each patch of the mosaic.
     patches: Vec<[usize; 3]>,
     extent: [u32; 2],
     probe: Option<(Psf, Probe)>,
 }
 
 impl Survey {
-    pub async fn new(context: &Context, size: Size) -> Result<Self> {
-        let extent = [size.height.min(PATCH), size.width.min(PATCH)];
-        // The middles of up to `most` equal parts.
-        let spread = |len: u32, extent: u32, most: u32| {
-            let count = ((len + extent / 2) / extent).min(most) as usize;
-            (0..count).map(move |index| (len - extent) as usize * (2 * index + 1) / (2 * count))
+    /// `None` if these options need no measurement.
+    pub async fn if_needed(context: &Context, size: Size, options: &Options) -> Result<Option<Self>> {
+        let is_needed = match options.method {
+            Method::Unified => options.noise.is_none() && options.gain.is_none(),
+            method => !method.is_network(),
         };
+        Ok(if is_needed { Some(Self::new(context, size).await?) } else { None })
+    }
+
+    async fn new(context: &Context, size: Size) -> Result<Self> {
+        let Patches { channels, tops, lefts, extent } = Patches::of(size);
         let mut patches = Vec::new();
-        for channel in spread(size.channels + 1, 1, size.channels.min(MOST_CHANNELS)) {
-            for top in spread(size.height, extent[0], MOST_PATCHES_ACROSS) {
-                patches.extend(
-                    spread(size.width, extent[1], MOST_PATCHES_ACROSS).map(|left| [channel, top, left]),
-                );
-            }
+        for (channel, row) in
+            (0..channels.len()).flat_map(|channel| (0..tops.len()).map(move |row| (channel, row)))
+        {
+            patches.extend(
+                (0..lefts.len())
+                    .map(|column| [channel, row * extent[0] as usize, column * extent[1] as usize]),
+            );
         }
 
         let (compiled, inputs, outputs) = {
@@ -95,13 +128,13 @@ impl Survey {
         self.plan.cost().peak_memory
     }
 
-    pub async fn run(&mut self, scene: Scene<'_>, psf: &Psf, levels: &Levels) -> Result<Findings> {
+    async fn run(&mut self, mosaic: &Image, psf: &Psf, levels: &Levels) -> Result<Findings> {
         let reach = (f64::from(self.extent[0].min(self.extent[1])) / 12.0).clamp(1.0, 8.0);
         let cached = self.probe.take().filter(|(earlier, _)| earlier == psf);
         let (_, probe) = self.probe.insert(cached.unwrap_or_else(|| (psf.clone(), Probe::new(psf, reach))));
 
         let (channels, [height, width]) =
-            (scene.image.size().channels as usize, self.extent.map(|len| len as usize));
+            (mosaic.size().channels as usize, self.extent.map(|len| len as usize));
         let cut = |image: &Image, convert: &dyn Fn(f32) -> f32| {
             let mut samples = Vec::with_capacity(self.patches.len() * height * width);
             for &[channel, top, left] in &self.patches {
@@ -117,11 +150,8 @@ impl Survey {
             }
             samples
         };
-        let samples = cut(scene.image, &|value| (value - levels.zero) / levels.range);
-        let seen = scene.with_holes.map_or_else(
-            || vec![1.0; samples.len()],
-            |image| cut(image, &|value| f32::from(value.is_finite())),
-        );
+        let samples = cut(Filled::new(mosaic).scene().image, &|value| (value - levels.zero) / levels.range);
+        let seen = cut(mosaic, &|value| f32::from(value.is_finite()));
         let values: [&[f32]; 7] = [
             &samples,
             &seen,

@@ -6,7 +6,7 @@ use crate::{Method, Size, ops};
 /// The least unseen margin round a frame: the networks were trained with this one.
 const LEAST_MARGIN: u32 = 16;
 /// The networks halve their input three times, so tiles start on this grid to agree.
-const ALIGNMENT: u32 = 8;
+pub const ALIGNMENT: u32 = 8;
 /// Neighbouring tiles fade into each other over this many pixels.
 pub const BLEND: u32 = 32;
 
@@ -70,18 +70,22 @@ pub struct Request {
 }
 
 impl Request {
-    /// With the overlap that restoring needs: its reach fades with distance, and grows with the PSF.
     pub fn restoring(method: Method, size: Size, boundary: Boundary, psf_side: u32) -> Self {
+        let gap = if method == Method::Wiener { 16 } else { 0 };
+        Self { size, boundary, psf_side, overlap: Self::overlap(method, psf_side), gap }
+    }
+
+    /// A method's reach fades with distance, and grows with the PSF.
+    pub fn overlap(method: Method, psf_side: u32) -> u32 {
         let reach = (2 * psf_side).clamp(64, 64 + psf_side).next_multiple_of(ALIGNMENT);
-        let (overlap, gap) = match method {
+        match method {
             // These reduce over each tile, so no overlap would make theirs agree exactly.
-            Method::Irestnet => (3 * psf_side.max(BLEND) / 4, 0),
-            Method::Nbdn => (psf_side.max(BLEND), 0),
+            Method::Irestnet => 3 * psf_side.max(BLEND) / 4,
+            Method::Nbdn => psf_side.max(BLEND),
             // A linear filter's ripples carry far.
-            Method::Wiener => (reach + 32, 16),
-            _ => (reach, 0),
-        };
-        Self { size, boundary, psf_side, overlap, gap }
+            Method::Wiener => reach + 32,
+            _ => reach,
+        }
     }
 }
 

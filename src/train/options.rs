@@ -34,7 +34,8 @@ pub enum Optimizer {
 }
 
 /// How to train. By default `unified` is fine-tuned for five minutes, on random PSFs.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
 #[cfg_attr(feature = "cli", derive(clap::Args), group(id = "training"))]
 #[non_exhaustive]
 pub struct Options {
@@ -88,15 +89,19 @@ pub struct Options {
     pub precision: Precision,
     /// For `nbdn`. If it changes nothing, that of the first weights holds.
     #[cfg_attr(feature = "cli", command(flatten))]
+    #[serde(skip)]
     pub ablation: Ablation,
     /// The PSFs to adapt to, one at random for each crop. With none, they are random shakes and optics.
     #[cfg_attr(feature = "cli", arg(skip))]
+    #[serde(skip)]
     pub psfs: Vec<Psf>,
     /// Weights to start from, in place of the built-in ones.
     #[cfg_attr(feature = "cli", arg(skip))]
+    #[serde(skip)]
     pub init: Option<Weights>,
     /// A run to go on with. Its pictures and its other options must be the same.
     #[cfg_attr(feature = "cli", arg(skip))]
+    #[serde(skip)]
     pub resume: Option<Checkpoint>,
 }
 

@@ -1,0 +1,111 @@
+//! Images, PSFs and options between Python and the library. Settings and reports cross as JSON.
+
+use numpy::{IntoPyArray, PyArray3, PyArrayMethods, PyReadonlyArray3, PyUntypedArrayMethods};
+use pyo3::exceptions::PyValueError;
+use pyo3::prelude::*;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use unsmear::{Encoding, Image, PsfShape, Size, Weights};
+
+use crate::job::exception;
+
+/// Contiguous `[height, width, channels]`, and if they were whole numbers, their type's greatest.
+#[derive(FromPyObject)]
+pub struct Samples<'py>(PyReadonlyArray3<'py, f32>, Option<f32>);
+
+pub type Array<'py> = Bound<'py, PyArray3<f32>>;
+
+impl Samples<'_> {
+    pub fn image(&self) -> PyResult<Image> {
+        let [height, width, channels] =
+            [0, 1, 2].map(|axis| self.0.shape()[axis].try_into().unwrap_or(u32::MAX));
+        let (size, mut encoding) = (Size { width, height, channels }, Encoding::default());
+        size.samples().map_err(exception)?;
+        match self.1 {
+            Some(255.0) => encoding = Encoding::PHOTO,
+            greatest => {
+                (encoding.rounded, encoding.full_scale) =
+                    (greatest.is_some(), greatest.filter(|&top| top == 65535.0))
+            }
+        }
+        Ok(Image::new(size, self.0.to_vec()?).map_err(exception)?.with_encoding(encoding))
+    }
+}
+
+pub fn array(py: Python<'_>, image: Image) -> PyResult<Array<'_>> {
+    let Size { width, height, channels } = image.size();
+    image.into_samples().into_pyarray(py).reshape([height, width, channels].map(|len| len as usize))
+}
+
+pub fn from_json<T: DeserializeOwned>(text: &str) -> PyResult<T> {
+    // By way of a value, the message has no line and column.
+    serde_json::from_str(text)
+        .and_then(serde_json::from_value)
+        .map_err(|error| PyValueError::new_err(error.to_string()))
+}
+
+pub fn to_json(value: &impl Serialize) -> String {
+    serde_json::to_string(value).expect("our reports have string keys")
+}
+
+pub fn weights(bytes: Option<&[u8]>) -> PyResult<Option<Weights>> {
+    let unusable = |error| PyValueError::new_err(format!("cannot use those weights: {error}"));
+    bytes.map(Weights::from_safetensors).transpose().map_err(unusable)
+}
+
+#[pyclass(frozen, module = "unsmear._core")]
+pub struct Options(pub unsmear::Options);
+
+#[pymethods]
+impl Options {
+    #[new]
+    fn new(json: &str, network: Option<&[u8]>) -> PyResult<Self> {
+        let mut options: unsmear::Options = from_json(json)?;
+        options.weights = weights(network)?;
+        options.validate().map_err(exception)?;
+        Ok(Self(options))
+    }
+}
+
+#[pyclass(frozen, module = "unsmear._core")]
+pub struct Psf(pub unsmear::Psf);
+
+#[pymethods]
+impl Psf {
+    /// Taps as they are, with a PSF for each channel.
+    #[new]
+    fn new(taps: PyReadonlyArray3<'_, f32>, rough: bool) -> PyResult<Self> {
+        let taps = taps.as_array();
+        let (height, width, _) = taps.dim();
+        let planes =
+            taps.axis_iter(numpy::ndarray::Axis(2)).map(|plane| Vec::from_iter(plane.iter().copied()));
+        let each = planes.map(|plane| unsmear::Psf::from_taps(width as u32, height as u32, &plane));
+        let mut psf = each
+            .collect::<Result<Vec<_>, _>>()
+            .and_then(|each| unsmear::Psf::per_channel(&each))
+            .map_err(exception)?;
+        psf.rough = rough;
+        Ok(Self(psf))
+    }
+
+    #[staticmethod]
+    fn of_shape(spec: &str) -> PyResult<Self> {
+        spec.parse().and_then(PsfShape::to_psf).map(Self).map_err(exception)
+    }
+
+    #[staticmethod]
+    fn measured(picture: Samples<'_>) -> PyResult<(Self, Vec<String>)> {
+        let (psf, notes) = unsmear::Psf::from_measured(&picture.image()?).map_err(exception)?;
+        Ok((Self(psf), notes))
+    }
+
+    /// `[channels, height, width]`
+    fn taps<'py>(&self, py: Python<'py>) -> PyResult<Array<'py>> {
+        let axes = [self.0.channels(), self.0.height(), self.0.width()].map(|len| len as usize);
+        self.0.taps().to_vec().into_pyarray(py).reshape(axes)
+    }
+
+    fn rough(&self) -> bool {
+        self.0.rough
+    }
+}

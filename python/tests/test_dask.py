@@ -1,0 +1,55 @@
+import os
+import signal
+import time
+
+import dask.array as da
+import numpy as np
+import pytest
+import zarr
+from conftest import blurred, psnr, scene
+from distributed import Client
+
+import unsmear
+
+
+def test_nothing_is_read_until_asked():
+    def unreadable(block):
+        raise AssertionError
+
+    image = da.zeros((900, 700, 3), chunks=(300, 300, 1)).map_blocks(
+        unreadable, dtype=float, meta=np.empty((0, 0, 0))
+    )
+    result = unsmear.restore(image)
+    assert (result.shape, result.dtype) == (image.shape, np.float32)
+
+
+def test_a_series_restores_frame_by_frame(pair):
+    frames = np.stack([pair[1], 100 * pair[1].T])
+    result = unsmear.restore(da.from_array(frames, (1, 50, 50)), "disk:2", "wiener", channel_axis=0).compute()
+    assert psnr(result[1] / 100, unsmear.restore(frames[1], "disk:2", "wiener") / 100) > 70
+
+
+def test_a_cluster_gives_the_whole_though_a_worker_dies(tmp_path):
+    image = blurred(scene(96, 640))
+    image[20:23, 318:322] = np.nan
+    da.from_array(image, (96, 160)).to_zarr(tmp_path / "in.zarr")
+    result = unsmear.restore(da.from_zarr(tmp_path / "in.zarr"), "disk:2")
+    with Client(n_workers=2, threads_per_worker=1, dashboard_address=None) as client:
+        names = client.run(unsmear.use_adapter, unsmear.adapters()[0])
+        assert len(names) == 2
+        victim = next(iter(client.run(os.getpid).values()))
+        writing = client.compute(result.to_zarr(tmp_path / "out.zarr", compute=False))
+        while not (writing.done() or zarr.open(tmp_path / "out.zarr").nchunks_initialized):
+            time.sleep(0.02)
+        os.kill(victim, signal.SIGKILL)
+        assert not writing.done()
+        writing.result()
+    chunked, whole = zarr.open(tmp_path / "out.zarr")[:], unsmear.restore(image, "disk:2")
+    assert np.array_equal(np.isnan(chunked), np.isnan(image))
+    print(f"chunked and whole agree to {psnr(np.nan_to_num(chunked), np.nan_to_num(whole)):.1f} dB")
+    assert psnr(np.nan_to_num(chunked), np.nan_to_num(whole)) > 50
+
+
+def test_a_wrong_option_is_refused_at_once():
+    with pytest.raises(ValueError, match="strength"):
+        unsmear.restore(da.zeros((64, 64)), "disk:2", strength=0)

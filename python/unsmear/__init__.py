@@ -1,0 +1,27 @@
+"""Image deconvolution on any GPU.
+
+>>> sharp = unsmear.restore(image, "gaussian:1.5")  # doctest: +SKIP
+"""
+
+from ._core import VERSION as __version__
+from ._device import adapters, use_adapter
+from ._options import Method, Options
+from ._psf import Estimate, Psf, estimate_psf
+from ._restore import Restorer, blur, restore
+from ._train import TrainingOptions, train
+
+__all__ = [
+    "Estimate",
+    "Method",
+    "Options",
+    "Psf",
+    "Restorer",
+    "TrainingOptions",
+    "__version__",
+    "adapters",
+    "blur",
+    "estimate_psf",
+    "restore",
+    "train",
+    "use_adapter",
+]

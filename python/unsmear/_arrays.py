@@ -1,0 +1,43 @@
+"""Between users' arrays and the library's: contiguous float32, with the channels last."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+Array = NDArray[np.float32]
+
+
+def channel_axis_of(shape: tuple[int, ...], channel_axis: int | None) -> int | None:
+    if len(shape) not in (2, 3) or (len(shape) == 2 and channel_axis is not None):
+        raise ValueError(f"an image has two axes, or three with channels, but this has the shape {shape}")
+    if len(shape) == 3 and channel_axis is None:
+        if shape[-1] > 4:
+            raise ValueError(
+                f"restoring is 2-D; say with channel_axis which axis of {shape} holds the planes"
+            )
+        return -1
+    return channel_axis
+
+
+def samples(image: ArrayLike, channel_axis: int | None) -> tuple[Array, float | None]:
+    """The values with NaN where they are masked, and the greatest of their type if they are whole."""
+    array = np.asanyarray(image)
+    if array.dtype.kind not in "buif":
+        raise TypeError(f"an image must hold real numbers, not {array.dtype}")
+    greatest = float(np.iinfo(array.dtype).max) if array.dtype.kind in "ui" else None
+    axis = channel_axis_of(array.shape, channel_axis)
+    if np.ma.isMaskedArray(array):
+        array = np.ma.filled(array.astype(np.float32), np.nan)
+    planes = array[..., None] if axis is None else np.moveaxis(array, axis, -1)
+    return np.require(planes, np.float32, ["C", "A", "E"]), greatest
+
+
+def like(image: ArrayLike, result: Array, channel_axis: int | None) -> NDArray[Any]:
+    """A result with the image's axes and mask."""
+    axis = channel_axis_of(np.shape(image), channel_axis)
+    result = result[..., 0] if axis is None else np.moveaxis(result, -1, axis)
+    if not isinstance(image, np.ma.MaskedArray):
+        return result
+    np.copyto(result, image.data, where=image.mask)
+    return np.ma.MaskedArray(result, image.mask.copy())

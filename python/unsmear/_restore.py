@@ -1,0 +1,144 @@
+"""Restoring arrays."""
+
+import json
+import threading
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, Literal, Unpack, overload
+
+from numpy.typing import ArrayLike, NDArray
+
+from . import _core
+from ._arrays import like, samples
+from ._device import device
+from ._options import Method, Options, Settings
+from ._psf import PsfLike, found, given, way_to_find
+
+if TYPE_CHECKING:
+    import dask.array
+
+Progress = Callable[[float], object]
+
+
+class Restorer:
+    """`restore` with one PSF and one set of options, for many arrays.
+
+    It keeps the device's buffers for the last shape, so a repeated call costs only the work itself.
+    """
+
+    report: dict[str, Any] | None
+    """The settings that the last call used, the automatic ones included."""
+
+    def __init__(
+        self,
+        psf: PsfLike,
+        method: Method = "unified",
+        noise: float | None = None,
+        gain: float | None = None,
+        *,
+        channel_axis: int | None = None,
+        **options: Unpack[Options],
+    ) -> None:
+        self.report = None
+        self._options = Settings.of({"method": method, "noise": noise, "gain": gain, **options}).native()
+        self._psf, self._channel_axis = given(psf, channel_axis)._native(), channel_axis
+        self._prepared: dict[tuple[int, ...], _core.Restorer] = {}
+        self._running = threading.Lock()
+
+    def __call__(self, image: ArrayLike, progress: Progress | None = None) -> NDArray[Any]:
+        values, gpu = samples(image, self._channel_axis), device()
+        with self._running:
+            if (shape := values[0].shape) not in self._prepared:
+                self._prepared.clear()
+                self._prepared[shape] = _core.Restorer(gpu, shape, self._psf, self._options)
+            result, report = self._prepared[shape].run(values, self._psf, progress)
+        self.report = json.loads(report)
+        return like(image, result, self._channel_axis)
+
+
+@overload
+def restore(
+    image: "dask.array.Array",
+    psf: PsfLike | None = ...,
+    method: Method = ...,
+    noise: float | None = ...,
+    gain: float | None = ...,
+    *,
+    channel_axis: int | None = ...,
+    **options: Unpack[Options],
+) -> "dask.array.Array": ...
+@overload
+def restore(
+    image: ArrayLike,
+    psf: PsfLike | None = ...,
+    method: Method = ...,
+    noise: float | None = ...,
+    gain: float | None = ...,
+    *,
+    channel_axis: int | None = ...,
+    progress: Progress | None = ...,
+    **options: Unpack[Options],
+) -> NDArray[Any]: ...
+def restore(
+    image: Any,
+    psf: PsfLike | None = None,
+    method: Method = "unified",
+    noise: float | None = None,
+    gain: float | None = None,
+    *,
+    channel_axis: int | None = None,
+    progress: Progress | None = None,
+    **options: Unpack[Options],
+) -> Any:
+    """Deconvolves an image, and returns it as float32 in its own units, neither rounded nor clipped.
+
+    Parameters
+    ----------
+    image
+        [H, W], or three axes with channels, of any real type. NaN, infinite and masked samples count
+        as unseen, and come back as they were. A Dask array gives a Dask array, lazily.
+    psf
+        An array, a `Psf`, a shape such as "gaussian:1.5", or a way to find it as for `estimate_psf`.
+        By default it is found; if none can be, the image comes back unchanged, with a warning.
+    method
+        To measure rather than look, prefer "richardson-lucy", "tv" or "wiener" to the networks.
+    noise, gain
+        The noise's variance is value / gain + noise². With neither, both are estimated; with one,
+        the other kind is absent.
+    channel_axis
+        Which of three axes holds the channels; by default the last, if it has at most four. Three
+        channels are taken as RGB, and any other number are restored one by one.
+    progress
+        Is told the share that is done, from 0 to 1. What it raises cancels the call.
+    **options
+        See `Options`.
+
+    Raises
+    ------
+    ValueError
+        If the image, the PSF or an option cannot be used.
+    RuntimeError
+        If there is no GPU adapter, or it fails.
+    """
+    settings = {"method": method, "noise": noise, "gain": gain, **options}
+    if type(image).__module__.startswith("dask."):
+        from ._dask import restore_lazily
+
+        return restore_lazily(image, psf, settings, channel_axis)
+    Settings.of(settings).native()  # a wrong option should not have to wait for the search
+    if way := way_to_find(psf):
+        psf = found(image, way, channel_axis)
+    if psf is None:
+        return like(image, samples(image, channel_axis)[0].copy(), channel_axis)
+    return Restorer(psf, method, noise, gain, channel_axis=channel_axis, **options)(image, progress)
+
+
+def blur(
+    image: ArrayLike,
+    psf: PsfLike,
+    boundary: Literal["open", "periodic"] = "open",
+    *,
+    channel_axis: int | None = None,
+) -> NDArray[Any]:
+    """Convolves an image with a PSF. Beyond an open border the nearest pixel goes on."""
+    native, options = given(psf, channel_axis)._native(), Settings.of({"boundary": boundary}).native()
+    return like(image, _core.blur(device(), samples(image, channel_axis), native, options), channel_axis)

@@ -1,0 +1,178 @@
+//! All that the automatic settings need to know of an image, in a form that adds up over its parts.
+
+use serde::{Deserialize, Serialize};
+
+use super::extremes::Extremes;
+use super::sky::Skew;
+use super::{Options, light};
+use crate::error::ensure;
+use crate::{Encoding, Image, Psf, Result, Size};
+
+/// The side of a patch.
+pub const PATCH: u32 = 256;
+const MOST_PATCHES_ACROSS: u32 = 3;
+const MOST_CHANNELS: u32 = 4;
+
+/// What a part of an image adds to its [`Statistics`](crate::Statistics). However large the image
+/// is, a digest stays under 10 MB.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Digest {
+    pub(super) whole: Size,
+    pub(super) encoding: Encoding,
+    pub(super) extremes: Extremes,
+    pub(super) skew: Skew,
+    /// For each channel: the count, the mean, and the sum of squares about it.
+    pub(super) sums: Vec<[f64; 3]>,
+    /// Runs of the mosaic's samples, each with the index of its first.
+    runs: Vec<(usize, Vec<f32>)>,
+}
+
+/// Patches spread over an image, which stand in for it side by side as a mosaic.
+pub struct Patches {
+    pub channels: Vec<u32>,
+    pub tops: Vec<u32>,
+    pub lefts: Vec<u32>,
+    /// The height and width of each.
+    pub extent: [u32; 2],
+}
+
+impl Patches {
+    pub fn of(size: Size) -> Self {
+        let extent = [size.height.min(PATCH), size.width.min(PATCH)];
+        // The middles of up to `most` equal parts.
+        let spread = |len: u32, extent: u32, most: u32| {
+            let count = u64::from((len / extent + len % extent * 2 / extent).min(most));
+            Vec::from_iter(
+                (0..count).map(|index| (u64::from(len - extent) * (2 * index + 1) / (2 * count)) as u32),
+            )
+        };
+        Self {
+            channels: spread(size.channels + 1, 1, size.channels.min(MOST_CHANNELS)),
+            tops: spread(size.height, extent[0], MOST_PATCHES_ACROSS),
+            lefts: spread(size.width, extent[1], MOST_PATCHES_ACROSS),
+            extent,
+        }
+    }
+
+    fn mosaic(&self) -> Size {
+        let [channels, down, across] =
+            [&self.channels, &self.tops, &self.lefts].map(|starts| starts.len() as u32);
+        Size { width: across * self.extent[1], height: down * self.extent[0], channels }
+    }
+}
+
+impl Digest {
+    /// Of the part whose top left pixel is at `(left, top)` in an image of size `whole`, which may
+    /// be over [`Size::MAX_SAMPLES`].
+    ///
+    /// # Errors
+    ///
+    /// Fails if the part is not inside the whole, or the PSF differs between channels.
+    pub fn of_part(
+        part: &Image,
+        (left, top): (u32, u32),
+        whole: Size,
+        psf: &Psf,
+        options: &Options,
+    ) -> Result<Self> {
+        let size = part.size();
+        let fits = |start: u32, len: u32, whole: u32| start <= whole && len <= whole - start;
+        ensure!(
+            fits(left, size.width, whole.width)
+                && fits(top, size.height, whole.height)
+                && size.channels == whole.channels,
+            "a part of {size} at ({left}, {top}) is not inside an image of {whole}"
+        );
+        ensure!(psf.channels() == 1, "an image in parts takes one PSF; restore its channels one by one");
+        Ok(Self::placed(&light::to_working(part, options.light), [top, left], whole, psf))
+    }
+
+    pub(super) fn of(image: &Image, psf: &Psf) -> Self {
+        Self::placed(image, [0, 0], image.size(), psf)
+    }
+
+    fn placed(part: &Image, [top, left]: [u32; 2], whole: Size, psf: &Psf) -> Self {
+        let (patches, size, mut runs) = (Patches::of(whole), part.size(), Vec::new());
+        let (mosaic, [height, width]) = (patches.mosaic(), patches.extent);
+        let rows = patches.tops.iter().flat_map(|&start| start..start + height);
+        for (mosaic_y, y) in (0..).zip(rows) {
+            let Some(row) = y.checked_sub(top).and_then(|y| part.rows().nth(y as usize)) else { continue };
+            for (patch, &start) in (0..).zip(&patches.lefts) {
+                let columns = start.max(left)..(start + width).min(left + size.width);
+                let first = (mosaic_y * mosaic.width + patch * width + columns.start.min(start + width)
+                    - start)
+                    * mosaic.channels;
+                let pixels = columns.map(|x| &row[((x - left) * size.channels) as usize..]);
+                let run = Vec::from_iter(
+                    pixels.flat_map(|pixel| patches.channels.iter().map(|&c| pixel[c as usize])),
+                );
+                runs.extend((!run.is_empty()).then_some((first as usize, run)));
+            }
+        }
+        let skew = if part.encoding.processed { Skew::default() } else { Skew::of(part, psf) };
+        Self {
+            whole,
+            encoding: part.encoding,
+            extremes: Extremes::of(part.samples()),
+            skew,
+            sums: sums(part),
+            runs,
+        }
+    }
+
+    /// Adds other parts of the same image. Each pixel should come in once.
+    ///
+    /// # Errors
+    ///
+    /// Fails if they are of an image of another size.
+    pub fn merge(&mut self, other: Self) -> Result<()> {
+        ensure!(
+            self.whole == other.whole,
+            "parts of {} and of {} are not of one image",
+            self.whole,
+            other.whole
+        );
+        self.extremes.merge(other.extremes);
+        self.skew.merge(other.skew);
+        for ([count, mean, squares], [more, other_mean, other_squares]) in
+            self.sums.iter_mut().zip(other.sums)
+        {
+            let (share, gap) = (more / (*count + more).max(1.0), other_mean - *mean);
+            *squares += other_squares + gap * gap * *count * share;
+            (*count, *mean) = (*count + more, *mean + share * gap);
+        }
+        self.runs.extend(other.runs);
+        Ok(())
+    }
+
+    /// NaN where nothing was seen.
+    pub(super) fn mosaic(&self) -> Image {
+        let size = Patches::of(self.whole).mosaic();
+        let mut samples = vec![f32::NAN; (size.width * size.height * size.channels) as usize];
+        self.runs.iter().for_each(|(first, run)| samples[*first..][..run.len()].copy_from_slice(run));
+        Image::new(size, samples).expect("a few patches").with_encoding(self.encoding)
+    }
+
+    pub(super) fn is_of_one_colour(&self) -> bool {
+        self.sums.iter().all(|&[.., squares]| squares == 0.0)
+    }
+}
+
+fn sums(image: &Image) -> Vec<[f64; 3]> {
+    let (samples, channels) = (image.samples(), image.size().channels as usize);
+    // Sums about a sample do not cancel on a large pedestal.
+    let origin = |channel| samples[channel..].iter().step_by(channels).copied().find(|v: &f32| v.is_finite());
+    let mut sums =
+        Vec::from_iter((0..channels).map(|channel| (f64::from(origin(channel).unwrap_or(0.0)), [0f64; 3])));
+    for pixel in samples.chunks(channels) {
+        for ((origin, sum), &value) in sums.iter_mut().zip(pixel).filter(|(_, value)| value.is_finite()) {
+            let offset = f64::from(value) - *origin;
+            *sum = [sum[0] + 1.0, sum[1] + offset, sum[2] + offset * offset];
+        }
+    }
+    let finish = |(origin, [count, sum, squares]): (f64, [f64; 3])| {
+        let shift = sum / count.max(1.0);
+        [count, origin + shift, (squares - shift * sum).max(0.0)]
+    };
+    sums.into_iter().map(finish).collect()
+}

@@ -1,0 +1,57 @@
+//! Restoring an image that is too large for one machine, part by part.
+
+use std::ops::ControlFlow;
+
+use serde::{Deserialize, Serialize};
+
+use super::Options;
+use super::digest::Digest;
+use super::holes::Filled;
+use super::points::Points;
+use super::sky::Sky;
+use super::solver::Budget;
+use super::survey::{Measures, Survey};
+use super::tiling::{ALIGNMENT, BLEND, Request};
+use crate::{Context, Psf, Result};
+
+/// The automatic settings of a whole image, with which its parts restore alike. Merge the
+/// [`Digest`] of every part, make these from the result, and give them to
+/// [`Restorer::run_part`](crate::Restorer::run_part). Serialised, they and digests can be sent to
+/// other processes of the same release.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Statistics {
+    pub(super) points: Option<Points>,
+    pub(super) sky: Option<Sky>,
+    /// Of what the points leave.
+    pub(super) measures: Measures,
+}
+
+impl Statistics {
+    /// Parts should start on a grid of this many pixels.
+    pub const ALIGNMENT: u32 = ALIGNMENT;
+
+    /// How far a part must reach into its neighbours for its edges not to show.
+    pub fn overlap(psf_side: u32, options: &Options) -> u32 {
+        (Request::overlap(options.method, psf_side) + BLEND / 2).next_multiple_of(ALIGNMENT)
+    }
+
+    /// # Errors
+    ///
+    /// Fails if an option is out of range, or the device is lost.
+    pub async fn new(context: &Context, digest: &Digest, psf: &Psf, options: &Options) -> Result<Self> {
+        options.validate()?;
+        let (points, sky) = (Points::find(digest, options), Sky::find(digest, psf, options));
+        let mut rest = None;
+        if let Some(points) = points {
+            // The mosaic stands in for the image, which a second pass would have to read again.
+            let (mosaic, budget) = (digest.mosaic(), Budget { bytes: options.budget(context), spent: 0 });
+            let (filled, mut quiet) = (Filled::new(&mosaic), |_| ControlFlow::Continue(()));
+            let (_, image) =
+                points.separate(context, (filled.scene(), psf), (options, budget), &mut quiet).await?;
+            rest = Some(Digest::of(&image, psf));
+        }
+        let digest = rest.as_ref().unwrap_or(digest);
+        let mut survey = Survey::if_needed(context, digest.whole, options).await?;
+        Ok(Self { points, sky, measures: Measures::of(digest, survey.as_mut(), psf, options).await? })
+    }
+}
