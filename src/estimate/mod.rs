@@ -14,7 +14,7 @@ pub use finder::Finder;
 use pyramid::Pyramid;
 pub use stars::Stars;
 use trials::Trials;
-use verdict::{Candidate, best_of};
+use verdict::{Candidate, STRONG_EVIDENCE, best_of};
 pub use verdict::{Estimate, Finding};
 
 use crate::error::ensure;
@@ -26,10 +26,9 @@ const LEAST_SIDE: i32 = 48;
 const ENOUGH_STARS: [usize; 2] = [5, 30];
 /// It takes trails into account if they stand out this far,
 const CLEAR_TRAILS: f32 = 3.0;
-/// and then adds this to their score, which clipped lights and tone curves hold down,
+/// and then, unless edges give strong evidence, adds this to their score, which clipped lights and
+/// tone curves hold down.
 const TRAILS_CREDIT: f32 = 0.15;
-/// unless edges already explain the picture this well.
-const STRONG_EVIDENCE: f32 = 0.5;
 
 /// Finds the PSF that blurred an image. Dropping the future cancels the search.
 ///
@@ -95,8 +94,9 @@ pub async fn estimate(context: &Context, image: &Image, finder: Finder) -> Resul
 async fn search(trials: &mut Trials<'_>, finder: Finder) -> Result<Estimate> {
     let mut candidates = Vec::new();
     if finder != Finder::Disk {
+        let pixels = trials.frame(0).grey.values.len();
         let found =
-            blind::candidates(trials).await?.into_iter().map(|taps| Candidate::new(taps, Finding::Blind));
+            blind::candidates(trials).await?.into_iter().map(|taps| Candidate::of_edges(taps, pixels));
         let blind = best_of(trials, found.collect()).await?;
         if matches!(finder, Finder::Auto | Finder::Gaussian) {
             candidates.extend(fits::gaussian(&blind.taps).map(Candidate::of_shape).transpose()?);

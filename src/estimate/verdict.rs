@@ -14,6 +14,8 @@ const SHARP_CORE: f32 = 0.6;
 const TIE: f32 = 0.03;
 /// Even a sharp photo is explained a little better by some blur than by none.
 const LEAST_EVIDENCE: f32 = 0.15;
+/// But none by this much.
+pub const STRONG_EVIDENCE: f32 = 0.45;
 
 /// What an estimate rests on, or why there is none.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -93,6 +95,15 @@ impl Candidate {
         }
     }
 
+    /// Taps that were fitted freely can explain some of any picture, so each costs what Schwarz's
+    /// criterion asks.
+    pub fn of_edges(taps: Taps, pixels: usize) -> Self {
+        let fitted = taps.scaled(1.0 / factor(level_for(taps.extent() as f32, 45.0)));
+        let count = fitted.0.values.iter().filter(|&&tap| tap > 0.0).count() as f32;
+        let free = Self::new(taps, Finding::Blind);
+        Self { credit: free.credit - count * (pixels as f32).ln() / 2.0 / pixels as f32, ..free }
+    }
+
     pub fn of_shape(shape: PsfShape) -> Result<Self> {
         Ok(Self { shape: Some(shape), ..Self::new(fits::drawn(shape)?, Finding::Shape) })
     }
@@ -109,7 +120,7 @@ impl Candidate {
 
     pub fn judged(self) -> Result<Estimate> {
         let refused = |finding| Ok(Estimate { evidence: self.evidence, ..Estimate::without_psf(finding) });
-        if self.taps.core() >= SHARP_CORE {
+        if self.taps.core() >= SHARP_CORE && self.evidence < Some(STRONG_EVIDENCE) {
             refused(Finding::Sharp)
         } else if self.merit() < LEAST_EVIDENCE {
             refused(Finding::Unclear)

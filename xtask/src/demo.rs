@@ -1,11 +1,12 @@
 //! A first picture.
 
-use crate::{Outcome, root, setup, unsmear};
+use crate::{Outcome, cargo, root, setup, unsmear};
 
 const SHAKE: &str = "assets/kernels/levin4.npy";
 
 pub fn run() -> Outcome {
-    setup::build_and_find_adapter("release")?;
+    crate::run(cargo().args(["build", "--locked", "--release"]))?;
+    setup::find_adapter("release")?;
     let folder = root().join("target/demo");
     std::fs::create_dir_all(&folder).map_err(|error| format!("cannot make {folder:?}: {error}"))?;
     for line in [

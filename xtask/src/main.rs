@@ -25,7 +25,9 @@ fn main() -> ExitCode {
 }
 
 fn test(arguments: &[String]) -> Outcome {
-    setup::build_and_find_adapter("dev")?;
+    // This builds the command too. `cargo build` would compile wgpu again, with other features.
+    run(cargo().args(["test", "--locked", "--no-run"]))?;
+    setup::find_adapter("debug")?;
     // Without `--show-output`, a test that skips a tier could not say why.
     let separator = (!arguments.iter().any(|argument| argument == "--")).then_some("--");
     run(cargo().args(["test", "--locked"]).args(arguments).args(separator).arg("--show-output"))
@@ -41,10 +43,11 @@ fn cargo() -> Command {
     command
 }
 
-/// The `unsmear` command, built in this profile.
+/// The `unsmear` command from this profile's folder, which is beside that of xtask itself.
 fn unsmear(profile: &str) -> Command {
-    let mut command = cargo();
-    command.args(["run", "--quiet", "--locked", "--profile", profile, "--"]);
+    let own = std::env::current_exe().unwrap_or_default();
+    let mut command = Command::new(own.ancestors().nth(2).unwrap_or(root()).join(profile).join("unsmear"));
+    command.current_dir(root());
     command
 }
 

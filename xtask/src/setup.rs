@@ -2,12 +2,12 @@
 
 use std::process::Command;
 
-use crate::{Outcome, cargo, run, unsmear};
+use crate::{Outcome, run, unsmear};
 
 const PACKAGES: [&str; 2] = ["mesa-vulkan-drivers", "libvulkan1"];
 
-pub fn build_and_find_adapter(profile: &str) -> Outcome {
-    run(cargo().args(["build", "--locked", "--profile", profile]))?;
+/// The command must have been built.
+pub fn find_adapter(profile: &str) -> Outcome {
     let listing =
         unsmear(profile).args(["adapters", "--json"]).output().map_err(|error| error.to_string())?;
     let adapters = String::from_utf8_lossy(&listing.stdout);
