@@ -57,8 +57,8 @@ pub use psf::{Psf, PsfShape, PsfSize};
 #[doc(hidden)]
 pub use restore::parse_bytes;
 pub use restore::{
-    Boundary, Digest, Fidelity, Light, NoiseSource, Options, Report, Restored, Restorer, Statistics, White,
-    blur, restore,
+    Alpha, Boundary, Digest, Fidelity, FrameRestorer, Light, NoiseSource, Options, Report, Restored,
+    Restorer, Route, Statistics, Surface, White, blur, restore,
 };
 /// The version of wgpu that a host's device must come from.
 pub use wgpu;

@@ -4,10 +4,17 @@ use pollster::block_on;
 use serde::Serialize;
 use unsmear::{Context, Error, Precision, Tier};
 
-use super::{Outcome, print, print_json, tell};
+use super::check::{self, Check};
+use super::{Failure, Outcome, print, print_json, tell};
 
 #[derive(clap::Args)]
 pub struct Args {
+    /// Test that each gives the right picture with every method, and trains as it should.
+    #[arg(long)]
+    check: bool,
+    /// Write the results that the test expects, from the default adapter.
+    #[arg(long, hide = true, value_name = "FILE")]
+    record: Option<std::path::PathBuf>,
     /// Print a line of JSON for each.
     #[arg(long)]
     json: bool,
@@ -22,6 +29,8 @@ struct Record {
     tiers: Vec<Tier>,
     tier: Tier,
     default: bool,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    checks: Vec<Check>,
 }
 
 pub fn run(args: Args) -> Outcome {
@@ -29,15 +38,25 @@ pub fn run(args: Args) -> Outcome {
     if adapters.is_empty() {
         return Err(Error::NoAdapter.into());
     }
+    if let Some(path) = &args.record {
+        return Ok(unsmear::io::write_atomically(
+            path,
+            &check::record(&block_on(Context::open(&adapters[0]))?)?,
+        )?);
+    }
+    let mut failures = 0;
     for (index, adapter) in adapters.iter().enumerate() {
         let info = adapter.get_info();
-        let target = match block_on(Context::open(adapter)) {
-            Ok(context) => context.target(Precision::Auto),
+        let context = match block_on(Context::open(adapter)) {
+            Ok(context) => context,
             Err(error) => {
                 tell(format_args!("note: {} cannot be opened: {error}", info.name));
                 continue;
             }
         };
+        let (target, checks) =
+            (context.target(Precision::Auto), if args.check { check::run(&context) } else { Vec::new() });
+        failures += checks.iter().filter(|check| !check.passed).count();
         let record = Record {
             name: info.name,
             backend: info.backend.to_string(),
@@ -46,17 +65,24 @@ pub fn run(args: Args) -> Outcome {
             tiers: target.tiers(),
             tier: target.tier,
             default: index == 0,
+            checks,
         };
         if args.json {
             print_json(&record);
         } else {
-            let Record { name, backend, kind, driver, tiers, tier, default } = record;
+            let Record { name, backend, kind, driver, tiers, tier, default, checks } = record;
             let tiers = Vec::from_iter(tiers.iter().map(Tier::to_string)).join(", ");
             let mark = if default { " [default]" } else { "" };
             print(format_args!(
                 "{name} ({backend}){mark}\n  {kind}, {driver}\n  convolution: {tier}, of {tiers}"
             ));
+            checks.iter().for_each(|check| print(format_args!("  {check}")));
         }
     }
-    Ok(())
+    match failures {
+        0 => Ok(()),
+        _ => Err(Failure::Work(format!(
+            "{failures} checks failed; update the driver, or choose another adapter or precision"
+        ))),
+    }
 }

@@ -5,6 +5,7 @@ mod arguments;
 mod batch;
 mod bench;
 mod blur;
+mod check;
 mod evaluate;
 mod metrics;
 mod output;
@@ -42,7 +43,7 @@ enum Command {
     Evaluate(evaluate::Args),
     /// Time the methods, and show what they cost.
     Bench(bench::Args),
-    /// List the GPUs that can be used.
+    /// List the GPUs that can be used, and test them.
     Adapters(adapters::Args),
     /// Print a script that completes commands and flags in a shell.
     Completions { shell: clap_complete::Shell },

@@ -51,6 +51,14 @@ fn rank(info: &AdapterInfo) -> (u8, bool) {
 }
 
 impl Context {
+    /// What a host should ask for, of those that its adapter has. None is needed. Cooperative
+    /// matrices also take wgpu's `ExperimentalFeatures`. Of the limits, what helps is the adapter's
+    /// own sizes of buffers, bindings, workgroups and workgroup memory.
+    pub const HELPFUL_FEATURES: Features = Features::TIMESTAMP_QUERY
+        .union(Features::SHADER_F16)
+        .union(Features::SUBGROUP)
+        .union(Features::EXPERIMENTAL_COOPERATIVE_MATRIX);
+
     /// Opens the best adapter.
     pub async fn new() -> Result<Self> {
         Self::open(adapters().await.first().ok_or(Error::NoAdapter)?).await
@@ -76,13 +84,9 @@ impl Context {
 
     /// Opens a device on `adapter`, with every feature and limit that helps.
     pub async fn open(adapter: &Adapter) -> Result<Self> {
-        let helpful = Features::TIMESTAMP_QUERY
-            | Features::SHADER_F16
-            | Features::SUBGROUP
-            | Features::EXPERIMENTAL_COOPERATIVE_MATRIX;
         let descriptor = wgpu::DeviceDescriptor {
             label: Some("unsmear"),
-            required_features: adapter.features() & helpful,
+            required_features: adapter.features() & Self::HELPFUL_FEATURES,
             required_limits: adapter.limits(),
             // SAFETY: only cooperative matrices are asked for, and only our own kernel uses them.
             experimental_features: unsafe { wgpu::ExperimentalFeatures::enabled() },
@@ -106,6 +110,11 @@ impl Context {
     /// The device that does the work.
     pub fn device(&self) -> &Device {
         &self.device
+    }
+
+    /// Its queue.
+    pub fn queue(&self) -> &Queue {
+        &self.queue
     }
 
     /// The tier that convolution layers run in at this precision.
@@ -138,7 +147,7 @@ impl Context {
     }
 
     /// Makes wgpu calls whose errors come back as a result, not to a handler that panics.
-    pub(super) fn checked<T, F: FnOnce() -> T>(&self, calls: F) -> impl Future<Output = Result<T>> {
+    pub(crate) fn checked<T, F: FnOnce() -> T>(&self, calls: F) -> impl Future<Output = Result<T>> {
         let outcome = self.scoped(calls);
         async move {
             match outcome.await {

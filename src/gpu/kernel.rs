@@ -54,7 +54,7 @@ pub struct Kernel {
 
 impl Kernel {
     pub fn new(name: &'static str) -> Self {
-        Self { label: name.to_owned(), shader: Shader { name, ..Shader::default() }, ..Self::default() }
+        Self { label: name.to_owned(), shader: Shader::named(name), ..Self::default() }
     }
 
     /// Tells this use of the kernel from others in a profile.

@@ -149,10 +149,25 @@ impl Plan {
 
     /// Sets an input's values from the `first`th on.
     pub async fn write_part(&self, storage: Storage, first: u64, values: &[f32]) -> Result<()> {
+        self.context.checked(|| self.queue_write(storage, first, values)).await
+    }
+
+    /// The same, leaving any error to the device's own handler.
+    pub fn queue_write(&self, storage: Storage, first: u64, values: &[f32]) {
         assert!(first + values.len() as u64 <= storage.len);
         let (buffer, offset) = self.locate(storage);
-        let upload =
-            || self.context.queue.write_buffer(buffer, offset + 4 * first, bytemuck::cast_slice(values));
-        self.context.checked(upload).await
+        self.context.queue.write_buffer(buffer, offset + 4 * first, bytemuck::cast_slice(values));
+    }
+
+    /// Appends a whole run to someone else's commands. Each loop takes all its rounds.
+    pub fn encode_whole(&self, encoder: &mut wgpu::CommandEncoder) {
+        let (mut pass, mut next) = (encoder.begin_compute_pass(&Default::default()), 0);
+        let mut encode = |steps: &[Step]| steps.iter().for_each(|step| step.encode(&mut pass));
+        for Repeat { dispatches, rounds, .. } in &self.repeats {
+            encode(&self.steps[next..dispatches.start]);
+            (0..*rounds).for_each(|_| encode(&self.steps[dispatches.clone()]));
+            next = dispatches.end;
+        }
+        encode(&self.steps[next..]);
     }
 }

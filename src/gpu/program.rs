@@ -80,6 +80,17 @@ pub struct Cost {
 }
 
 impl Cost {
+    /// The cost of both, each in memory of its own.
+    pub(crate) fn plus(self, other: Self) -> Self {
+        Self {
+            dispatches: self.dispatches + other.dispatches,
+            bytes_moved: self.bytes_moved + other.bytes_moved,
+            flops: self.flops + other.flops,
+            peak_memory: self.peak_memory + other.peak_memory,
+            largest_buffer: self.largest_buffer.max(other.largest_buffer),
+        }
+    }
+
     /// The cost of this many runs in the same memory.
     pub(crate) fn times(self, runs: u64) -> Self {
         Self {

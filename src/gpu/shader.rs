@@ -28,6 +28,8 @@ static TEMPLATES: LazyLock<Environment<'static>> = LazyLock::new(|| {
         "filter_gradient_matrix",
         "filter_gradient_registers",
         "filter_pack",
+        "frame_load",
+        "frame_store",
         "greatest",
         "median_count",
         "median_pick",
@@ -40,6 +42,7 @@ static TEMPLATES: LazyLock<Environment<'static>> = LazyLock::new(|| {
         "shared/features",
         "shared/fft",
         "shared/filter_gradient",
+        "shared/frame",
         "shared/math",
         "shared/sum",
     ] {
@@ -63,6 +66,18 @@ pub struct Shader {
 }
 
 impl Shader {
+    /// One that declares its own bindings.
+    pub fn named(name: &'static str) -> Self {
+        Self { name, ..Self::default() }
+    }
+
+    /// With a template value.
+    #[must_use]
+    pub fn with(mut self, name: &'static str, value: impl Into<Value>) -> Self {
+        self.constants.insert(name, value.into());
+        self
+    }
+
     /// The whole WGSL module.
     pub fn source(&self) -> String {
         let template = TEMPLATES.get_template(self.name);

@@ -4,6 +4,7 @@ mod blur;
 mod channels;
 mod digest;
 mod extremes;
+mod frames;
 mod holes;
 mod levels;
 mod light;
@@ -24,6 +25,7 @@ use std::ops::ControlFlow;
 pub use blur::blur;
 pub use digest::Digest;
 pub(crate) use extremes::Extremes;
+pub use frames::{Alpha, FrameRestorer, Route, Surface};
 #[cfg(feature = "cli")]
 pub use options::parse_bytes;
 pub use options::{Boundary, Fidelity, Light, Options, White};
@@ -60,11 +62,8 @@ impl Restorer {
         psf_size: impl Into<PsfSize>,
         options: &Options,
     ) -> Result<Self> {
-        options.validate()?;
-        size.samples()?;
-        let psf_size = psf_size.into();
-        let (side, most) = (psf_size.side, Psf::MAX_SIDE);
-        ensure!((1..=most).contains(&side), "a PSF's side must be from 1 to {most} pixels, not {side}");
+        let psf_size @ PsfSize { side, .. } = psf_size.into();
+        ensure_can_prepare(size, side, options)?;
         let mut options = options.clone();
         options.weights = options.weights.or_else(|| Weights::built_in(options.method));
         let budget = options.budget(context);
@@ -129,22 +128,12 @@ impl Restorer {
     }
 
     fn ensure_prepared_for(&self, image: &Image, psf: &Psf) -> Result<()> {
-        let (size, prepared, PsfSize { side, channels }) = (image.size(), self.size, self.psf_size);
+        let (size, prepared) = (image.size(), self.size);
         ensure!(
             size == prepared,
             "the image is {size}, but the restorer is for {prepared}; prepare one for each size"
         );
-        ensure!(
-            psf.side() <= side,
-            "the PSF is {} pixels across, but the restorer is for at most {side}; prepare it for more",
-            psf.side()
-        );
-        ensure!(
-            psf.channels() == channels,
-            "the PSF has {} channels, but the restorer is for {channels}; prepare it with this PSF",
-            psf.channels()
-        );
-        Ok(())
+        ensure_psf_within(psf, self.psf_size)
     }
 
     /// With one PSF: the method, and round it what keeps stars and beads from ringing.
@@ -219,6 +208,28 @@ impl Restorer {
     pub async fn profile(&mut self) -> Result<Vec<crate::gpu::KernelTime>> {
         self.stage.solver.profile().await
     }
+}
+
+fn ensure_can_prepare(size: Size, psf_side: u32, options: &Options) -> Result<()> {
+    options.validate()?;
+    size.samples()?;
+    let most = Psf::MAX_SIDE;
+    ensure!((1..=most).contains(&psf_side), "a PSF's side must be from 1 to {most} pixels, not {psf_side}");
+    Ok(())
+}
+
+fn ensure_psf_within(psf: &Psf, PsfSize { side, channels }: PsfSize) -> Result<()> {
+    ensure!(
+        psf.side() <= side,
+        "the PSF is {} pixels across, but the restorer is for at most {side}; prepare it for more",
+        psf.side()
+    );
+    ensure!(
+        psf.channels() == channels,
+        "the PSF has {} channels, but the restorer is for {channels}; prepare it with this PSF",
+        psf.channels()
+    );
+    Ok(())
 }
 
 /// Any PSF will do for an image of one colour, which comes back as it is.

@@ -31,14 +31,14 @@ macro_rules! settings {
 
         pub const COUNT: u32 = [$(stringify!($name)),*].len() as u32;
 
-        impl Settings<f32> {
-            pub fn to_vec(self) -> Vec<f32> {
+        impl<T> Settings<T> {
+            pub fn to_vec(self) -> Vec<T> {
                 vec![$(self.$name),*]
             }
         }
 
         impl<'g> Settings<Tensor<'g>> {
-            fn from_channels(scalars: Tensor<'g>) -> Self {
+            pub fn from_channels(scalars: Tensor<'g>) -> Self {
                 let mut channels = (0..).map(|index| scalars.channel(index));
                 Self { $($name: channels.next().expect("endless")),* }
             }
@@ -48,14 +48,12 @@ macro_rules! settings {
 
 settings! {
     zero, range, inverse_white, lift, ceiling, shot, read, rough, strength,
-    /// The scene's mean squared gradient.
-    detail,
-    /// The Wiener filter's lambda.
-    balance,
-    fill_steps,
-    /// The lambda given for `tv`.
-    lambda,
-    iterations,
+    /// As in `Findings`.
+    activity, activity_gain,
+    /// These two are 0 unless they were given.
+    lambda, iterations,
+    /// Of all channels.
+    mean,
     /// The whole image's moments, for the channels at hand.
     red_mean, green_mean, blue_mean, variance,
 }
@@ -119,40 +117,24 @@ impl Noise {
 
 impl Settings<f32> {
     pub fn choose(options: &Options, levels: &Levels, noise: Noise, findings: Option<Findings>) -> Self {
-        let (range, strength, (shot, read)) = (levels.range, options.strength, noise.scaled(levels));
-        // f32 itself is a little noisy.
-        let noise = noise.mean_variance(levels).max(1e-14);
-        let detail =
-            findings.map_or(1.0, |found| (found.activity - noise).max(0.01 * noise) / found.activity_gain);
-        let noise_to_detail = (noise / detail / (strength * strength)).max(1e-8);
-        let least_lambda =
-            if options.boundary == Boundary::Open { LEAST_OPEN_LAMBDA / (strength * strength) } else { 0.0 };
-        let caution = if levels.rough { ROUGH_WIENER_CAUTION } else { WIENER_CAUTION };
-        let given = options.lambda.filter(|_| options.method == Method::Wiener);
-        let balance = given.unwrap_or((caution * noise_to_detail).max(least_lambda));
-        let fill_steps = ((FILL_PACE / balance.sqrt()) as u32).max(4).min(most_fill_steps(options.boundary));
-        let iterations = options.iterations.unwrap_or(match options.method {
-            Method::Wiener => fill_steps,
-            Method::RichardsonLucy => {
-                ((RICHARDSON_LUCY_PACE / noise_to_detail.sqrt()) as u32).min(MOST_RICHARDSON_LUCY_ITERATIONS)
-            }
-            _ => most_iterations(options),
-        });
+        let (shot, read) = noise.scaled(levels);
+        let (activity, activity_gain) =
+            findings.map_or((1.0, 1.0), |found| (found.activity, found.activity_gain));
         Self {
             zero: levels.zero,
-            range,
+            range: levels.range,
             inverse_white: levels.inverse_white(),
             lift: levels.lift,
             ceiling: levels.ceiling,
             shot,
             read,
             rough: f32::from(levels.rough),
-            strength,
-            detail,
-            balance,
-            fill_steps: fill_steps as f32,
+            strength: options.strength,
+            activity,
+            activity_gain,
             lambda: options.lambda.unwrap_or(0.0),
-            iterations: iterations as f32,
+            iterations: options.iterations.unwrap_or(0) as f32,
+            mean: levels.mean(),
             red_mean: 0.0,
             green_mean: 0.0,
             blue_mean: 0.0,
@@ -168,7 +150,49 @@ impl Settings<f32> {
     }
 }
 
-fn most_iterations(options: &Options) -> u32 {
+/// The classical methods' automatic settings. They follow on the device, where a frame's noise stays.
+struct Tuning<'g> {
+    /// The scene's mean squared gradient.
+    detail: Tensor<'g>,
+    /// The Wiener filter's lambda.
+    balance: Tensor<'g>,
+    fill_steps: Iterations<'g>,
+    iterations: Iterations<'g>,
+}
+
+impl<'g> Tuning<'g> {
+    fn of(set: &Settings<Tensor<'g>>, options: &Options) -> Self {
+        // f32 itself is a little noisy.
+        let noise = (set.shot * set.mean.relu() + set.read.square()).max(1e-14);
+        let detail = (set.activity - noise).max(0.01 * noise) / set.activity_gain;
+        let noise_to_detail = (noise / detail / set.strength.square()).max(1e-8);
+        let least_lambda = if options.boundary == Boundary::Open { LEAST_OPEN_LAMBDA } else { 0.0 };
+        let cautious = set.rough.select(ROUGH_WIENER_CAUTION, WIENER_CAUTION) * noise_to_detail;
+        let balance = cautious.max(least_lambda / set.strength.square());
+        let balance =
+            if options.method == Method::Wiener { set.lambda.select(set.lambda, balance) } else { balance };
+        let [most_steps, most] = [most_fill_steps(options.boundary), most_iterations(options)];
+        let fill_steps = (FILL_PACE / balance.sqrt()).floor().clamp(4.0, most_steps as f32);
+        let automatic = match options.method {
+            Method::Wiener => fill_steps,
+            Method::RichardsonLucy => (RICHARDSON_LUCY_PACE / noise_to_detail.sqrt())
+                .floor()
+                .min(MOST_RICHARDSON_LUCY_ITERATIONS as f32),
+            _ => noise.graph().full(noise.shape(), TV_ITERATIONS as f32),
+        };
+        let wanted = set.iterations.select(set.iterations, automatic);
+        // Otherwise they would ride in an FFT, and make its kernel a new one.
+        noise.graph().settle(&[detail, balance, fill_steps, wanted]);
+        Self {
+            detail,
+            balance,
+            fill_steps: Iterations { wanted: fill_steps, most: most_steps },
+            iterations: Iterations { wanted, most },
+        }
+    }
+}
+
+pub fn most_iterations(options: &Options) -> u32 {
     options.iterations.unwrap_or(match options.method {
         Method::Tv => TV_ITERATIONS,
         Method::RichardsonLucy => MOST_RICHARDSON_LUCY_ITERATIONS,
@@ -180,11 +204,13 @@ fn most_fill_steps(boundary: Boundary) -> u32 {
     if boundary == Boundary::Open { MOST_FILL_STEPS } else { 0 }
 }
 
-/// Records the method, between the image's units and its own. The number is its lambda.
+/// Records the method, between the image's units and its own. The numbers are its lambda and its
+/// iterations.
 pub fn record<'g>(options: &Options, canvas: Canvas<'g>) -> Recording<'g> {
     let (graph, method) = (canvas.samples.graph(), options.method);
     let set = Settings::from_channels(canvas.scalars);
     let Settings { shot, read, inverse_white, rough, strength, lift, ceiling, .. } = set;
+    let Tuning { detail, balance, fill_steps, iterations } = Tuning::of(&set, options);
     let own = canvas.samples.shape();
     let y = ((canvas.samples - set.zero) / set.range).expand(if method.is_network() {
         own.with_channels(3)
@@ -204,7 +230,6 @@ pub fn record<'g>(options: &Options, canvas: Canvas<'g>) -> Recording<'g> {
         strength,
         moments,
     };
-    let iterations = Iterations { wanted: set.iterations, most: most_iterations(options) };
 
     let [x, lambda] = match method {
         Method::Unified | Method::Irestnet | Method::Nbdn => {
@@ -213,15 +238,16 @@ pub fn record<'g>(options: &Options, canvas: Canvas<'g>) -> Recording<'g> {
             [if own.channels == 1 { x.mean_channels() } else { x }, set.lambda]
         }
         Method::Tv => {
-            let lambda = options
-                .lambda
-                .map_or(tv::Lambda::Discrepancy { detail: set.detail }, |_| tv::Lambda::Given(set.lambda));
-            let fill_steps = Iterations { wanted: set.fill_steps, most: most_fill_steps(options.boundary) };
-            let start = wiener::record(&obs, set.balance, fill_steps);
+            let lambda =
+                options.lambda.map_or(tv::Lambda::Discrepancy { detail }, |_| tv::Lambda::Given(set.lambda));
+            let start = wiener::record(&obs, balance, fill_steps);
             tv::Problem { obs, lift, ceiling }.record(start, lambda, iterations)
         }
         Method::RichardsonLucy => [richardson_lucy::record(&obs, lift, iterations), set.lambda],
-        Method::Wiener => [wiener::record(&obs, set.balance, iterations), set.balance],
+        Method::Wiener => [wiener::record(&obs, balance, iterations), balance],
     };
-    (x * set.range + set.zero, lambda)
+    (
+        x * set.range + set.zero,
+        Tensor::join(&[lambda, if method.is_network() { set.iterations } else { iterations.wanted }]),
+    )
 }

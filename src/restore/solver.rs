@@ -29,7 +29,7 @@ pub struct Canvas<'g> {
     pub scalars: Tensor<'g>,
 }
 
-/// What it returns: the result on the canvas, and a number for the host to read.
+/// What it returns: the result on the canvas, and a few numbers for the host to read.
 pub type Recording<'g> = (Tensor<'g>, Tensor<'g>);
 
 /// Device memory.
@@ -41,15 +41,15 @@ pub struct Budget {
 }
 
 pub struct Solver {
-    plan: Plan,
-    tiling: Tiling,
+    pub plan: Plan,
+    pub tiling: Tiling,
     size: Size,
     psf_side: u32,
     /// The tile, the PSF, the scalars, and which pixels were seen.
-    inputs: [Storage; 4],
+    pub inputs: [Storage; 4],
     /// The last of those is all ones, and need not be sent again.
     all_seen: bool,
-    outputs: [Storage; 2],
+    pub outputs: [Storage; 2],
 }
 
 impl Solver {
@@ -133,7 +133,7 @@ impl Solver {
         self.plan.cost().times(self.passes() as u64)
     }
 
-    /// The result for a whole image, and the mean over its tiles of the recorded number.
+    /// The result for a whole image, and the means over its tiles of the recorded numbers.
     /// `scalars` is told which channels are next.
     pub async fn run(
         &mut self,
@@ -141,17 +141,17 @@ impl Solver {
         psf: &Psf,
         scalars: impl Fn(std::ops::Range<usize>) -> Vec<f32>,
         progress: &mut impl Progress,
-    ) -> Result<(Image, f32)> {
+    ) -> Result<(Image, Vec<f32>)> {
         let Tiling { rows, columns } = &self.tiling;
         let (at_once, taps) = (channels_at_once(self.size) as usize, psf.centred(self.psf_side));
         let mut result =
             Image::new(self.size, vec![0.0; image.samples().len()])?.with_encoding(image.encoding);
-        let (mut tile, mut sum, mut earlier) = (Vec::new(), 0.0, None);
+        let (mut tile, mut sums, mut earlier) = (Vec::new(), vec![0.0; self.outputs[1].len as usize], None);
         let mut collect = async |done: Option<(Place<'_>, Reading<'_>)>| {
             let Some((place, reading)) = done else { return Ok(()) };
             let take = |values: &[f32]| {
                 place.scatter(values, &mut result);
-                sum += values[values.len() - 1];
+                sums.iter_mut().rev().zip(values.iter().rev()).for_each(|(sum, value)| *sum += value);
             };
             reading.finish(take).await
         };
@@ -185,7 +185,7 @@ impl Solver {
             return Err(Error::Input(format!("the computation overflowed, so there is no result; {advice}")));
         }
         let _ = progress(1.0);
-        Ok((result, sum / self.passes() as f32))
+        Ok((result, sums.into_iter().map(|sum| sum / passes as f32).collect()))
     }
 
     /// Of one pass.

@@ -55,8 +55,8 @@ impl Stage {
         let settings = Settings::choose(&self.options, &levels, noise, findings);
         let scalars =
             |channels: std::ops::Range<usize>| settings.with_moments(&levels.moments[channels]).to_vec();
-        let (image, lambda) = match is_flat {
-            true => (scene.image.clone(), 0.0),
+        let (image, numbers) = match is_flat {
+            true => (scene.image.clone(), vec![0.0; 2]),
             false => self.solver.run(scene, psf, scalars, progress).await?,
         };
 
@@ -75,8 +75,8 @@ impl Stage {
             light,
             strength,
             lambda: matches!(method, Method::Tv | Method::Wiener)
-                .then_some(self.options.lambda.unwrap_or(lambda)),
-            iterations: (!method.is_network()).then_some(settings.iterations as u32),
+                .then_some(self.options.lambda.unwrap_or(numbers[0])),
+            iterations: (!method.is_network()).then_some(numbers[1].round() as u32),
             unseen: 0,
             points_apart: false,
             tier: method.is_network().then_some(self.tier),

@@ -9,8 +9,8 @@ use super::holes::Filled;
 use super::levels::Levels;
 use super::{Fidelity, Options};
 use crate::gpu::{Plan, Program, Storage};
-use crate::graph::{Border, Graph, Layout, Shape};
-use crate::methods::noise::{self, Probe};
+use crate::graph::{Border, Graph, Layout, Shape, Tensor};
+use crate::methods::noise::{self, Measurement, Probe};
 use crate::{Context, Image, Method, Precision, Psf, Result, Size, ops};
 
 /// What a method's settings are chosen from.
@@ -67,11 +67,7 @@ pub struct Survey {
 impl Survey {
     /// `None` if these options need no measurement.
     pub async fn if_needed(context: &Context, size: Size, options: &Options) -> Result<Option<Self>> {
-        let is_needed = match options.method {
-            Method::Unified => options.noise.is_none() && options.gain.is_none(),
-            method => !method.is_network(),
-        };
-        Ok(if is_needed { Some(Self::new(context, size).await?) } else { None })
+        Ok(if is_needed(options) { Some(Self::new(context, size).await?) } else { None })
     }
 
     async fn new(context: &Context, size: Size) -> Result<Self> {
@@ -88,22 +84,14 @@ impl Survey {
 
         let (compiled, inputs, outputs) = {
             let graph = Graph::default();
-            let filter = Shape::new(1, 1, noise::SIDE as u32, noise::SIDE as u32);
             let stack = Shape::new(1, patches.len() as u32, extent[0], extent[1]);
-            let shapes = [stack, stack, Shape::SCALAR, filter, filter, filter, Shape::SCALAR];
-            let inputs = shapes.map(|shape| graph.input(shape, Layout::Planes));
-            let [y, seen, inverse_white, probe @ ..] = inputs;
-            let [height, width] = extent.map(|len| len.saturating_sub(2).max(1));
-            let corner = extent.map(|len| u32::from(len > 2));
-            // In the middle, a small patch is far from where the canvas wraps round.
-            let place = extent.map(|len| (PATCH - len) / 2);
-            let inside = seen.crop(corner, [height, width]).pad(
-                [0, 1].map(|axis| place[axis] + corner[axis]),
-                [PATCH; 2],
-                Border::Zero,
+            let [y, seen, inverse_white] =
+                [stack, stack, Shape::SCALAR].map(|shape| graph.input(shape, Layout::Planes));
+            let probe @ [quiet, coarse, middle, share] = probe_inputs(&graph);
+            let (inputs, found) = (
+                [y, seen, inverse_white, quiet, coarse, middle, share],
+                record(y, seen, inverse_white, probe),
             );
-            let found =
-                noise::record(y.pad(place, [PATCH; 2], Border::Nearest), inside, inverse_white, probe);
             let outputs = [found.shot, found.read, found.activity, found.is_smoothed]
                 .map(|value| value.output(Layout::Planes));
             (
@@ -129,9 +117,8 @@ impl Survey {
     }
 
     async fn run(&mut self, mosaic: &Image, psf: &Psf, levels: &Levels) -> Result<Findings> {
-        let reach = (f64::from(self.extent[0].min(self.extent[1])) / 12.0).clamp(1.0, 8.0);
         let cached = self.probe.take().filter(|(earlier, _)| earlier == psf);
-        let (_, probe) = self.probe.insert(cached.unwrap_or_else(|| (psf.clone(), Probe::new(psf, reach))));
+        let (_, probe) = self.probe.insert(cached.unwrap_or_else(|| (psf.clone(), probe(psf, self.extent))));
 
         let (channels, [height, width]) =
             (mosaic.size().channels as usize, self.extent.map(|len| len as usize));
@@ -174,4 +161,38 @@ impl Survey {
             })
             .await
     }
+}
+
+pub fn is_needed(options: &Options) -> bool {
+    match options.method {
+        Method::Unified => options.noise.is_none() && options.gain.is_none(),
+        method => !method.is_network(),
+    }
+}
+
+/// For patches of this height and width.
+pub fn probe(psf: &Psf, extent: [u32; 2]) -> Probe {
+    Probe::new(psf, (f64::from(extent[0].min(extent[1])) / 12.0).clamp(1.0, 8.0))
+}
+
+pub fn probe_inputs(graph: &Graph) -> [Tensor<'_>; 4] {
+    let filter = Shape::new(1, 1, noise::SIDE as u32, noise::SIDE as u32);
+    [filter, filter, filter, Shape::SCALAR].map(|shape| graph.input(shape, Layout::Planes))
+}
+
+/// `y` and `seen` hold the patches as their channels.
+pub fn record<'g>(
+    y: Tensor<'g>,
+    seen: Tensor<'g>,
+    inverse_white: Tensor<'g>,
+    probe: [Tensor<'g>; 4],
+) -> Measurement<'g> {
+    let extent = [y.shape().height, y.shape().width];
+    let (inner, corner) =
+        (extent.map(|len| len.saturating_sub(2).max(1)), extent.map(|len| u32::from(len > 2)));
+    // In the middle, a small patch is far from where the canvas wraps round.
+    let place = extent.map(|len| (PATCH - len) / 2);
+    let inside =
+        seen.crop(corner, inner).pad([0, 1].map(|axis| place[axis] + corner[axis]), [PATCH; 2], Border::Zero);
+    noise::record(y.pad(place, [PATCH; 2], Border::Nearest), inside, inverse_white, probe)
 }

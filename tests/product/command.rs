@@ -128,6 +128,12 @@ fn bench_and_adapters_report_in_json() {
 }
 
 #[test]
+fn the_adapter_passes_its_own_check() {
+    let checks = Folder::new().json("adapters --check").swap_remove(0)["checks"].take();
+    assert!(checks.as_array().unwrap().len() >= 7, "{checks}");
+}
+
+#[test]
 fn a_folder_is_restored_once() {
     let folder = Folder::new();
     std::fs::create_dir(folder.path("in")).unwrap();

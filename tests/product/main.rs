@@ -5,6 +5,7 @@ mod data;
 mod estimates;
 mod files;
 mod folder;
+mod frames;
 mod jobs;
 mod metadata;
 mod methods;

@@ -1,5 +1,6 @@
 //! The project's chores. Each does its own set-up.
 
+mod conformance;
 mod demo;
 mod setup;
 
@@ -8,12 +9,15 @@ use std::process::{Command, ExitCode};
 
 type Outcome<T = ()> = Result<T, String>;
 
-const USAGE: &str = "usage: cargo xtask demo            blur a sample photo, restore it, and show both
-       cargo xtask test [ARGS...]  run the tests; ARGS go to `cargo test`";
+const USAGE: &str = "\
+usage: cargo xtask demo                     blur a sample photo, restore it, and show both
+       cargo xtask test [ARGS...]           run the tests; ARGS go to `cargo test`
+       cargo xtask conformance [ICD.json...]  check every back end, and Vulkan on these drivers too";
 
 fn main() -> ExitCode {
     let arguments = Vec::from_iter(std::env::args().skip(1));
     let outcome = match arguments.split_first().map(|(chore, rest)| (chore.as_str(), rest)) {
+        Some(("conformance", drivers)) => conformance::run(drivers),
         Some(("demo", [])) => demo::run(),
         Some(("test", rest)) => test(rest),
         _ => {
