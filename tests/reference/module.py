@@ -5,7 +5,7 @@ local cluster's memory as an array grows tenfold.
 """
 
 import argparse
-import resource
+import re
 import statistics
 import tempfile
 import time
@@ -55,13 +55,18 @@ def peers(folder: Path) -> None:
         print(f"{name}: {psnr:.2f} dB, {milliseconds(lambda method=method: method(pairs[0][1]), 2):.0f} ms")
 
 
+def peak_mebibytes() -> int:
+    """On Linux. `getrusage` would count the peak of the process that started this one."""
+    return int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0]) >> 10
+
+
 def memory() -> None:
     with tempfile.TemporaryDirectory() as folder, Client(n_workers=2, threads_per_worker=1, dashboard_address=None) as client:
         for rows in (3, 30):
             source, target = Path(folder, f"in{rows}.zarr"), Path(folder, f"out{rows}.zarr")
             da.random.default_rng(0).random((1024 * rows, 3072), np.float32, chunks=1024).to_zarr(source)
             unsmear.restore(da.from_zarr(source), "disk:2", "wiener", iterations=1).to_zarr(target)
-            peaks = client.run(lambda: resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> 10)
+            peaks = client.run(peak_mebibytes)
             print(f"{12 * rows} MiB: the workers peak at", *peaks.values(), "MiB")
 
 

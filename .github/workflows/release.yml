@@ -1,0 +1,19 @@
+name: Release
+on:
+  push:
+    tags: ["v*"]
+
+jobs:
+  build:
+    strategy:
+      matrix:
+        os: [macos-latest, windows-latest, ubuntu-22.04]
+    runs-on: ${{ matrix.os }}
+    steps:
+      - uses: actions/checkout@v4
+      - run: cargo install --path . --locked --root dist
+      - run: pipx run maturin build --release --out dist/bin
+      - uses: actions/upload-artifact@v4
+        with:
+          name: unsmear-${{ runner.os }}-${{ runner.arch }}
+          path: dist/bin
