@@ -18,7 +18,8 @@ pub struct Size {
 
 impl Size {
     /// The most samples (width × height × channels) that an image may have.
-    pub const MAX_SAMPLES: u64 = 1 << 30;
+    /// It is less where addresses have 32 bits, as in a browser.
+    pub const MAX_SAMPLES: u64 = if usize::BITS > 32 { 1 << 30 } else { 3 << 26 };
 
     /// The number of samples.
     ///

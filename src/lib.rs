@@ -28,6 +28,7 @@
 
 #[cfg(not(target_arch = "wasm32"))]
 pub mod blocking;
+mod check;
 mod error;
 mod estimate;
 mod image;
@@ -48,6 +49,9 @@ pub mod methods;
 #[doc(hidden)]
 pub mod ops;
 
+#[doc(hidden)]
+pub use check::record as record_checks;
+pub use check::{Check, check};
 pub use error::{Error, Result};
 pub use estimate::{Estimate, Finder, Finding, Stars, estimate};
 pub use gpu::{Context, Cost, Precision, Progress, Tier, adapters};

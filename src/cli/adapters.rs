@@ -2,9 +2,8 @@
 
 use pollster::block_on;
 use serde::Serialize;
-use unsmear::{Context, Error, Precision, Tier};
+use unsmear::{Check, Context, Error, Precision, Tier};
 
-use super::check::{self, Check};
 use super::{Failure, Outcome, print, print_json, tell};
 
 #[derive(clap::Args)]
@@ -41,7 +40,7 @@ pub fn run(args: Args) -> Outcome {
     if let Some(path) = &args.record {
         return Ok(unsmear::io::write_atomically(
             path,
-            &check::record(&block_on(Context::open(&adapters[0]))?)?,
+            &block_on(unsmear::record_checks(&block_on(Context::open(&adapters[0]))?))?,
         )?);
     }
     let mut failures = 0;
@@ -54,8 +53,10 @@ pub fn run(args: Args) -> Outcome {
                 continue;
             }
         };
-        let (target, checks) =
-            (context.target(Precision::Auto), if args.check { check::run(&context) } else { Vec::new() });
+        let (target, checks) = (
+            context.target(Precision::Auto),
+            if args.check { block_on(unsmear::check(&context)) } else { Vec::new() },
+        );
         failures += checks.iter().filter(|check| !check.passed).count();
         let record = Record {
             name: info.name,

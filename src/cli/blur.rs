@@ -10,7 +10,7 @@ use unsmear::{Boundary, Options, White, blocking};
 use super::arguments::{Adapter, PsfArgument};
 use super::output::{check_outputs, save};
 use super::sensor::Sensor;
-use super::{Failure, Outcome, history};
+use super::{Failure, Outcome};
 
 #[derive(clap::Args)]
 #[command(allow_negative_numbers = true)]
@@ -55,7 +55,7 @@ pub fn run(args: Args) -> Outcome {
     for page in &mut document.pages {
         let mut blurred = blocking::blur(&context, &page.scene(), &psf.for_page(page), args.boundary)?;
         Sensor { gain, noise, white }.expose(&mut blurred, &mut random);
-        page.replace_scene(blurred, &history("blurred"))?;
+        page.replace_scene(blurred, &unsmear::io::history("blurred"))?;
     }
     Ok(save(&document, &args.output)?)
 }

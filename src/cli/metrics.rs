@@ -19,14 +19,10 @@ impl Score {
                 .zip(truth.samples())
                 .map(|(a, &b)| (f64::from(a.clamp(0.0, 1.0)), f64::from(b))),
         );
-        let psnr = Self::psnr(pairs.iter().map(|(a, b)| (a - b) as f32));
+        let psnr =
+            -10.0 * (pairs.iter().map(|(a, b)| (a - b).powi(2)).sum::<f64>() / pairs.len() as f64).log10();
         let size = truth.size();
         Self { psnr, ssim: ssim(&pairs, size.width as usize, size.channels as usize) }
-    }
-
-    pub fn psnr(errors: impl ExactSizeIterator<Item = f32>) -> f64 {
-        let count = errors.len() as f64;
-        -10.0 * (errors.map(|error| f64::from(error).powi(2)).sum::<f64>() / count).log10()
     }
 
     pub fn mean(scores: impl ExactSizeIterator<Item = Self>) -> Self {

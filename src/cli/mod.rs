@@ -5,7 +5,6 @@ mod arguments;
 mod batch;
 mod bench;
 mod blur;
-mod check;
 mod evaluate;
 mod metrics;
 mod output;
@@ -126,11 +125,6 @@ fn tell(line: impl std::fmt::Display) {
 
 fn note(path: &std::path::Path, text: impl std::fmt::Display) {
     tell(format_args!("note: {path:?}: {text}"));
-}
-
-/// What a file's log says of a change.
-fn history(action: impl std::fmt::Display) -> String {
-    format!("unsmear {}: {action}", env!("CARGO_PKG_VERSION"))
 }
 
 /// A bar on standard error that shows only on a terminal, and clears itself.

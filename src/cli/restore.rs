@@ -8,13 +8,13 @@ use std::time::Instant;
 
 use serde::Serialize;
 use unsmear::blocking::{self, Restorer};
-use unsmear::io::{Document, Format, Picture};
+use unsmear::io::{Document, Format, Picture, history};
 use unsmear::{Context, Error, Estimate, Image, Method, Options, Psf, Report, Restored, Result, Size};
 
 use super::arguments::{Adapter, PsfArgument, PsfSource, Settings};
 use super::batch::{self, Job};
 use super::output::{self, check_outputs};
-use super::{Failure, Outcome, history, note, print_json, progress_bar, tell};
+use super::{Failure, Outcome, note, print_json, progress_bar, tell};
 
 /// How much of the picture round a crop is restored with it.
 const CROP_CONTEXT: u32 = 64;

@@ -1,6 +1,7 @@
 //! Finding an adapter, and holding the device with what is cached for it.
 
 use std::future::Future;
+use std::sync::{Arc, Mutex};
 
 use wgpu::{Adapter, AdapterInfo, Backend, Device, DeviceType, ErrorFilter, Features, Queue};
 
@@ -16,6 +17,7 @@ pub struct Context {
     pub(super) queue: Queue,
     pub(super) pipelines: Pipelines,
     waiter: Waiter,
+    submitting: Arc<Mutex<()>>,
     target: Target,
 }
 
@@ -82,9 +84,9 @@ impl Context {
         }
     }
 
-    /// Opens a device on `adapter`, with every feature and limit that helps.
-    pub async fn open(adapter: &Adapter) -> Result<Self> {
-        let descriptor = wgpu::DeviceDescriptor {
+    /// Asks for every feature and limit of `adapter` that helps.
+    pub fn device_descriptor(adapter: &Adapter) -> wgpu::DeviceDescriptor<'static> {
+        wgpu::DeviceDescriptor {
             label: Some("unsmear"),
             required_features: adapter.features() & Self::HELPFUL_FEATURES,
             required_limits: adapter.limits(),
@@ -92,8 +94,12 @@ impl Context {
             experimental_features: unsafe { wgpu::ExperimentalFeatures::enabled() },
             memory_hints: wgpu::MemoryHints::MemoryUsage,
             ..Default::default()
-        };
-        let opened = adapter.request_device(&descriptor).await;
+        }
+    }
+
+    /// Opens such a device.
+    pub async fn open(adapter: &Adapter) -> Result<Self> {
+        let opened = adapter.request_device(&Self::device_descriptor(adapter)).await;
         let (device, queue) = opened.map_err(|error| Error::Driver(error.to_string()))?;
         Ok(Self::from_device(adapter, device, queue))
     }
@@ -104,7 +110,7 @@ impl Context {
         let matrices = adapter.cooperative_matrix_properties();
         let target = Target::new(&adapter.get_info(), device.features(), &device.limits(), &matrices);
         let waiter = Waiter::new(&device, &queue);
-        Self { device, queue, pipelines: Pipelines::default(), waiter, target }
+        Self { device, queue, pipelines: Pipelines::default(), waiter, submitting: Arc::default(), target }
     }
 
     /// The device that does the work.
@@ -115,6 +121,13 @@ impl Context {
     /// Its queue.
     pub fn queue(&self) -> &Queue {
         &self.queue
+    }
+
+    /// Makes jobs on other threads wait to submit more work while the result is held. wgpu cannot
+    /// configure a surface, as on each resize, while another thread submits.
+    #[must_use]
+    pub fn hold_submissions(&self) -> impl Sized {
+        self.submitting.lock()
     }
 
     /// The tier that convolution layers run in at this precision.
@@ -139,7 +152,8 @@ impl Context {
         then: impl FnOnce(),
     ) -> Result<Finished> {
         let submit = || {
-            let index = self.queue.submit([encode()]);
+            let (commands, _turn) = (encode(), self.hold_submissions());
+            let index = self.queue.submit([commands]);
             then();
             self.waiter.watch(index)
         };

@@ -57,14 +57,21 @@ impl Document {
     ///
     /// Fails if it cannot be read, is damaged or cut short, or holds no image that can be restored.
     pub fn read(path: &Path) -> Result<Self> {
-        let read = || {
-            format::refuse_by_name(path)?;
-            Self::decode(&std::fs::read(path).map_err(|error| Error::Input(error.to_string()))?)
-        };
-        read().map_err(|error| Error::Input(format!("cannot read {path:?}: {error}")))
+        Self::decode_file(path, &read(path)?)
     }
 
-    /// The same for a file in memory.
+    /// The same for a file that has been read already.
+    ///
+    /// # Errors
+    ///
+    /// As for [`Self::read`].
+    pub fn decode_file(path: &Path, bytes: &[u8]) -> Result<Self> {
+        format::refuse_by_name(path)
+            .and_then(|()| Self::decode(bytes))
+            .map_err(|error| cannot_read(path, error))
+    }
+
+    /// The same for bytes with no name.
     ///
     /// # Errors
     ///
@@ -117,19 +124,24 @@ impl Document {
 ///
 /// As for [`Document::read`].
 pub fn read_taps(path: &Path) -> Result<Picture> {
+    decode_taps(path, &read(path)?)
+}
+
+/// The same for a file that has been read already.
+///
+/// # Errors
+///
+/// As for [`Document::read`].
+pub fn decode_taps(path: &Path, bytes: &[u8]) -> Result<Picture> {
     let is_table = path
         .extension()
         .is_some_and(|given| table::EXTENSIONS.iter().any(|name| given.eq_ignore_ascii_case(name)));
     if is_table {
-        let text = std::fs::read_to_string(path)
-            .map_err(|error| Error::Input(format!("{error}; save it as UTF-8 text")));
-        let image = text.and_then(|text| table::parse(&text));
-        return Ok(Picture::new(
-            image.map_err(|error| Error::Input(format!("cannot read {path:?}: {error}")))?,
-            Depth::F32,
-        ));
+        let text = str::from_utf8(bytes)
+            .map_err(|error| cannot_read(path, format!("{error}; save it as UTF-8 text")))?;
+        return Ok(Picture::new(table::parse(text).map_err(|error| cannot_read(path, error))?, Depth::F32));
     }
-    let mut pages = Document::read(path)?.pages;
+    let mut pages = Document::decode_file(path, bytes)?.pages;
     let count = pages.len();
     ensure!(
         count == 1,
@@ -168,6 +180,24 @@ pub fn write_atomically(path: &Path, bytes: &[u8]) -> Result<()> {
         file.persist(path).map(drop).map_err(|failure| failure.error)
     };
     write().map_err(|error: std::io::Error| cannot_write(path, error))
+}
+
+/// A line for a file's log, for [`Picture::replace_scene`].
+pub fn history(action: impl std::fmt::Display) -> String {
+    format!("unsmear {}: {action}", env!("CARGO_PKG_VERSION"))
+}
+
+/// A file's bytes.
+///
+/// # Errors
+///
+/// Fails if it cannot be read.
+pub fn read(path: &Path) -> Result<Vec<u8>> {
+    std::fs::read(path).map_err(|error| cannot_read(path, error))
+}
+
+fn cannot_read(path: &Path, error: impl std::fmt::Display) -> Error {
+    Error::Input(format!("cannot read {path:?}: {error}"))
 }
 
 fn cannot_write(path: &Path, error: impl std::fmt::Display) -> Error {

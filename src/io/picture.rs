@@ -176,6 +176,11 @@ impl Picture {
         if self.rows.opposes(rows) { psf.upside_down() } else { psf.clone() }
     }
 
+    /// Whether its first row is the bottom one, as in FITS.
+    pub fn is_bottom_first(&self) -> bool {
+        self.rows == Rows::BottomFirst
+    }
+
     /// Another image with this picture's depth, way up and colour profile, and nothing else.
     pub fn with_colours_of(&self, image: Image) -> Self {
         let icc_profile = self.icc_profile.clone().filter(|_| !self.is_cmyk());

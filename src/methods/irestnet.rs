@@ -1,7 +1,7 @@
 //! iRestNet for Poisson noise: 40 unfolded proximal interior-point steps, then a dilated CNN.
 
 use super::variation::{DELTA, anscombe, squared_gradient, tv_gradient};
-use super::{Observation, Parameters};
+use super::{Observation, Parameters, Pass};
 use crate::graph::{Convolution, Tensor};
 
 pub const LAYERS: usize = 40;
@@ -13,7 +13,7 @@ const STABILITY: f32 = 4.0;
 const DILATIONS: [u32; 8] = [1, 2, 3, 4, 5, 4, 3, 2];
 
 /// Every unfolded iterate, and then the restored image.
-pub fn record<'g>(obs: &Observation<'g>, net: &Parameters<'g>) -> Vec<Tensor<'g>> {
+pub fn record<'g>(obs: &Observation<'g>, net: &Parameters<'g>) -> Pass<'g> {
     let blur = obs.blur();
     let target = anscombe(obs.y).settle();
     // 8-bit data can give 0.
@@ -43,7 +43,7 @@ pub fn record<'g>(obs: &Observation<'g>, net: &Parameters<'g>) -> Vec<Tensor<'g>
         estimates.push(x);
     }
     estimates.push(post_process(net, x.settle()));
-    estimates
+    Pass { estimates, confidence: obs.seen }
 }
 
 /// The noise's deviation: the median absolute diagonal Haar coefficient of the frame, over 0.6745.

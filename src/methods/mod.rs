@@ -24,8 +24,22 @@ pub use weights::Weights;
 
 use crate::graph::Tensor;
 
-/// The estimates of the network that `net` is for; the last is the restored image.
-pub fn network<'g>(obs: &Observation<'g>, net: &Parameters<'g>) -> Vec<Tensor<'g>> {
+/// What a network computes.
+pub struct Pass<'g> {
+    /// The last is the restored image.
+    pub estimates: Vec<Tensor<'g>>,
+    /// How far the last stage trusted each sample, from 0 to 1.
+    pub confidence: Tensor<'g>,
+}
+
+impl<'g> Pass<'g> {
+    pub fn result(&self) -> Tensor<'g> {
+        self.estimates[self.estimates.len() - 1]
+    }
+}
+
+/// Records the network that `net` is for.
+pub fn network<'g>(obs: &Observation<'g>, net: &Parameters<'g>) -> Pass<'g> {
     match net.method() {
         Method::Irestnet => irestnet::record(obs, net),
         Method::Nbdn => nbdn::record(obs, net),
@@ -71,6 +85,11 @@ impl Method {
     /// Whether the method is learned, and so has [`Weights`].
     pub fn is_network(self) -> bool {
         self == Self::Unified || self.is_paper_network()
+    }
+
+    /// Whether it learns how far to trust each sample.
+    pub fn has_confidence(self) -> bool {
+        matches!(self, Self::Unified | Self::Nbdn)
     }
 
     /// Whether it is one of the two networks that work in [0, 1] and find the noise themselves.

@@ -1,6 +1,6 @@
 //! NBDN for night images: learned confidence, prior and weight around conjugate-gradient solves.
 
-use super::{Ablation, Confidence, Observation, Parameters};
+use super::{Ablation, Confidence, Observation, Parameters, Pass};
 use crate::graph::{Convolution, Shape, Spectrum, Tensor};
 
 /// The stages that have weights of their own. Any further ones use the last's again.
@@ -10,7 +10,7 @@ pub const CG_STEPS: u32 = 15;
 const THRESHOLD: f32 = 0.85;
 
 /// I1, U1, I2, ... U4, I5 in the paper's names; the last is the restored image.
-pub fn record<'g>(obs: &Observation<'g>, net: &Parameters<'g>) -> Vec<Tensor<'g>> {
+pub fn record<'g>(obs: &Observation<'g>, net: &Parameters<'g>) -> Pass<'g> {
     let graph = obs.y.graph();
     let Ablation { stages, cg_steps, constant_lambda, .. } = net.ablation();
     let weight = |stage: u32, offset: Tensor<'g>| {
@@ -25,7 +25,7 @@ pub fn record<'g>(obs: &Observation<'g>, net: &Parameters<'g>) -> Vec<Tensor<'g>
     let problem = LeastSquares { y: obs.y, blur };
     let zero = graph.full(Shape::SCALAR, 0.0);
     let mut x = problem.solve(obs.y, blur.apply(obs.y), || zero, obs.seen, weight(0, offset), cg_steps);
-    let mut estimates = vec![x];
+    let (mut estimates, mut mask) = (vec![x], obs.seen);
     for stage in 0..stages {
         graph.begin_stage();
         let (reblurred, own) = (blur.apply(x).settle(), stage.min(STAGES - 1));
@@ -36,7 +36,7 @@ pub fn record<'g>(obs: &Observation<'g>, net: &Parameters<'g>) -> Vec<Tensor<'g>
         let offset;
         (offset, state) = hyperparameter(net, inputs[2], Some(state));
 
-        let mask = match net.ablation().confidence_at(stage) {
+        mask = match net.ablation().confidence_at(stage) {
             Confidence::Learned => (obs.seen * logits.unpack(0..3, 1).sigmoid()).square(),
             Confidence::One => obs.seen,
             Confidence::Threshold => obs.seen * obs.y.less(THRESHOLD),
@@ -45,7 +45,7 @@ pub fn record<'g>(obs: &Observation<'g>, net: &Parameters<'g>) -> Vec<Tensor<'g>
         x = problem.solve(x, reblurred, prior, mask, weight(stage + 1, offset), cg_steps);
         estimates.extend([prior(), x]);
     }
-    estimates
+    Pass { estimates, confidence: mask.sqrt() }
 }
 
 pub struct LeastSquares<'g> {

@@ -4,14 +4,14 @@
 //! confidence, and then a pass of a learned prior. Step sizes are predicted, not found by dot
 //! products, so after a few whole-image statistics every operation is a convolution or local.
 
-use super::{Moments, Observation, Parameters};
+use super::{Moments, Observation, Parameters, Pass};
 use crate::graph::{Convolution, Shape, Tensor};
 
 const STAGES: u32 = 5;
 const INNER_STEPS: u32 = 3;
 
-/// Every stage's estimate; the last is the restored image.
-pub fn record<'g>(obs: &Observation<'g>, net: &Parameters<'g>) -> Vec<Tensor<'g>> {
+/// Each stage gives one estimate.
+pub fn record<'g>(obs: &Observation<'g>, net: &Parameters<'g>) -> Pass<'g> {
     let (y, seen, graph) = (obs.y, obs.seen, obs.y.graph());
     let blur = obs.blur();
     let mean = obs.moments.map_or_else(|| obs.frame_mean(y), |whole| whole.mean);
@@ -28,7 +28,7 @@ pub fn record<'g>(obs: &Observation<'g>, net: &Parameters<'g>) -> Vec<Tensor<'g>
     let predicted = hyperparameters(net, [level / 2.0, spread / 2.0, obs.rough]);
 
     let (mut x, mut trust, mut state) = (y, seen, None);
-    let mut estimates = Vec::new();
+    let (mut estimates, mut confidence) = (Vec::new(), seen);
     for stage in 0..STAGES {
         graph.begin_stage();
         let predicted = |index: u32| predicted.channel(stage * (1 + 2 * INNER_STEPS) + index);
@@ -57,10 +57,10 @@ pub fn record<'g>(obs: &Observation<'g>, net: &Parameters<'g>) -> Vec<Tensor<'g>
         }
         let outputs = net.conv3(&format!("{prior}.tail"), *state.insert(body(net, features)));
         x = x + 0.25 * scale * outputs.unpack(0..3, 2);
-        trust = seen * (2.0 + 2.0 * outputs.unpack(3..4, 2)).sigmoid();
+        (confidence, trust) = (trust, seen * (2.0 + 2.0 * outputs.unpack(3..4, 2)).sigmoid());
         estimates.push(x);
     }
-    estimates
+    Pass { estimates, confidence }
 }
 
 /// Each stage's prior weight, step sizes and momenta, from the noise level and the PSF's spread.

@@ -74,6 +74,23 @@ impl Restorer {
         Ok(Self { size, psf_size, context: context.clone(), budget, stage })
     }
 
+    /// The same, but each run gives a map in place of the image: how far the network trusted each
+    /// sample, from 0 to 1.
+    ///
+    /// # Errors
+    ///
+    /// As for [`Self::new`], or if the method has no [confidence](crate::Method::has_confidence).
+    pub async fn for_confidence(
+        context: &Context,
+        size: Size,
+        psf_size: impl Into<PsfSize>,
+        options: &Options,
+    ) -> Result<Self> {
+        let method = options.method;
+        ensure!(method.has_confidence(), "{method} trusts every sample alike; choose unified or nbdn");
+        Self::new(context, size, psf_size, &Options { confidence: true, ..options.clone() }).await
+    }
+
     /// Restores an image that was blurred by `psf`. NaN and infinite samples count as unseen:
     /// they do not spread, and come back as they were.
     ///
@@ -166,21 +183,17 @@ impl Restorer {
             (None, Some((_, rest))) => self.stage.measure(&Digest::of(rest, psf), psf).await?,
             (None, None) => self.stage.measure(&digest, psf).await?,
         };
-        let Restored { mut image, mut report } = match layers {
-            None => self.stage.run(filled.scene(), psf, measures, progress).await?,
-            Some((layer, rest)) => {
-                let mut progress = |share| progress(POINTS + (1.0 - POINTS) * share);
-                let mut restored =
-                    self.stage.run(holes::Filled::new(&rest).scene(), psf, measures, &mut progress).await?;
-                restored
-                    .image
-                    .samples_mut()
-                    .iter_mut()
-                    .zip(layer.samples())
-                    .for_each(|(sample, point)| *sample += point);
-                restored
-            }
-        };
+        let start = if layers.is_some() { POINTS } else { 0.0 };
+        let rest = layers.as_ref().map(|(_, rest)| holes::Filled::new(rest));
+        let (scene, mut progress) =
+            (rest.as_ref().unwrap_or(&filled).scene(), |share| progress(start + (1.0 - start) * share));
+        let Restored { mut image, mut report } = self.stage.run(scene, psf, measures, &mut progress).await?;
+        if options.confidence {
+            return Ok(Restored { image: image.with_encoding(Default::default()), report });
+        }
+        if let Some((layer, _)) = &layers {
+            image.samples_mut().iter_mut().zip(layer.samples()).for_each(|(sample, point)| *sample += point);
+        }
         if let Some(sky) = sky {
             sky.fill_rings(&mut image, filled.scene().image);
             if report.fidelity == Fidelity::Rough {

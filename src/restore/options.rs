@@ -136,6 +136,10 @@ pub struct Options {
     /// The arithmetic of the networks' convolution layers.
     #[cfg_attr(feature = "cli", arg(long, value_enum, ignore_case = true, default_value_t))]
     pub precision: Precision,
+    /// Set by `Restorer::for_confidence`.
+    #[cfg_attr(feature = "cli", arg(skip))]
+    #[serde(skip)]
+    pub(crate) confidence: bool,
 }
 
 #[cfg(feature = "cli")]
@@ -162,6 +166,7 @@ impl Default for Options {
             weights: None,
             memory: None,
             precision: Precision::default(),
+            confidence: false,
         }
     }
 }

@@ -32,7 +32,7 @@ macro_rules! settings {
         pub const COUNT: u32 = [$(stringify!($name)),*].len() as u32;
 
         impl<T> Settings<T> {
-            pub fn to_vec(self) -> Vec<T> {
+            pub fn into_vec(self) -> Vec<T> {
                 vec![$(self.$name),*]
             }
         }
@@ -234,7 +234,8 @@ pub fn record<'g>(options: &Options, canvas: Canvas<'g>) -> Recording<'g> {
     let [x, lambda] = match method {
         Method::Unified | Method::Irestnet | Method::Nbdn => {
             let weights = options.weights.clone().expect("the restorer has loaded them");
-            let x = methods::network(&obs, &Parameters::new(graph, weights)).pop().expect("a last stage");
+            let pass = methods::network(&obs, &Parameters::new(graph, weights));
+            let x = if options.confidence { pass.confidence.expand(y.shape()) } else { pass.result() };
             [if own.channels == 1 { x.mean_channels() } else { x }, set.lambda]
         }
         Method::Tv => {
@@ -247,7 +248,7 @@ pub fn record<'g>(options: &Options, canvas: Canvas<'g>) -> Recording<'g> {
         Method::Wiener => [wiener::record(&obs, balance, iterations), balance],
     };
     (
-        x * set.range + set.zero,
+        if options.confidence { x } else { x * set.range + set.zero },
         Tensor::join(&[lambda, if method.is_network() { set.iterations } else { iterations.wanted }]),
     )
 }

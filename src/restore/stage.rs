@@ -54,8 +54,8 @@ impl Stage {
         let noise = Noise::choose(&self.options, &levels, &scene.image.encoding, findings);
         let settings = Settings::choose(&self.options, &levels, noise, findings);
         let scalars =
-            |channels: std::ops::Range<usize>| settings.with_moments(&levels.moments[channels]).to_vec();
-        let (image, numbers) = match is_flat {
+            |channels: std::ops::Range<usize>| settings.with_moments(&levels.moments[channels]).into_vec();
+        let (image, numbers) = match is_flat && !self.options.confidence {
             true => (scene.image.clone(), vec![0.0; 2]),
             false => self.solver.run(scene, psf, scalars, progress).await?,
         };

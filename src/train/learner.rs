@@ -73,7 +73,7 @@ impl Blueprint {
         let live = row.parts(weights);
         let leaves = Vec::from_iter(row.learned().map(|name| live[name]));
         let net = Parameters::in_training(&graph, phase.network(&state.weights), live);
-        let estimates = methods::network(&batch.obs, &net);
+        let estimates = methods::network(&batch.obs, &net).estimates;
         let [loss, judged] = batch.loss(net.method(), phase.objective, &estimates);
         let Shape { batch: images, height, width, .. } = batch.truth.shape();
         let [mean_loss, psnr] =

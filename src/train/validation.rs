@@ -31,7 +31,7 @@ impl Validator {
         let key = graph.input(Shape::SCALAR.with_channels(2), Layout::Planes);
         let pool = graph.input(Pool::shape(settings), Layout::Planes);
         let batch = recipe.draw([key.channel(0), key.channel(1)], pool);
-        let estimates = methods::network(&batch.obs, &Parameters::new(&graph, weights.clone()));
+        let estimates = methods::network(&batch.obs, &Parameters::new(&graph, weights.clone())).estimates;
         let [loss, result] = batch.loss(weights.method(), Objective::Own, &estimates);
         let scores = Tensor::join(&[loss, batch.psnr(result), batch.psnr(batch.obs.y)]);
         let [y, result, truth] = [batch.obs.y, result, batch.truth].map(|x| x * batch.frame);

@@ -56,7 +56,7 @@ fn psnr(a: &[f32], b: &[f32]) -> f64 {
 fn results(method: Method) {
     let (golden, graph) = (Golden::read(method), Graph::default());
     let net = Parameters::new(&graph, Weights::built_in(method).unwrap());
-    let estimates = methods::network(&golden.batch(&graph).obs, &net);
+    let estimates = methods::network(&golden.batch(&graph).obs, &net).estimates;
     let earlier = golden.0.keys().filter(|name| name.starts_with("stage.")).count();
     let stages = harness::outputs(&estimates[estimates.len() - 1 - earlier..]);
 
@@ -89,7 +89,7 @@ fn gradient_errors(method: Method, target: Target, keep: Keep) -> Vec<(f64, Stri
     let row = Row::new(&weights, Pace::Muon, |_| true);
     let live = row.parts(graph.state(row.weights(&weights)));
     let (names, leaves): (Vec<_>, Vec<Tensor>) = row.learned().map(|name| (name, live[name])).unzip();
-    let result = methods::network(&obs, &Parameters::in_training(&graph, weights, live)).pop().unwrap();
+    let result = methods::network(&obs, &Parameters::in_training(&graph, weights, live)).result();
     let loss = (obs.seen * (result - truth).square()).mean().sum_to(Shape::SCALAR) / 2.0;
     let (mut outputs, mut delivered) = (vec![loss.output(Layout::Planes)], Vec::new());
     loss.backward(graph.full(Shape::SCALAR, SCALE), &leaves, keep, |index, gradient| {

@@ -7,9 +7,7 @@ use naga::back::{glsl, hlsl, msl, spv};
 use naga::valid::{Capabilities, ValidationFlags, Validator};
 use unsmear::gpu::{Program, Shader, Target};
 use unsmear::graph::{Graph, Layout, Shape};
-use unsmear::methods::{
-    Iterations, Observation, Parameters, irestnet, nbdn, richardson_lucy, tv, unified, wiener,
-};
+use unsmear::methods::{Iterations, Observation, Parameters, network, richardson_lucy, tv, wiener};
 use unsmear::train::parts::step_program;
 use unsmear::{Method, Tier, Weights};
 
@@ -33,9 +31,7 @@ fn program(method: Method, side: u32, target: Target) -> Program {
         Iterations { wanted: other, most: 10 },
     );
     let result = match method {
-        Method::Unified => unified::record(&obs, &net()).pop().unwrap(),
-        Method::Irestnet => irestnet::record(&obs, &net()).pop().unwrap(),
-        Method::Nbdn => nbdn::record(&obs, &net()).pop().unwrap(),
+        _ if method.is_network() => network(&obs, &net()).result(),
         Method::Tv => tv::Problem { obs, lift: other, ceiling: other }.record(
             obs.y,
             tv::Lambda::Discrepancy { detail: other },
@@ -118,6 +114,14 @@ fn kernels_translate_and_fit_their_limits() {
                 new.for_each(|shader| translate(shader, target));
             }
         }
+    }
+
+    // `cargo xtask conformance` gives these to a browser's compiler.
+    let folder = std::path::Path::new(env!("CARGO_TARGET_TMPDIR")).join("shaders");
+    let _ = std::fs::remove_dir_all(&folder);
+    std::fs::create_dir_all(&folder).unwrap();
+    for (index, shader) in seen.iter().enumerate() {
+        std::fs::write(folder.join(format!("{}-{index}.wgsl", shader.name)), shader.source()).unwrap();
     }
 }
 

@@ -3,15 +3,17 @@
 mod conformance;
 mod demo;
 mod setup;
+mod web;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
 
 type Outcome<T = ()> = Result<T, String>;
 
 const USAGE: &str = "\
-usage: cargo xtask demo                     blur a sample photo, restore it, and show both
-       cargo xtask test [ARGS...]           run the tests; ARGS go to `cargo test`
+usage: cargo xtask demo                       blur a sample photo, restore it, and show both
+       cargo xtask test [ARGS...]             run the tests; ARGS go to `cargo test`
+       cargo xtask web [build | test]         build the page and serve it; or only build; or lint and test
        cargo xtask conformance [ICD.json...]  check every back end, and Vulkan on these drivers too";
 
 fn main() -> ExitCode {
@@ -20,6 +22,9 @@ fn main() -> ExitCode {
         Some(("conformance", drivers)) => conformance::run(drivers),
         Some(("demo", [])) => demo::run(),
         Some(("test", rest)) => test(rest),
+        Some(("web", [])) => web::build(true).and_then(|()| web::npm(&["run", "serve"])),
+        Some(("web", [action])) if action == "build" => web::build(true),
+        Some(("web", [action])) if action == "test" => web::test(),
         _ => {
             eprintln!("{USAGE}");
             return ExitCode::from(2);
@@ -30,7 +35,8 @@ fn main() -> ExitCode {
 
 fn test(arguments: &[String]) -> Outcome {
     // This builds the command too. `cargo build` would compile wgpu again, with other features.
-    run(cargo().args(["test", "--locked", "--no-run"]))?;
+    let scope = arguments.iter().filter(|&argument| argument == "--workspace");
+    run(cargo().args(["test", "--locked", "--no-run"]).args(scope))?;
     setup::find_adapter("debug")?;
     // Without `--show-output`, a test that skips a tier could not say why.
     let separator = (!arguments.iter().any(|argument| argument == "--")).then_some("--");
@@ -47,10 +53,13 @@ fn cargo() -> Command {
     command
 }
 
-/// The `unsmear` command from this profile's folder, which is beside that of xtask itself.
+/// Cargo's build folder, which xtask itself is in.
+fn target() -> PathBuf {
+    std::env::current_exe().unwrap_or_default().ancestors().nth(2).unwrap_or(root()).to_owned()
+}
+
 fn unsmear(profile: &str) -> Command {
-    let own = std::env::current_exe().unwrap_or_default();
-    let mut command = Command::new(own.ancestors().nth(2).unwrap_or(root()).join(profile).join("unsmear"));
+    let mut command = Command::new(target().join(profile).join("unsmear"));
     command.current_dir(root());
     command
 }

@@ -90,7 +90,7 @@ impl Meter {
             f32::from(options.fidelity == Fidelity::Auto),
             rounding,
         ];
-        self.plan.queue_write(self.given[0], 0, &settings.to_vec());
+        self.plan.queue_write(self.given[0], 0, &settings.into_vec());
         self.plan.queue_write(self.given[1], 0, &leeway);
     }
 
@@ -125,5 +125,5 @@ fn record<'g>(
         set.read = estimates_noise.select(found.read.max(set.read).max(rounding), set.read);
         (set.rough, set.activity) = (set.rough.max(may_be_rough * found.is_smoothed), found.activity);
     }
-    Tensor::join(&set.to_vec())
+    Tensor::join(&set.into_vec())
 }

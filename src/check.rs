@@ -1,23 +1,20 @@
-//! `unsmear adapters --check`: one small job for each method and one step of training, against the
-//! results of an adapter that agrees with the PyTorch oracle.
+//! Testing an adapter: one small job for each method and one step of training, against the results
+//! of an adapter that agrees with the PyTorch oracle.
 
 use std::ops::ControlFlow;
 
-use pollster::block_on;
 use safetensors::tensor::TensorView;
 use safetensors::{Dtype, SafeTensors};
 use serde::Serialize;
-use unsmear::train::{self, Pictures, Trainer};
-use unsmear::{
-    Boundary, Context, Image, Method, Options, Precision, Psf, PsfShape, Result, Size, Tier, blocking,
-};
 
-use super::metrics::Score;
+use crate::train::{self, Pictures, Trainer};
+use crate::{Context, Image, Method, Options, Precision, Psf, PsfShape, Result, Size, Tier, restore};
 
-const EXPECTED: &[u8] = include_bytes!("../../assets/check.safetensors");
+const EXPECTED: &[u8] = include_bytes!("../assets/check.safetensors");
 const SIZE: Size = Size { width: 56, height: 48, channels: 3 };
 
-#[derive(Serialize)]
+/// The outcome of one job. It displays as a row of a table.
+#[derive(Clone, Debug, Serialize)]
 pub struct Check {
     job: String,
     tier: Tier,
@@ -27,6 +24,7 @@ pub struct Check {
     repeats: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     error: Option<String>,
+    /// It agreed with the expected result, and repeated.
     pub passed: bool,
 }
 
@@ -60,11 +58,16 @@ fn psf() -> Result<Psf> {
 }
 
 /// With no method, a step of training.
-fn job(context: &Context, input: &Image, method: Option<Method>, precision: Precision) -> Result<Vec<f32>> {
+async fn job(
+    context: &Context,
+    input: &Image,
+    method: Option<Method>,
+    precision: Precision,
+) -> Result<Vec<f32>> {
     if let Some(method) = method {
         let mut options = Options::default();
         (options.method, options.precision) = (method, precision);
-        return Ok(blocking::restore(context, input, &psf()?, &options)?.image.into_samples());
+        return Ok(restore(context, input, &psf()?, &options).await?.image.into_samples());
     }
     let (mut pictures, mut options) = (Pictures::default(), train::Options::default());
     (0..2).try_for_each(|seed| pictures.add(&scene(seed)?))?;
@@ -72,7 +75,7 @@ fn job(context: &Context, input: &Image, method: Option<Method>, precision: Prec
         (Some(1), Some(1), Some(48), Some(1));
     (options.psfs, options.read_noise, options.precision) = (vec![psf()?], Some(0.02), precision);
     let step =
-        block_on(Trainer::new(context, &pictures, &options)?.run(|_| ControlFlow::Continue(())))?.steps()[0];
+        Trainer::new(context, &pictures, &options)?.run(|_| ControlFlow::Continue(())).await?.steps()[0];
     Ok(vec![step.loss, step.gradient_norm])
 }
 
@@ -83,21 +86,30 @@ fn jobs() -> impl Iterator<Item = (String, Option<Method>)> {
         .chain([("training".into(), None)])
 }
 
-/// Each job in f32, and the networks also in the adapter's default tier.
-pub fn run(context: &Context) -> Vec<Check> {
+fn stored(name: &str) -> Vec<f32> {
     let file = SafeTensors::deserialize(EXPECTED).expect("our own file");
-    let expected =
-        |name: &str| bytemuck::pod_collect_to_vec::<u8, f32>(file.tensor(name).expect("our own file").data());
-    let image = |samples| Image::new(SIZE, samples).expect("our own size");
-    let (input, mut checks) = (image(expected("input")), Vec::new());
+    bytemuck::pod_collect_to_vec(file.tensor(name).expect("our own file").data())
+}
+
+fn input() -> Image {
+    Image::new(SIZE, stored("input")).expect("our own size")
+}
+
+/// Tests that a device gives the right picture with every method, and trains as it should. Each
+/// job runs in f32, and the networks also in the adapter's default tier.
+pub async fn check(context: &Context) -> Vec<Check> {
+    let mut checks = Vec::new();
     for (name, method) in jobs() {
         let has_tiers = method.is_none_or(Method::is_network) && context.tier(Precision::Auto) != Tier::F32;
         for precision in [Precision::F32, Precision::Auto].into_iter().take(1 + usize::from(has_tiers)) {
-            let (tier, exact) = (context.tier(precision), expected(&name));
-            let runs = (0..2).map(|_| job(context, &input, method, precision)).collect::<Result<Vec<_>>>();
-            let agreement = runs.as_ref().map_or(0.0, |runs| match method {
-                Some(_) => Score::psnr(runs[0].iter().zip(&exact).map(|(&a, &b)| a - b)),
-                None => Score::psnr(runs[0].iter().zip(&exact).map(|(&a, &b)| a / b - 1.0)),
+            let (tier, exact) = (context.tier(precision), stored(&name));
+            let run = async || job(context, &input(), method, precision).await;
+            let runs: Result<_> = async { Ok([run().await?, run().await?]) }.await;
+            let agreement = runs.as_ref().map_or(0.0, |[first, _]| {
+                let errors =
+                    first.iter().zip(&exact).map(|(a, b)| if method.is_some() { a - b } else { a / b - 1.0 });
+                -10.0
+                    * (errors.map(|error| f64::from(error).powi(2)).sum::<f64>() / exact.len() as f64).log10()
             });
             let least = match (method, tier) {
                 (_, Tier::F32) => 60.0,
@@ -121,13 +133,11 @@ pub fn run(context: &Context) -> Vec<Check> {
     checks
 }
 
-pub fn record(context: &Context) -> Result<Vec<u8>> {
-    let mut input = blocking::blur(context, &scene(0)?, &psf()?, Boundary::Open)?;
-    let sensor = super::sensor::Sensor { noise: Some(0.01), ..Default::default() };
-    sensor.expose(&mut input, &mut <rand::rngs::ChaCha8Rng as rand::SeedableRng>::seed_from_u64(0));
-    let mut results = vec![("input".to_owned(), input.samples().to_vec())];
+/// The file of expected results, from this device.
+pub async fn record(context: &Context) -> Result<Vec<u8>> {
+    let mut results = vec![("input".to_owned(), stored("input"))];
     for (name, method) in jobs() {
-        results.push((name, job(context, &input, method, Precision::F32)?));
+        results.push((name, job(context, &input(), method, Precision::F32).await?));
     }
     let views = results.iter().map(|(name, values)| {
         (name, TensorView::new(Dtype::F32, vec![values.len()], bytemuck::cast_slice(values)).expect("a row"))

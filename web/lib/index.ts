@@ -1,0 +1,77 @@
+/** Image deconvolution on WebGPU. */
+
+import init, { Device } from "../wasm/core.js";
+import { fromImageData, intoImageData } from "./pixels.js";
+import type { Check, Estimate, Job, Options, Psf, Report, Restored, Samples, Way } from "./types.js";
+
+export type * from "./types.js";
+
+/** A GPU and the kernels compiled for it. Open one and keep it. */
+export class Unsmear {
+  readonly #device: Device;
+
+  private constructor(device: Device) {
+    this.#device = device;
+  }
+
+  /** Loads the library and opens the GPU. Rejects if the browser has no WebGPU. */
+  static async open(): Promise<Unsmear> {
+    await init();
+    return new Unsmear(await Device.open());
+  }
+
+  /** The device that does the work, for a page to share. */
+  get device(): GPUDevice {
+    return this.#device.gpu;
+  }
+
+  /** Restores an image that was blurred by `psf`: its taps, or a shape such as `"motion:15,30"`. */
+  restore(image: ImageData, psf: Psf | string, options?: Options): Promise<Restored<ImageData>>;
+  restore(image: Samples, psf: Psf | string, options?: Options): Promise<Restored<Samples>>;
+  async restore(
+    image: ImageData | Samples,
+    psf: Psf | string,
+    { weights, onProgress = () => undefined, signal, ...settings }: Options = {},
+  ): Promise<Restored<ImageData | Samples>> {
+    const [data, report] = await abortable(signal, (aborted) =>
+      this.#device.restore(samplesOf(image), psf, JSON.stringify(settings), weights, onProgress, aborted),
+    );
+    const restored = image instanceof ImageData ? intoImageData(data, image) : { ...image, data };
+    return { image: restored, report: report as Report };
+  }
+
+  /** Finds the PSF from the image itself. */
+  async estimate(image: ImageData | Samples, way: Way = "auto", { signal }: Job = {}): Promise<Estimate> {
+    const [psf, text, rest] = await abortable(signal, (aborted) =>
+      this.#device.estimate(samplesOf(image), way, aborted),
+    );
+    return { ...(rest as Estimate), psf: psf as Psf | undefined, text };
+  }
+
+  /** Tests that this browser and GPU give the right picture with every method. */
+  async check(): Promise<Check[]> {
+    const checks = (await this.#device.check()) as [boolean, string][];
+    return checks.map(([passed, text]) => ({ passed, text }));
+  }
+}
+
+function samplesOf(image: ImageData | Samples): Samples {
+  return image instanceof ImageData ? fromImageData(image) : image;
+}
+
+async function abortable<T>(
+  signal: AbortSignal | undefined,
+  job: (aborted: Promise<unknown>) => Promise<T>,
+): Promise<T> {
+  signal?.throwIfAborted();
+  const done = new AbortController();
+  try {
+    return await job(
+      new Promise((resolve) => signal?.addEventListener("abort", resolve, { signal: done.signal })),
+    );
+  } catch (error) {
+    throw signal?.aborted ? signal.reason : error;
+  } finally {
+    done.abort();
+  }
+}

@@ -1,0 +1,102 @@
+/** An image in any units: rows from the top, with each pixel's channels together. NaN is unseen. */
+export interface Samples {
+  width: number;
+  height: number;
+  /** Three are taken as RGB. */
+  channels: number;
+  data: Float32Array;
+  /** It is a camera's 8-bit photo, from 0 to 255. */
+  photo?: boolean;
+}
+
+/** The picture of a point of light, the same way up as the image. Its origin is its middle. */
+export interface Psf {
+  width: number;
+  height: number;
+  data: Float32Array;
+  /** It is an estimate rather than a measurement. */
+  rough?: boolean;
+}
+
+export type Method = "unified" | "irestnet" | "nbdn" | "tv" | "richardson-lucy" | "wiener";
+
+/** What to find a PSF from. `streak:X,Y` is the trail of the light at that pixel. */
+export type Way =
+  | "auto"
+  | "blind"
+  | "streak"
+  | `streak:${number},${number}`
+  | "stars"
+  | "moffat"
+  | "gaussian"
+  | "disk"
+  | "motion";
+
+export interface Job {
+  /** Cancels it. */
+  signal?: AbortSignal;
+}
+
+/** The defaults find everything from the image. Levels are in the image's units. */
+export interface Options extends Job {
+  method?: Method;
+  /** Less than 1 is gentler, more is crisper and noisier. */
+  strength?: number;
+  /** The noise's variance is value / gain + noise². */
+  noise?: number;
+  gain?: number;
+  /** Where the sensor clips. */
+  white?: number | "auto" | "none";
+  /** The value of no light. */
+  black?: number;
+  boundary?: "open" | "periodic";
+  /** Whether the image and the PSF can be taken at their word. */
+  fidelity?: "auto" | "exact" | "rough";
+  /** `linear` undoes a photo's sRGB curve first. */
+  light?: "stored" | "linear";
+  /** For `tv` and `wiener`: the weight of smoothness. */
+  lambda?: number;
+  /** For the classical methods. */
+  iterations?: number;
+  /** Bytes of device memory; a larger job goes in tiles. */
+  memory?: number;
+  precision?: "auto" | "f32" | "f16";
+  /** A safetensors file from `unsmear train`. */
+  weights?: Uint8Array;
+  /** Told the share of the work that is done, from 0 to 1. */
+  onProgress?: (share: number) => void;
+}
+
+export interface Restored<Image> {
+  image: Image;
+  report: Report;
+}
+
+/** The settings that were used, the automatic ones included. */
+export interface Report {
+  method: Method;
+  noise?: number;
+  gain?: number;
+  white?: number;
+  fidelity: "exact" | "rough";
+  lambda?: number;
+  iterations?: number;
+  tiles: number;
+}
+
+export interface Estimate {
+  /** With none, the picture is best left as it is. */
+  psf?: Psf;
+  /** A sentence for the user. */
+  text: string;
+  finding: "blind" | "streak" | "stars" | "shape" | "sharp" | "unclear";
+  /** Its formula, if one was fitted. */
+  shape?: string;
+  stars?: { count: number; fwhm: number; ellipticity: number };
+}
+
+export interface Check {
+  passed: boolean;
+  /** A row of a table: the job, its tier, and how well it agreed. */
+  text: string;
+}

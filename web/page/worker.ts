@@ -1,0 +1,47 @@
+/** Runs the studio off the page's thread. */
+
+import init, { Device, type Studio } from "../wasm/core.js";
+import type { Command, News } from "./messages.js";
+
+interface Pixels {
+  width: number;
+  height: number;
+  rgba: Uint8Array<ArrayBuffer>;
+}
+
+function tell(news: News, transfer: Transferable[] = []): void {
+  postMessage(news, { transfer });
+}
+
+function passOn(news: News<Pixels>): void {
+  if (!("pixels" in news) || !news.pixels) {
+    tell(news as News, news.kind === "saved" ? [news.bytes.buffer] : []);
+    return;
+  }
+  const { width, height, rgba } = news.pixels;
+  const canvas = new OffscreenCanvas(width, height);
+  canvas
+    .getContext("2d")
+    ?.putImageData(new ImageData(new Uint8ClampedArray(rgba.buffer), width, height), 0, 0);
+  const pixels = canvas.transferToImageBitmap();
+  tell({ ...news, pixels }, [pixels]);
+}
+
+async function start(): Promise<Studio | undefined> {
+  // Asking first spares a browser with no WebGPU the download.
+  if (!("gpu" in navigator) || !(await navigator.gpu.requestAdapter())) {
+    tell({ kind: "unavailable" });
+    return undefined;
+  }
+  await init();
+  const studio = (await Device.open()).studio(passOn);
+  tell({ kind: "ready" });
+  return studio;
+}
+
+const started = start();
+onmessage = async ({ data }: MessageEvent<Command>) => (await started)?.send(data);
+// The page hears of errors, but not of rejections.
+onunhandledrejection = ({ reason }) => {
+  reportError(reason);
+};

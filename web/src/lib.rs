@@ -1,0 +1,155 @@
+//! The wasm half of the JavaScript package and of the page. It only converts values; `lib/` gives
+//! the calls their signatures.
+
+#![cfg(target_arch = "wasm32")]
+
+use std::ops::ControlFlow;
+
+use futures_lite::FutureExt;
+use js_sys::{Array, Float32Array, Function, Promise};
+use serde::{Deserialize, Serialize};
+use serde_wasm_bindgen::{Serializer, from_value, preserve};
+use unsmear::{Context, Encoding, Error, Image, Options, Psf, PsfShape, Restorer, Size, Weights};
+use unsmear_studio::{Command, Sender, channel, serve};
+use wasm_bindgen::prelude::*;
+use wasm_bindgen_futures::{JsFuture, spawn_local};
+
+#[wasm_bindgen]
+pub struct Device(Context);
+
+#[wasm_bindgen]
+impl Device {
+    pub async fn open() -> Result<Self, JsError> {
+        Ok(Self(Context::new().await?))
+    }
+
+    #[wasm_bindgen(getter, unchecked_return_type = "GPUDevice")]
+    pub fn gpu(&self) -> JsValue {
+        self.0.device().as_webgpu().map_or(JsValue::UNDEFINED, |device| device.clone().into())
+    }
+
+    /// The samples and the report.
+    #[wasm_bindgen(unchecked_return_type = "[Float32Array, unknown]")]
+    pub async fn restore(
+        &self,
+        image: JsValue,
+        psf: JsValue,
+        options: &str,
+        weights: Option<Vec<u8>>,
+        progress: &Function,
+        aborted: Promise,
+    ) -> Result<Array, JsError> {
+        let (image, mut options) =
+            (from_value::<Samples>(image)?.image()?, serde_json::from_str::<Options>(options)?);
+        options.weights = weights.as_deref().map(Weights::from_safetensors).transpose()?;
+        let psf = match psf.as_string() {
+            Some(spec) => spec.parse::<PsfShape>()?.to_psf()?,
+            None => from_value::<Taps>(psf)?.psf()?,
+        };
+        let tell = |share: f32| match progress.call1(&JsValue::NULL, &share.into()) {
+            Ok(_) => ControlFlow::Continue(()),
+            Err(_) => ControlFlow::Break(()),
+        };
+        let job = async {
+            Restorer::new(&self.0, image.size(), &psf, &options)
+                .await?
+                .run_with_progress(&image, &psf, tell)
+                .await
+        };
+        let restored = until(aborted, job).await?;
+        Ok(Array::of2(&Float32Array::from(restored.image.samples()), &to_js(&restored.report)))
+    }
+
+    /// The PSF if there is one, a sentence on it, and the rest.
+    #[wasm_bindgen(unchecked_return_type = "[unknown, string, unknown]")]
+    pub async fn estimate(&self, image: JsValue, way: &str, aborted: Promise) -> Result<Array, JsError> {
+        let image = from_value::<Samples>(image)?.image()?;
+        let found = until(aborted, unsmear::estimate(&self.0, &image, way.parse()?)).await?;
+        let taps = found.psf.as_ref().map(|psf| Taps {
+            width: psf.width(),
+            height: psf.height(),
+            data: psf.taps().into(),
+            rough: psf.rough,
+        });
+        Ok(Array::of3(&to_js(&taps), &found.to_string().into(), &to_js(&found)))
+    }
+
+    pub async fn check(&self) -> JsValue {
+        let checks = unsmear::check(&self.0).await;
+        to_js(&Vec::from_iter(checks.iter().map(|check| (check.passed, check.to_string()))))
+    }
+
+    /// Starts the page's studio, which calls `emit` with each event.
+    pub fn studio(&self, emit: Function) -> Studio {
+        let (commands, inbox) = channel();
+        spawn_local(serve(self.0.clone(), inbox, move |event| {
+            drop(emit.call1(&JsValue::NULL, &to_js(&event)))
+        }));
+        Studio(commands)
+    }
+}
+
+#[wasm_bindgen]
+pub struct Studio(Sender<Command>);
+
+#[wasm_bindgen]
+impl Studio {
+    pub fn send(&self, command: JsValue) -> Result<(), JsError> {
+        Ok(self.0.unbounded_send(from_value(command)?)?)
+    }
+}
+
+#[derive(Deserialize)]
+struct Samples {
+    width: u32,
+    height: u32,
+    channels: u32,
+    #[serde(with = "preserve")]
+    data: Float32Array,
+    #[serde(default)]
+    photo: bool,
+}
+
+impl Samples {
+    fn image(self) -> unsmear::Result<Image> {
+        let Self { width, height, channels, data, photo } = self;
+        let size = Size { width, height, channels };
+        size.samples()?;
+        Ok(Image::new(size, data.to_vec())?.with_encoding(if photo {
+            Encoding::PHOTO
+        } else {
+            Encoding::default()
+        }))
+    }
+}
+
+#[derive(Deserialize, Serialize)]
+struct Taps {
+    width: u32,
+    height: u32,
+    #[serde(with = "preserve")]
+    data: Float32Array,
+    #[serde(default)]
+    rough: bool,
+}
+
+impl Taps {
+    fn psf(self) -> unsmear::Result<Psf> {
+        let mut psf = Psf::from_taps(self.width, self.height, &self.data.to_vec())?;
+        psf.rough = self.rough;
+        Ok(psf)
+    }
+}
+
+/// Drops the job if the promise settles first.
+async fn until<T>(aborted: Promise, job: impl Future<Output = unsmear::Result<T>>) -> unsmear::Result<T> {
+    let abort = async {
+        let _ = JsFuture::from(aborted).await;
+        Err(Error::Cancelled)
+    };
+    abort.or(job).await
+}
+
+fn to_js(value: &impl Serialize) -> JsValue {
+    value.serialize(&Serializer::new()).expect("our messages are plain data")
+}

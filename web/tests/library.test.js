@@ -1,0 +1,74 @@
+// The JavaScript API.
+
+import assert from "node:assert/strict";
+import { after, before, test } from "node:test";
+import { start } from "./browser.js";
+
+let site, page;
+before(async () => {
+  site = await start();
+  page = await site.open();
+  await page.evaluate(async () => {
+    window.unsmear = await (await import("/lib/index.js")).Unsmear.open();
+    // Stars of FWHM 3.
+    const star = (i) => 1000 * 2 ** (-((((i % 64) % 32) - 16) ** 2 + (((i >> 6) % 32) - 16) ** 2) / 2.25);
+    window.sky = {
+      width: 64,
+      height: 64,
+      channels: 1,
+      data: Float32Array.from({ length: 4096 }, (_, i) => 100 + star(i) + ((i * i * 7919) % 13) / 4),
+    };
+  });
+});
+after(() => site.close());
+
+test("an estimated PSF sharpens samples in their own units", async () => {
+  const { fwhm, peak, shares, isDevice } = await page.evaluate(async () => {
+    const [{ psf, stars }, shares] = [await window.unsmear.estimate(window.sky, "stars"), []];
+    const { image } = await window.unsmear.restore(window.sky, psf, {
+      method: "richardson-lucy",
+      onProgress: (share) => shares.push(share),
+    });
+    return {
+      fwhm: stars.fwhm,
+      peak: Math.max(...image.data),
+      shares,
+      isDevice: window.unsmear.device instanceof GPUDevice,
+    };
+  });
+  assert(Math.abs(fwhm - 3) < 0.15 && peak > 1600 && isDevice, `${fwhm}, ${peak}`);
+  assert.equal(shares.at(-1), 1);
+});
+
+test("a canvas's pixels keep their alpha", async () => {
+  const [before, after] = await page.evaluate(async () => {
+    const sample = (_, i) => (i % 4 === 3 ? (i < 256 ? 0 : 200) : window.sky.data[i >> 2] / 8);
+    const pixels = new ImageData(Uint8ClampedArray.from({ length: 4 * 4096 }, sample), 64);
+    const { image } = await window.unsmear.restore(pixels, "gaussian:1.2", { method: "richardson-lucy" });
+    return [[...pixels.data], [...image.data]];
+  });
+  const kept = (_, i) => i < 256 || i % 4 === 3;
+  assert.deepEqual(after.filter(kept), before.filter(kept));
+  assert(after[4 * (16 * 64 + 16)] > before[4 * (16 * 64 + 16)] + 20);
+});
+
+test("bad input and aborting reject", async () => {
+  const outcomes = await page.evaluate(async () => {
+    const [{ unsmear, sky }, controller] = [window, new AbortController()];
+    const abort = {
+      method: "richardson-lucy",
+      signal: controller.signal,
+      onProgress: () => controller.abort(),
+    };
+    const calls = [
+      [sky, "blob:3"],
+      [{ ...sky, width: 9 }, "disk:2"],
+      [sky, "disk:2", { strenght: 2 }],
+      [sky, "gaussian:1.2", abort],
+    ];
+    return Promise.all(calls.map((call) => unsmear.restore(...call).then(() => "done", String)));
+  });
+  [/not a PSF shape/, /needs 576 samples/, /unknown field `strenght`/, /AbortError/].forEach((cause, i) =>
+    assert.match(outcomes[i], cause),
+  );
+});
