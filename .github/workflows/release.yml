@@ -12,6 +12,7 @@ jobs:
     steps:
       - uses: actions/checkout@v4
       - run: cargo install --path . --locked --root dist
+      - run: cargo install --path app --locked --root dist
       - run: pipx run maturin build --release --out dist/bin
       - uses: actions/upload-artifact@v4
         with:

@@ -90,7 +90,8 @@ impl Target {
             .max();
         Self {
             tier: Tier::F32,
-            cpu: info.device_type == DeviceType::Cpu,
+            // A browser's software adapter takes minutes to compile the CPU's long loops.
+            cpu: info.device_type == DeviceType::Cpu && info.backend != wgpu::Backend::BrowserWebGpu,
             has_f16,
             matrix_side,
             default_budget: if info.device_type == DeviceType::DiscreteGpu { 2 << 30 } else { 1 << 30 },

@@ -111,8 +111,8 @@ pub struct Options {
     /// Whether to restore a photo's stored values, or linear light.
     #[cfg_attr(feature = "cli", arg(long, value_enum, ignore_case = true, default_value_t))]
     pub light: Light,
-    /// Leave very bright points, such as stars, to the method, rather than fitting them apart so
-    /// that they cannot ring.
+    /// Leave very bright points, such as stars, to the method, rather than fitting them apart and
+    /// filling their rings.
     #[cfg_attr(feature = "cli", arg(long))]
     pub single_layer: bool,
     /// Less than 1 is gentler, more is crisper and noisier.
