@@ -8,6 +8,7 @@ mod view;
 
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::thread::JoinHandle;
 
 use controls::Controls;
 use eframe::egui::{self, Align, Color32, Key, KeyboardShortcut, Layout, Modifiers, RichText, Ui};
@@ -61,6 +62,12 @@ impl App {
 
     pub fn open(&self, path: PathBuf) {
         self.files.open(Some(path));
+    }
+
+    /// The studio's thread, which ends soon after the app is dropped. Dropping waits for it unless
+    /// it has been taken.
+    pub fn take_thread(&mut self) -> Option<JoinHandle<()>> {
+        self.link.thread.take()
     }
 
     pub fn show(&mut self, ui: &mut Ui) {

@@ -40,7 +40,7 @@ pub struct Link {
     pub teller: Teller,
     news: mpsc::Receiver<News>,
     has_acted: Cell<bool>,
-    thread: Option<JoinHandle<()>>,
+    pub thread: Option<JoinHandle<()>>,
 }
 
 impl Link {

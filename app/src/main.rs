@@ -26,12 +26,14 @@ fn main() -> Result<(), String> {
         ..WgpuSetupCreateNew::without_display_handle()
     });
 
-    let gpu = OnceCell::new();
+    let (gpu, mut studio) = (OnceCell::new(), None);
     let create = |creation: &eframe::CreationContext<'_>| {
         let state = creation.wgpu_render_state.as_ref().ok_or(unsmear::Error::NoAdapter)?;
         let gpu = gpu
             .get_or_init(|| Context::from_device(&state.adapter, state.device.clone(), state.queue.clone()));
-        let app = App::new(gpu.clone(), &creation.egui_ctx, Arc::new(SystemDialogs));
+        let mut app = App::new(gpu.clone(), &creation.egui_ctx, Arc::new(SystemDialogs));
+        // The app is dropped within an event of the window, when its job may be waiting to submit.
+        studio = app.take_thread();
         if let Some(path) = std::env::args_os().nth(1) {
             app.open(PathBuf::from(path));
         }
@@ -39,6 +41,7 @@ fn main() -> Result<(), String> {
     };
     let inner = eframe::create_native("unsmear", options, Box::new(create), &event_loop);
     event_loop.run_app(&mut Shell { inner, gpu: &gpu }).map_err(no_screen)?;
+    let _ = studio.map(std::thread::JoinHandle::join);
     gpu.get().map(drop).ok_or_else(|| unsmear::Error::NoAdapter.to_string())
 }
 

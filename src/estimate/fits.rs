@@ -65,15 +65,26 @@ pub async fn disks(trials: &mut Trials<'_>) -> Result<Vec<PsfShape>> {
     Ok(found)
 }
 
-/// The line near the long axis of these taps.
-pub async fn motion(trials: &mut Trials<'_>, taps: &Taps) -> Result<PsfShape> {
+/// The length and angle of the line with the same long axis as these taps.
+fn axis(taps: &Taps) -> (f64, f64) {
     let moment = |term: fn(f64, f64) -> f64| {
         taps.cells().map(|([y, x], tap)| f64::from(tap) * term(f64::from(-y), x.into())).sum::<f64>()
     };
     let (difference, product) = (moment(|y, x| x * x - y * y), moment(|y, x| 2.0 * x * y));
     // An even line's variance is a twelfth of its squared length.
-    let mut length = (12.0 * difference.hypot(product)).sqrt().clamp(2.0, LARGEST.into());
-    let mut degrees = (product.atan2(difference).to_degrees() / 2.0).round();
+    let length = (12.0 * difference.hypot(product)).sqrt().clamp(2.0, LARGEST.into());
+    (length, (product.atan2(difference).to_degrees() / 2.0).round())
+}
+
+/// Whether they are straight enough for a line to be worth fitting.
+pub fn is_like_a_line(taps: &Taps) -> bool {
+    let (length, degrees) = axis(taps);
+    drawn(PsfShape::Motion { length, degrees }).is_ok_and(|line| line.likeness(taps, 1).0 > 0.6)
+}
+
+/// The line near the long axis of these taps.
+pub async fn motion(trials: &mut Trials<'_>, taps: &Taps) -> Result<PsfShape> {
+    let (mut length, mut degrees) = axis(taps);
     for spread in [1.0, 0.25] {
         let lengths =
             ladder(length / (1.0 + 0.4 * spread), length * (1.0 + 0.4 * spread), 1.0 + 0.05 * spread);

@@ -101,7 +101,7 @@ async fn search(trials: &mut Trials<'_>, finder: Finder) -> Result<Estimate> {
         if matches!(finder, Finder::Auto | Finder::Gaussian) {
             candidates.extend(fits::gaussian(&blind.taps).map(Candidate::of_shape).transpose()?);
         }
-        if matches!(finder, Finder::Auto | Finder::Motion) {
+        if finder == Finder::Motion || finder == Finder::Auto && fits::is_like_a_line(&blind.taps) {
             candidates.push(Candidate::of_shape(fits::motion(trials, &blind.taps).await?)?);
         }
         candidates.extend(matches!(finder, Finder::Auto | Finder::Blind).then_some(blind));

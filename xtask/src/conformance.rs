@@ -1,26 +1,63 @@
 //! The same picture on every back end that this machine has.
 
-use crate::{Outcome, cargo, setup, unsmear};
+use std::process::Command;
+
+use crate::{Outcome, cargo, root, run as execute, setup, target, unsmear, web, wine};
 
 pub fn run(drivers: &[String]) -> Outcome {
-    crate::run(cargo().args(["build", "--locked", "--release"]))?;
+    execute(cargo().args(["build", "--locked", "--release"]))?;
     setup::find_adapter("release")?;
-    let own = ["vulkan", "metal", "dx12", "gl"].map(|backend| (backend, None));
-    let mut failed = Vec::new();
-    for (backend, driver) in own.into_iter().chain(drivers.iter().map(|file| ("vulkan", Some(file)))) {
-        let adapters = || {
-            let mut command = unsmear("release");
-            command
-                .arg("adapters")
-                .env("WGPU_BACKEND", backend)
-                .envs(driver.map(|file| ("VK_DRIVER_FILES", file)));
-            command
-        };
-        if !adapters().output().is_ok_and(|listing| listing.status.success()) && driver.is_none() {
-            println!("{backend}: no adapter");
-        } else if crate::run(adapters().arg("--check")).is_err() {
-            failed.push(backend);
-        }
+    let mut outcomes =
+        Vec::from_iter(["vulkan", "metal", "dx12", "gl"].map(|backend| (backend, native(backend))));
+    for file in drivers {
+        outcomes.push((file, execute(adapters("vulkan").arg("--check").env("VK_DRIVER_FILES", file))));
     }
-    if failed.is_empty() { Ok(()) } else { Err(format!("checks failed on {}", failed.join(", "))) }
+    outcomes.extend([("chromium", in_chromium()), ("wine", under_wine(drivers.last()))]);
+    let failures = Vec::from_iter(
+        outcomes.into_iter().filter_map(|(name, outcome)| Some(format!("{name}: {}", outcome.err()?))),
+    );
+    if failures.is_empty() { Ok(()) } else { Err(failures.join("\n")) }
+}
+
+fn adapters(backend: &str) -> Command {
+    let mut command = unsmear("release");
+    command.arg("adapters").env("WGPU_BACKEND", backend);
+    command
+}
+
+fn native(backend: &str) -> Outcome {
+    if !succeeds(&mut adapters(backend)) {
+        println!("{backend}: no adapter");
+        return Ok(());
+    }
+    execute(adapters(backend).arg("--check"))
+}
+
+fn in_chromium() -> Outcome {
+    if std::env::var_os("CHROMIUM").is_none() && !is_installed("chromium") {
+        println!("webgpu: needs chromium");
+        return Ok(());
+    }
+    // This test leaves every shader in the folder.
+    execute(cargo().args(["test", "--locked", "--quiet", "--test", "engine", "kernels_translate"]))?;
+    web::build(true)?;
+    execute(
+        Command::new("node").arg(root().join("web/tests/conformance.js")).arg(target().join("tmp/shaders")),
+    )
+}
+
+fn under_wine(driver: Option<&String>) -> Outcome {
+    if !is_installed("wine") || !is_installed(wine::COMPILER) || std::env::var_os("DISPLAY").is_none() {
+        println!("dx12 under Wine: needs wine, mingw-w64 and a display, as from xvfb-run");
+        return Ok(());
+    }
+    execute(wine::unsmear(driver.map(AsRef::as_ref))?.args(["adapters", "--check"]))
+}
+
+fn is_installed(program: &str) -> bool {
+    succeeds(Command::new(program).arg("--version"))
+}
+
+fn succeeds(command: &mut Command) -> bool {
+    command.output().is_ok_and(|output| output.status.success())
 }

@@ -4,6 +4,7 @@ mod conformance;
 mod demo;
 mod setup;
 mod web;
+mod wine;
 
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
