@@ -41,7 +41,7 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) th
         #set sum = "part" if half else "sum"
         #for r in range(rows) if half
         // f16 sums drift, so each chunk's goes into an f32 total.
-        {% for q in range(quads) %}var part{{ r }}_{{ q }} = Quad(); {% endfor %}
+        {% for q in range(quads) %}var part{{ r }}_{{ q }} = Quad(0); {% endfor %}
         #endfor
         for (var kx = 0u; kx < {{ size }}; kx++) {
             let x = column * {{ stride }} + kx * dilation();

@@ -32,5 +32,5 @@ fn source_at(image: u32, quad: u32, y: u32, x: u32) -> Quad {
     #else
     value = read_first(image * params.in_quads + q, at.x, at.y);
     #endif
-    return select(Quad(), value, inside);
+    return select(Quad(0), value, inside);
 }

@@ -24,7 +24,7 @@ fn gradient_at(image: u32, quad: u32, y: u32, x: u32) -> Quad {
     let size = vec3u(params.out_quads, params.out_height, params.out_width);
     let at = min(vec3u(quad, y, x), size - 1);
     let value = gradient(((image * size.x + at.x) * size.y + at.y) * size.z + at.z);
-    return select(Quad(), value, all(at == vec3u(quad, y, x)));
+    return select(Quad(0), value, all(at == vec3u(quad, y, x)));
 }
 
 fn store(piece: u32, output: u32, in_quad: u32, tap: u32, sum: vec4f) {

@@ -17,26 +17,19 @@ const GROWTH: i32 = 3;
 /// The cost of an edge pixel begins high, so that only strong edges count, and falls each round.
 const FIRST_LAMBDA: f32 = 4e-3;
 const LAST_LAMBDA: f32 = 4e-4;
-/// Two searches whose PSFs are this alike at one level end alike.
-const SAME_PATH: f32 = 0.95;
 
 /// PSFs for three guesses at the size. A search that begins too coarse can take the scene's own
 /// shapes for blur, and one that begins too fine misses part of the blur.
 pub async fn candidates(trials: &mut Trials<'_>) -> Result<Vec<Taps>> {
     let largest = LARGEST.min(trials.pyramid.shorter_side() as f32 / 4.0);
-    let (mut found, mut visited) = (Vec::new(), Vec::new());
+    let mut found = Vec::new();
     for size in [largest, largest / 2.0, largest / 4.0].into_iter().filter(|&size| size >= 5.0) {
-        found.extend(search(trials, size, &mut visited).await?);
+        found.push(search(trials, size).await?);
     }
     Ok(found)
 }
 
-/// Gives nothing if it joins the path of an earlier search.
-async fn search(
-    trials: &mut Trials<'_>,
-    largest: f32,
-    visited: &mut Vec<(Level, Taps)>,
-) -> Result<Option<Taps>> {
+async fn search(trials: &mut Trials<'_>, largest: f32) -> Result<Taps> {
     let (mut taps, mut lambda) = (Taps::point(), FIRST_LAMBDA);
     let mut level = level_for(largest, FIRST_EXTENT);
     loop {
@@ -46,15 +39,8 @@ async fn search(
             lambda = (lambda / 1.1).max(LAST_LAMBDA);
         }
         if level == 0 || taps.extent() > LAST_EXTENT {
-            return Ok(Some(taps.scaled(factor(level)).cleaned()));
+            return Ok(taps.scaled(factor(level)).cleaned());
         }
-        let is_known =
-            |(at, earlier): &(Level, Taps)| *at == level && taps.likeness(earlier, 2).0 > SAME_PATH;
-        // PSFs of a few pixels all look alike.
-        if taps.extent() >= 5 && visited.iter().any(is_known) {
-            return Ok(None);
-        }
-        visited.push((level, taps.clone()));
         (taps, level) = (taps.scaled(factor(1)).cleaned(), level - 1);
     }
 }

@@ -20,7 +20,7 @@ const LEAST_OPEN_LAMBDA: f32 = 1e-4;
 /// After n accelerated iterations, Richardson-Lucy smooths about as lambda = (this / n)² would.
 const RICHARDSON_LUCY_PACE: f32 = 0.65;
 const MOST_RICHARDSON_LUCY_ITERATIONS: u32 = 200;
-const TV_ITERATIONS: u32 = 150;
+const TV_ITERATIONS: u32 = 200;
 
 macro_rules! settings {
     ($($(#[$doc:meta])* $name:ident),* $(,)?) => {

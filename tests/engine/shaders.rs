@@ -80,7 +80,16 @@ fn translate(shader: &Shader, target: Target) {
     )
     .unwrap();
     let options = hlsl::Options { shader_model: hlsl::ShaderModel::V6_2, ..Default::default() };
-    hlsl::Writer::new(&mut String::new(), &options, &Default::default()).write(&module, &info, None).unwrap();
+    let mut hlsl = String::new();
+    hlsl::Writer::new(&mut hlsl, &options, &Default::default()).write(&module, &info, None).unwrap();
+    // naga defines a type's zero once for each of its aliases, which Microsoft's compilers refuse.
+    let zeros =
+        Vec::from_iter(hlsl.lines().filter(|line| line.contains(" ZeroValue") && line.ends_with("() {")));
+    assert_eq!(
+        HashSet::<_>::from_iter(&zeros).len(),
+        zeros.len(),
+        "write `Alias(0)`, not `Alias()`: {source}"
+    );
     if target.tier == Tier::F32 {
         let options = glsl::Options { version: glsl::Version::Desktop(430), ..Default::default() };
         let entry = glsl::PipelineOptions {
