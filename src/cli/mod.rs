@@ -37,7 +37,7 @@ enum Command {
     /// Find an image's PSF, or draw a shape, and save it.
     Psf(psf::Args),
     /// Adapt a network to your pictures, lens or sensor, or train it from scratch.
-    Train(train::Args),
+    Train(Box<train::Args>),
     /// Score a method on simulated blur.
     Evaluate(evaluate::Args),
     /// Time the methods, and show what they cost.
@@ -88,7 +88,7 @@ pub fn main() -> ExitCode {
         Command::Restore(args) => restore::run(args),
         Command::Blur(args) => blur::run(args),
         Command::Psf(args) => psf::run(args),
-        Command::Train(args) => train::run(args),
+        Command::Train(args) => train::run(*args),
         Command::Evaluate(args) => evaluate::run(args),
         Command::Bench(args) => bench::run(args),
         Command::Adapters(args) => adapters::run(args),

@@ -53,14 +53,14 @@ fn psnr(a: &[f32], b: &[f32]) -> f64 {
     -10.0 * (squares.sum::<f64>() / a.len() as f64).log10()
 }
 
-fn results(method: Method) {
+fn results(method: Method, targets: usize) {
     let (golden, graph) = (Golden::read(method), Graph::default());
     let net = Parameters::new(&graph, Weights::built_in(method).unwrap());
     let estimates = methods::network(&golden.batch(&graph).obs, &net).estimates;
     let earlier = golden.0.keys().filter(|name| name.starts_with("stage.")).count();
     let stages = harness::outputs(&estimates[estimates.len() - 1 - earlier..]);
 
-    for (name, target) in harness::targets() {
+    for (name, target) in harness::targets().into_iter().take(targets) {
         let least = if target.tier == Tier::F32 { 70.0 } else { 50.0 };
         let mut results = harness::run(&graph, target, &[], &stages);
         let result = results.pop().unwrap();
@@ -171,7 +171,8 @@ macro_rules! networks {
 
             #[test]
             fn results_match_the_oracle() {
-                results(Method::$method);
+                // A software driver takes a minute to compile a network for each further target.
+                results(Method::$method, if Method::$method == Method::default() { usize::MAX } else { 1 });
             }
 
             #[test]
@@ -186,7 +187,8 @@ macro_rules! networks {
 
             #[test]
             #[ignore = "takes minutes in software"]
-            fn gradients_match_on_every_target() {
+            fn results_and_gradients_match_on_every_target() {
+                results(Method::$method, usize::MAX);
                 for (_, target) in harness::targets() {
                     match target.tier {
                         Tier::F32 => gradients(Method::$method, target, Keep::Everything),

@@ -220,9 +220,7 @@ fn matrices() -> Vec<Row> {
     });
     let a = Array::random(Shape::new(2, 3, 13, 15), 0.0, 1.0, 1);
     let b = a.zip(&signed(a.shape, 2), |a, b| a + b / 4.0);
-    rows.into_iter()
-        .chain([Row::new("SSIM", [a, b], |pair| ssim(pair), |[a, b]| plain::ssim(a, b))])
-        .collect()
+    rows.into_iter().chain([Row::new("SSIM", [a, b], ssim, |[a, b]| plain::ssim(a, b))]).collect()
 }
 
 fn blurs() -> Vec<Row> {

@@ -14,12 +14,11 @@ from pathlib import Path
 
 import dask.array as da
 import numpy as np
+import unsmear
 from distributed import Client
 from PIL import Image
 from scipy import signal
 from skimage import restoration
-
-import unsmear
 
 KERNEL = Path(__file__).resolve().parents[2] / "assets/kernels/levin2.npy"
 
