@@ -15,7 +15,7 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) th
     let right = min(left + params.tile_width, params.width);
     for (var y = top + thread / {{ lanes }}; y < bottom; y += {{ threads // lanes }}) {
         for (var x = left + thread % {{ lanes }}; x < right; x += {{ lanes }}) {
-            point(group.z, group.y, y, x, Value());
+            point(group.z, group.y, y, x, Value(0));
         }
     }
     finish(group.z, group.y, group.x, thread);

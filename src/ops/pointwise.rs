@@ -267,7 +267,7 @@ impl Writer<'_, '_> {
         };
         let value = self.value(input, &[b.clone(), channel, y, x]);
         if view.border == Border::Zero {
-            format!("select(Value(), {value}, {})", inside.join(" && "))
+            format!("select(Value(0), {value}, {})", inside.join(" && "))
         } else {
             value
         }
@@ -401,7 +401,7 @@ fn call(function: Function, arguments: &[String]) -> (String, u64) {
         Function::Divide => infix(" / "),
         Function::Less => (format!("Value({})", arguments.join(" < ")), 1),
         Function::Select => {
-            (format!("select({}, {}, {} > Value())", arguments[2], arguments[1], arguments[0]), 1)
+            (format!("select({}, {}, {} > Value(0))", arguments[2], arguments[1], arguments[0]), 1)
         }
         Function::Min => named("min", 1),
         Function::Max => named("max", 1),
