@@ -42,8 +42,8 @@ pub fn test() -> Outcome {
 
 pub fn npm(arguments: &[&str]) -> Outcome {
     let mut command = Command::new(if cfg!(windows) { "npm.cmd" } else { "npm" });
-    run(command.args(arguments).current_dir(root().join("web")))
-        .map_err(|error| format!("{error}; the page needs Node.js 20 or later"))
+    command.args(arguments).current_dir(root().join("web"));
+    run(&mut command).map_err(|error| format!("{error}; see above, and check that Node.js is 20 or later"))
 }
 
 /// `UNSMEAR_WASM_TOOLCHAIN` names a folder with a cargo that has the target. Otherwise rustup adds it.
