@@ -195,6 +195,10 @@ impl Restorer {
             image.samples_mut().iter_mut().zip(layer.samples()).for_each(|(sample, point)| *sample += point);
         }
         if let Some(sky) = sky {
+            if options.method.is_network() {
+                let reblurred = blur::within(context, &image, psf, options.boundary, budget).await?;
+                sky.return_lost_points(&mut image, &reblurred, filled.scene().image);
+            }
             sky.fill_rings(&mut image, filled.scene().image);
             if report.fidelity == Fidelity::Rough {
                 image = blur::within(context, &image, &sky.resolution()?, options.boundary, budget).await?;

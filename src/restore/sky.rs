@@ -5,13 +5,15 @@ use serde::{Deserialize, Serialize};
 
 use super::Options;
 use super::digest::Digest;
-use crate::plane::Plane;
+use crate::plane::{Plane, quantile};
 use crate::{Image, Psf, PsfShape, Result};
 
 /// The skewness of fine detail from which a picture counts as such. A photo's is about 0.
 const LEAST_SKEW: f64 = 2.0;
 /// A point stands this many deviations of the noise above the ground.
 const POINT_HEIGHT: f32 = 16.0;
+/// Light that a result leaves unexplained by this many deviations is not noise.
+const LOST_HEIGHT: f32 = 4.5;
 
 /// The count, and the sums of the squares and cubes, of samples less their surroundings.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
@@ -53,16 +55,45 @@ impl Sky {
         (is_sky && !options.single_layer).then(|| Self { width: width(psf) })
     }
 
+    /// One channel, halved until points are a few pixels wide, and its step in pixels.
+    fn reduced(&self, image: &Image, channel: usize) -> (Plane, f32) {
+        let size = image.size();
+        let values = image.samples()[channel..].iter().step_by(size.channels as usize).copied().collect();
+        let (mut small, mut step) =
+            (Plane { height: size.height as i32, width: size.width as i32, values }, 1.0);
+        while self.width / step > 3.0 && small.height.min(small.width) >= 4 {
+            (small, step) = (small.halved(), 2.0 * step);
+        }
+        (small, step)
+    }
+
+    /// A network takes a point that is narrower than the PSF for a faulty pixel, and erases it. This
+    /// puts such points back as they were observed.
+    pub fn return_lost_points(&self, result: &mut Image, reblurred: &Image, observed: &Image) {
+        let (size, channels) = (observed.size(), observed.size().channels as usize);
+        for channel in 0..channels {
+            let [(seen, step), (explained, _)] =
+                [observed, reblurred].map(|image| self.reduced(image, channel));
+            let (missing, reach) =
+                (seen.zip(&explained, |a, b| a - b).blurred(0.7), (self.width / step).ceil() as i32);
+            let deviation = quantile(missing.values.iter().step_by(7).map(|value| value.abs()), 0.68);
+            // Round a point that was kept, what is missing is the PSF's error.
+            let kept = explained.dilated(reach).zip(&explained.eroded(reach), |top, ground| top - ground);
+            let lost =
+                missing.zip(&kept, |missing, kept| f32::from(missing > kept.max(LOST_HEIGHT * deviation)));
+            let shares = lost.dilated(1).blurred(0.7).enlarged([size.height as i32, size.width as i32], step);
+            for (index, share) in (channel..).step_by(channels).zip(shares.values) {
+                result.samples_mut()[index] +=
+                    share * (observed.samples()[index] - reblurred.samples()[index]);
+            }
+        }
+    }
+
     /// Raises the result to the ground wherever a point is near.
     pub fn fill_rings(&self, result: &mut Image, observed: &Image) {
         let (size, channels) = (observed.size(), observed.size().channels as usize);
         for channel in 0..channels {
-            let values = observed.samples()[channel..].iter().step_by(channels).copied().collect();
-            let (mut small, mut step) =
-                (Plane { height: size.height as i32, width: size.width as i32, values }, 1.0);
-            while self.width / step > 3.0 && small.height.min(small.width) >= 4 {
-                (small, step) = (small.halved(), 2.0 * step);
-            }
+            let (small, step) = self.reduced(observed, channel);
             let (reach, noise) = ((1.5 * self.width / step).ceil() as i32, small.noise());
             let smooth = small.blurred(0.7);
             let ground = smooth.eroded(reach).blurred(reach as f32 / 2.0);

@@ -151,3 +151,18 @@ fn flat_noisy_and_tiny_images_get_no_psf() {
         assert!(blocking::estimate(&GPU, &image, Finder::Stars).ok().is_none_or(|found| found.psf.is_none()));
     }
 }
+
+#[test]
+fn stars_narrower_than_the_psf_are_not_erased() {
+    let star = |x: u32, y: u32, at: u32, sigma: f32| {
+        (-((x.abs_diff(at).pow(2) + y.abs_diff(at).pow(2)) as f32) / (2.0 * sigma * sigma)).exp()
+    };
+    let sky =
+        drawn(SIDE, SIDE, 1, |x, y, _| 3000.0 + 9000.0 * star(x, y, 24, 2.0) + 2500.0 * star(x, y, 64, 1.2));
+    let (observed, mut psf) = (noisy(&sky, 0.0, 100.0), shape("gaussian:2"));
+    psf.rough = true;
+    let flux =
+        |image: &Image| image.crop(59, 59, 11, 11).unwrap().samples().iter().map(|v| v - 3000.0).sum::<f32>();
+    let share = flux(&restored(&observed, &psf, &options(Method::Unified))) / flux(&sky);
+    assert!((0.7..1.3).contains(&share), "{share} of its light is left");
+}
