@@ -127,19 +127,15 @@ impl Options {
             );
         }
         for (name, value, low, high) in [
-            ("number of minutes", self.minutes, 1e-3, 1e6),
-            ("rate", self.rate.map(f64::from), 1e-9, 1e3),
-            ("number of photons at white", self.photons.map(f64::from), 1.0, 1e7),
-            ("read noise, as a share of white,", self.read_noise.map(f64::from), 0.0, 1.0),
-            ("batch", self.batch.map(f64::from), 1.0, 256.0),
-            ("number of validation crops", self.validation_crops.map(f64::from), 1.0, 65536.0),
+            ("number of minutes", self.minutes.map(|minutes| minutes as f32), 1e-3, 1e6),
+            ("rate", self.rate, 1e-9, 1e3),
+            ("number of photons at white", self.photons, 1.0, 1e7),
+            ("read noise, as a share of white,", self.read_noise, 0.0, 1.0),
+            ("batch", self.batch.map(|count| count as f32), 1.0, 256.0),
+            ("number of validation crops", self.validation_crops.map(|count| count as f32), 1.0, 65536.0),
         ] {
             let value = value.unwrap_or(low);
-            ensure!(
-                (low..=high).contains(&value),
-                "the {name} must be from {low} to {high}, not {}",
-                value as f32
-            );
+            ensure!((low..=high).contains(&value), "the {name} must be from {low} to {high}, not {value}");
         }
         let (least, most) = (self.least_crop(), *CROPS.end());
         ensure!(

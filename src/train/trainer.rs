@@ -112,9 +112,15 @@ impl<'a> Trainer<'a> {
             self.validate(tell).await?;
         }
         for (index, (phase, span)) in schedule::phases(self.settings()).into_iter().enumerate() {
+            // Even a phase that is too short for a step must hand its layer on to the next.
+            if self.run.progress() < 1.0 && self.run.position.phase.is_none_or(|(last, _)| last < index) {
+                phase.begin(&mut self.run.state.weights);
+                self.run.state = State::new(self.run.state.weights.clone());
+                self.run.position.phase = Some((index, self.run.steps.len() as u64));
+            }
             if self.run.progress() < span.end {
                 tell(Event::Phase(&phase.name))?;
-                self.train(index, (&phase, span), clock, tell).await?;
+                self.train((&phase, span), clock, tell).await?;
             }
         }
         Ok(self.run)
@@ -122,17 +128,11 @@ impl<'a> Trainer<'a> {
 
     async fn train(
         &mut self,
-        index: usize,
         (phase, span): (&Phase, Range<f64>),
         clock: Clock,
         tell: &mut impl FnMut(Event<'_>) -> Result<()>,
     ) -> Result<()> {
         let mut step = self.run.steps.len() as u64;
-        if self.run.position.phase.is_none_or(|(earlier, _)| earlier != index) {
-            phase.begin(&mut self.run.state.weights);
-            (self.run.state, self.run.position.phase) =
-                (State::new(self.run.state.weights.clone()), Some((index, step)));
-        }
         let (began, first) = (self.run.position.phase.map_or(0, |(_, step)| step), step);
         let mut learner = self.learner(phase).await?;
         let (mut read_at, mut validated_at) = (clock.seconds(), self.run.position.seconds);

@@ -79,6 +79,20 @@ fn a_papers_schedule_trains_one_part_at_a_time_and_weights_keep_their_ablation()
 }
 
 #[test]
+fn a_papers_schedule_hands_each_layer_on_however_few_the_steps() {
+    let folder = folder();
+    folder
+        .run(&format!("train irestnet {SMALL} --schedule paper --from-scratch --steps 4 -o out.safetensors"));
+    let bytes = folder.bytes("out.run/checkpoint.safetensors");
+    let tensors = safetensors::SafeTensors::deserialize(&bytes).unwrap();
+    let step = |layer: usize| -> f32 {
+        bytemuck::pod_read_unaligned(tensors.tensor(&format!("current.layers.{layer}.a")).unwrap().data())
+    };
+    // Untrained, they differ by up to 22. Adam moves one by the rate in each step.
+    assert!((1..30).all(|layer| (step(layer) - step(0)).abs() < 0.01));
+}
+
+#[test]
 fn what_cannot_be_trained_on_gets_its_cause() {
     let folder = folder();
     std::fs::create_dir(folder.path("empty")).unwrap();
