@@ -1,6 +1,7 @@
 // A convolution layer in the f32 and f16 tiers. A thread holds the sums of `rows` pixels, one
 // above another, by `quads` quads of channels. The input arrives a quad at a time: on a GPU it is
-// staged in workgroup memory with its weights; a CPU reads both through its caches.
+// staged in workgroup memory with its weights; a CPU reads both through its caches. Its loads are
+// dear, so there each of a subgroup's `lanes` fetches other weights, and they swap them.
 // Weights are [block][input channel / 4][ky][kx][input channel % 4][output quad].
 
 #include "shared/conv"
@@ -15,7 +16,13 @@ var<workgroup> sh_weights: array<Quad, CHUNK_WEIGHTS>;
 #set strips = tile_height // rows
 
 @compute @workgroup_size({{ threads }})
-fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) thread: u32) {
+fn main(
+    @builtin(workgroup_id) group: vec3u,
+    @builtin(local_invocation_index) thread: u32,
+    #if lanes
+    @builtin(subgroup_invocation_id) lane: u32,
+    #endif
+) {
     let tile = tile_of(group);
     let column = thread % {{ tile_width }};
     // Literal zeros let a CPU's compiler see that all its lanes read the same weights.
@@ -53,20 +60,34 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) th
             #endif
             #endfor
             let tap = kx * {{ 4 * block_quads }} + first_quad;
-            #for ky in range(size)
+            #set row_weights = size * 4 * block_quads
+            #for ky in range(size) if lanes
+            #for first in range(0, 4 * quads, lanes)
+            let held{{ ky }}_{{ first }} = weights(first_weight + tap + {{ ky * row_weights }} + min({{ first }} + lane, {{ 4 * quads - 1 }}));
+            #endfor
+            #endfor
+            // A CPU has few registers, so it finishes one pixel's products before the next's.
             #for q in range(quads)
-            #for k in range(4)
-            #set offset = (ky * size * 4 + k) * block_quads + q
+            #for terms in range(4 * size)|batch(1 if staged else 4 * size)
             {
-                let w = {{ "sh_weights[tap + " ~ offset ~ "]" if staged else "weights(first_weight + tap + " ~ offset ~ ")" }};
+                #for term in terms
+                #set ky = term // 4
+                #set offset = term % 4 * block_quads + q
+                #if staged
+                let w{{ term }} = sh_weights[tap + {{ ky * row_weights + offset }}];
+                #elif lanes
+                let w{{ term }} = subgroupShuffle(held{{ ky }}_{{ offset // lanes * lanes }}, {{ offset % lanes }}u);
+                #else
+                let w{{ term }} = weights(first_weight + tap + {{ ky * row_weights + offset }});
+                #endif
+                #endfor
                 #for r in range(rows)
-                {{ sum }}{{ r }}_{{ q }} += w * in{{ r * stride + ky }}[{{ k }}];
+                {{ sum }}{{ r }}_{{ q }} = {{ sum }}{{ r }}_{{ q }}{% for term in terms %} + w{{ term }} * in{{ r * stride + term // 4 }}[{{ term % 4 }}]{% endfor %};
                 #endfor
             }
             #endfor
             #endfor
-            #endfor
-        }
+}
         #for r in range(rows) if half
         {% for q in range(quads) %}sum{{ r }}_{{ q }} += vec4f(part{{ r }}_{{ q }}); {% endfor %}
         #endfor

@@ -21,7 +21,7 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) th
         let twiddle = column_roots(y);
 
         #if head
-        for (var bin = thread; bin < BINS; bin += {{ threads }}) {
+        for (var bin = thread; bin < BINS; bin += pace()) {
             let stored = lines(line + bin);
             let odd = mul(stored.zw, conj(twiddle));
             let a = stored.xy + odd;
@@ -40,7 +40,7 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) th
         #endfor
         #endif
 
-        for (var x = thread; x < {{ length }}; x += {{ threads }}) {
+        for (var x = thread; x < {{ length }}; x += pace()) {
             let filtered = {{ "load_shared(x, 0)" if head else "vec2f()" }};
             let upper = point(group.z, group.y, y, x, filtered.x);
             let lower = point(group.z, group.y, y + params.half_height, x, filtered.y);
@@ -57,7 +57,7 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) th
         workgroupBarrier();
         #endif
         #endfor
-        for (var bin = thread; bin < BINS; bin += {{ threads }}) {
+        for (var bin = thread; bin < BINS; bin += pace()) {
             let at = vec2u(mirrors(bin));
             let z = load_shared(at.x, 0);
             let mirrored = conj(load_shared(at.y, 0));

@@ -24,19 +24,25 @@ fn main(@builtin(global_invocation_id) id: vec3u) {
         #endfor
         #endfor
         let corner = vec2u(top, left) * {{ stride }} - {{ padding }} * dilation();
-        #for y in range((rows - 1) * stride + size)
-        #for x in range((columns - 1) * stride + size)
+        #set across = (columns - 1) * stride + size
+        #set count = ((rows - 1) * stride + size) * across
+        // A CPU has few registers, so it finishes one sum's products before the next's.
+        #for places in range(count)|batch(count if cpu else 1)
         {
-            let v = vec4f(source_at(image, unit.in_block, corner.x + {{ y }} * dilation(), corner.y + {{ x }} * dilation()));
-            #for r in range(rows) if y - r * stride in range(size)
-            #for c in range(columns) if x - c * stride in range(size)
-            {% for k in range(4) %}sum{{ (y - r * stride) * size + x - c * stride }}_{{ k }} += v * g{{ r }}_{{ c }}[{{ k }}]; {% endfor %}
+            #for p in places
+            let v{{ p }} = vec4f(source_at(image, unit.in_block, corner.x + {{ p // across }} * dilation(), corner.y + {{ p % across }} * dilation()));
+            #endfor
+            #for tap in range(size * size)
+            #set first = tap // size * across + tap % size
+            #for k in range(4)
+            #for i in range(rows * columns) if first + (i // columns * across + i % columns) * stride in places
+            sum{{ tap }}_{{ k }} += v{{ first + (i // columns * across + i % columns) * stride }} * g{{ i // columns }}_{{ i % columns }}[{{ k }}];
+            #endfor
             #endfor
             #endfor
         }
         #endfor
-        #endfor
-    }
+}
 
     #for k in range(4)
     #for tap in range(size * size)

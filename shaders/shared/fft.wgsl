@@ -4,10 +4,15 @@
 
 var<workgroup> sh_values: array<vec2f, {{ shared_len }}>;
 
+// The threads that share a line. If a CPU's compiler knew, it would unroll their loops for seconds.
+fn pace() -> u32 {
+    return {{ "params.pace" if cpu else threads // lanes }};
+}
+
 // Scrambling the low bits keeps power-of-two strides off a single memory bank.
 fn slot(position: u32, lane: u32) -> u32 {
     let i = position * {{ lanes }} + lane;
-    return i{% if scramble %} ^ ((i >> 4) & 15){% endif %};
+    return i{% if not cpu %} ^ ((i >> 4) & 15){% endif %};
 }
 
 fn load_shared(position: u32, lane: u32) -> vec2f {
@@ -80,7 +85,7 @@ fn dft{{ n }}(v: array<vec2f, {{ n }}>) -> array<vec2f, {{ n }}> {
 #set count = length // step.radix
 fn step{{ loop.index0 }}(thread: u32) {
     let lane = thread % {{ lanes }};
-    for (var i = {{ "thread / " ~ lanes if threads > lanes else "0u" }}; i < {{ count }}; i += {{ threads // lanes }}) {
+    for (var i = {{ "thread / " ~ lanes if threads > lanes else "0u" }}; i < {{ count }}; i += pace()) {
         let offset = i % {{ step.stride }};
         let first = i / {{ step.stride }} * {{ step.stride * step.radix }} + offset;
         var v = array({% for j in digits %}load_{{ step.source }}(first + {{ j * step.stride }}, lane), {% endfor %});

@@ -7,7 +7,7 @@ use wgpu::{Adapter, AdapterInfo, Backend, Device, DeviceType, ErrorFilter, Featu
 
 use super::pipelines::Pipelines;
 use super::wait::{Finished, Waiter};
-use super::{Precision, Target, Tier};
+use super::{Precision, Target, Tier, Tuning};
 use crate::{Error, Result};
 
 /// A GPU device and the pipelines compiled for it. Clones share both.
@@ -143,6 +143,13 @@ impl Context {
     #[doc(hidden)]
     pub fn target(&self, precision: Precision) -> Target {
         self.target.with_precision(precision)
+    }
+
+    /// The same device, with other shapes of kernels.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn tuned(&self, tuning: Tuning) -> Self {
+        Self { target: Target { tuning, ..self.target }, ..self.clone() }
     }
 
     /// Submits commands, and calls `then` before anyone starts to wait for them.

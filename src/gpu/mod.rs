@@ -1,5 +1,6 @@
 //! The device, and the machinery that runs a [`Program`] on it. Nothing here knows about images.
 
+mod ceilings;
 mod context;
 mod job;
 mod kernel;
@@ -11,8 +12,10 @@ mod program;
 mod readback;
 mod shader;
 mod target;
+mod tuning;
 mod wait;
 
+pub use ceilings::{Ceilings, probe};
 pub use context::{Context, adapters};
 pub use job::Progress;
 pub use kernel::{Element, Kernel};
@@ -22,3 +25,4 @@ pub use program::{Cost, Place, Program, Storage};
 pub use readback::Reading;
 pub use shader::Shader;
 pub use target::{Precision, Target, Tier};
+pub use tuning::Tuning;

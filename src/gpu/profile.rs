@@ -12,6 +12,8 @@ pub struct KernelTime {
     pub kernel: String,
     pub dispatches: u64,
     pub seconds: f64,
+    /// Its [bound](super::Ceilings::bound), if that is known.
+    pub least_seconds: Option<f64>,
     pub flops: u64,
     pub bytes_moved: u64,
 }

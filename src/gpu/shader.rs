@@ -21,6 +21,7 @@ static TEMPLATES: LazyLock<Environment<'static>> = LazyLock::new(|| {
     for (name, source) in sources![
         "barrier_cells",
         "barrier_map",
+        "ceiling",
         "conv_matrix",
         "conv_registers",
         "fft_columns",

@@ -3,6 +3,8 @@
 use serde::{Deserialize, Serialize};
 use wgpu::{CooperativeMatrixProperties, CooperativeScalarType, DeviceType, Features, Limits};
 
+use super::Tuning;
+
 /// The arithmetic of the networks' convolution layers. Solver steps are always f32.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
@@ -50,6 +52,8 @@ pub struct Target {
     /// A CPU has caches where a GPU has workgroup memory, and wants few threads with long loops.
     pub cpu: bool,
     pub has_f16: bool,
+    /// It has subgroup operations, and one size of subgroup.
+    pub has_subgroups: bool,
     /// The side of the cooperative matrices, where the device has ones that we can use.
     pub matrix_side: Option<u32>,
     pub subgroup_size: u32,
@@ -58,6 +62,7 @@ pub struct Target {
     pub buffer_bytes: u64,
     /// wgpu cannot ask how much memory is free, so this is what any such device can spare.
     pub default_budget: u64,
+    pub tuning: Tuning,
 }
 
 impl Target {
@@ -74,10 +79,12 @@ impl Target {
         matrices: &[CooperativeMatrixProperties],
     ) -> Self {
         let has_f16 = features.contains(Features::SHADER_F16);
-        // The kernel gives each of eight subgroups a row of its tile, so their size must be fixed.
+        let has_subgroups =
+            features.contains(Features::SUBGROUP) && info.subgroup_min_size == info.subgroup_max_size;
+        // The kernel gives each of eight subgroups a row of its tile.
         let has_matrices = has_f16
-            && features.contains(Features::EXPERIMENTAL_COOPERATIVE_MATRIX | Features::SUBGROUP)
-            && info.subgroup_min_size == info.subgroup_max_size
+            && has_subgroups
+            && features.contains(Features::EXPERIMENTAL_COOPERATIVE_MATRIX)
             && 8 * info.subgroup_max_size <= limits.max_compute_invocations_per_workgroup
             && 8 * info.subgroup_max_size <= limits.max_compute_workgroup_size_x;
         let matrix_side = matrices
@@ -88,11 +95,14 @@ impl Target {
             .filter(|m| limits.max_compute_workgroup_storage_size >= 3072 * m.m_size)
             .map(|m| m.m_size)
             .max();
+        // A browser's software adapter takes minutes to compile the CPU's long loops.
+        let cpu = info.device_type == DeviceType::Cpu && info.backend != wgpu::Backend::BrowserWebGpu;
         Self {
             tier: Tier::F32,
-            // A browser's software adapter takes minutes to compile the CPU's long loops.
-            cpu: info.device_type == DeviceType::Cpu && info.backend != wgpu::Backend::BrowserWebGpu,
+            cpu,
+            tuning: Tuning::new(cpu),
             has_f16,
+            has_subgroups,
             matrix_side,
             default_budget: if info.device_type == DeviceType::DiscreteGpu { 2 << 30 } else { 1 << 30 },
             subgroup_size: info.subgroup_max_size,

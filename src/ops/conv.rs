@@ -16,6 +16,8 @@ struct Layer {
     geometry: Convolution,
     size: u32,
     out_quads: u32,
+    /// The images, rows and columns that it computes.
+    extent: [u32; 3],
 }
 
 /// What one workgroup computes, and how many input channels it takes at a time.
@@ -45,44 +47,58 @@ impl Layer {
         footprint(self.geometry, self.size, [tile.height, tile.width])
     }
 
-    /// Sizes for a block of output channels, in units of `unit` quads: least waste first, then
-    /// the largest.
-    fn blocks(self, unit: u32) -> impl Iterator<Item = u32> {
-        let mut counts = [4, 3, 2, 1];
-        counts.sort_by_key(|count| self.out_quads.next_multiple_of(count * unit));
-        counts.into_iter().map(move |count| count * unit)
+    /// Sizes for a block of output channels, in units of `unit` quads: those that waste least, from
+    /// the largest down.
+    fn blocks(self, unit: u32, target: Target) -> impl Iterator<Item = u32> {
+        let units = self.out_quads.div_ceil(unit);
+        let counts = (1..=target.tuning.tile_depth).rev().filter(move |&count| units.is_multiple_of(count));
+        counts.map(move |count| count * unit)
+    }
+
+    fn workgroups(self, tile: Tile) -> [u32; 3] {
+        let ([images, height, width], dilation) = (self.extent, self.geometry.dilation);
+        let across = self.out_quads.div_ceil(tile.quads) * width.div_ceil(tile.width);
+        [across, height.div_ceil(tile.height * dilation) * dilation, images]
+    }
+
+    /// The first of these ever smaller tiles that keeps the device busy.
+    fn choose(self, tiles: impl Iterator<Item = Tile>, target: Target) -> Tile {
+        let count = |tile: &Tile| self.workgroups(*tile).into_iter().product::<u32>();
+        let missing = |tile: &Tile| target.tuning.least_workgroups.saturating_sub(count(tile));
+        tiles.min_by_key(missing).expect("the target has room for the smallest tile")
     }
 
     fn on_registers(self, target: Target) -> (Kernel, Tile) {
-        // A CPU pays for each weight that it loads, so there a thread uses it on more pixels.
-        let (rows, quads) = match (target.cpu, self.geometry.stride) {
-            (true, stride) => (16 / stride, self.out_quads.min(2)),
-            (false, stride) => (4 / stride, self.out_quads.min(4)),
-        };
-        let quad_bytes = if target.tier == Tier::F16 { 8 } else { 16 };
-        let fits = |tile: &Tile| {
-            let [rows, columns] = self.footprint(*tile);
-            (rows * columns + self.size * self.size * 4 * tile.quads) * quad_bytes <= target.workgroup_bytes
-        };
-        let mut staged = self.blocks(quads).map(|block| Tile {
-            height: 2 * rows,
-            width: 32,
-            quads: block,
-            chunk: 4,
-            threads: 64 * block / quads,
-        });
-        let tile = match target.cpu {
-            true => Tile {
-                height: rows,
-                width: target.simd_lanes(),
-                quads,
-                chunk: 4,
-                threads: target.simd_lanes(),
-            },
-            false => staged.find(fits).expect("the smallest tile fits WebGPU's limits"),
+        let most_rows = target.tuning.thread_rows / self.geometry.stride;
+        let quads = self.out_quads.min(target.tuning.thread_quads);
+        let (tile, rows) = if target.cpu {
+            let lanes = target.simd_lanes();
+            (Tile { height: most_rows, width: lanes, quads, chunk: 4, threads: lanes }, most_rows)
+        } else {
+            let quad_bytes = if target.tier == Tier::F16 { 8 } else { 16 };
+            let fits = |tile: &Tile| {
+                let [rows, columns] = self.footprint(*tile);
+                (rows * columns + self.size * self.size * 4 * tile.quads) * quad_bytes
+                    <= target.workgroup_bytes
+            };
+            let tiles = halvings(most_rows).flat_map(|rows| {
+                self.blocks(quads, target).map(move |block| Tile {
+                    height: 2 * rows,
+                    width: 32,
+                    quads: block,
+                    chunk: 4,
+                    threads: 64 * block / quads,
+                })
+            });
+            let tile = self.choose(tiles.filter(fits), target);
+            (tile, tile.height / 2)
         };
         let mut kernel = Kernel::new("conv_registers");
         kernel.constant("staged", !target.cpu).constant("half", target.tier == Tier::F16);
+        let shuffles =
+            target.cpu && target.has_subgroups && tile.threads.is_multiple_of(target.subgroup_size);
+
+        kernel.constant("lanes", if shuffles { target.subgroup_size } else { 0 });
         kernel.constant("quads", quads).constant("rows", rows);
         (kernel, tile)
     }
@@ -94,22 +110,26 @@ impl Layer {
                 rows * columns * padded(side / 4) + self.size * self.size * side * padded(tile.quads);
             8 * staged + 8 * side * side * 4 <= target.workgroup_bytes
         };
-        let widths = [2 * side, side].into_iter();
-        let mut tiles = widths.flat_map(|width| {
-            self.blocks(side / 4).map(move |quads| Tile {
+        let tiles = halvings(target.tuning.tile_matrices).flat_map(|across| {
+            self.blocks(side / 4, target).map(move |quads| Tile {
                 height: 8,
-                width,
+                width: across * side,
                 quads,
                 chunk: side,
                 threads: 8 * target.subgroup_size,
             })
         });
-        let tile = tiles.find(fits).expect("the target has room for the smallest tile");
+        let tile = self.choose(tiles.filter(fits), target);
         let mut kernel = Kernel::new("conv_matrix");
         kernel.enable("wgpu_cooperative_matrix").constant("side", side);
         kernel.constant("pixel_stride", padded(side / 4)).constant("weight_stride", padded(tile.quads));
         (kernel, tile)
     }
+}
+
+/// A power of two, and those below it.
+fn halvings(most: u32) -> impl Iterator<Item = u32> {
+    (0..=most.ilog2()).map(move |shift| most >> shift)
 }
 
 impl Lowering<'_> {
@@ -128,6 +148,7 @@ impl Lowering<'_> {
             geometry: Convolution { stride, ..geometry },
             size: nodes[*weight].shape.width.div_ceil(spread),
             out_quads: output.channels.div_ceil(4) * spread * spread,
+            extent: [output.batch, output.height.div_ceil(spread), output.width.div_ceil(spread)],
         };
         // Summing the result takes some of the workgroup's memory.
         let sums = sweep.results.iter().any(|&result| matches!(nodes[result].op, Op::Partials { .. }));
@@ -139,7 +160,7 @@ impl Lowering<'_> {
             Some(side) if target.tier == Tier::CooperativeMatrix => layer.on_matrices(target, side),
             _ => layer.on_registers(target),
         };
-        let (height, width) = (output.height.div_ceil(spread), output.width.div_ceil(spread));
+
         let (blocks, [in_height, in_width]) = (layer.out_quads.div_ceil(tile.quads), layer.footprint(tile));
         let packing = Packing {
             transposed,
@@ -167,10 +188,9 @@ impl Lowering<'_> {
             .param("out_quads", layer.out_quads)
             .read("weights", self.filters(*weight, packing), self.quad())
             .flops(2 * output.len() * u64::from(channels * layer.size * layer.size));
-        let across = blocks * width.div_ceil(tile.width);
-        let down = height.div_ceil(tile.height * geometry.dilation) * geometry.dilation;
+        let workgroups @ [across, down, _] = layer.workgroups(tile);
         self.pointwise(kernel.param("groups_across", across), sweep, tile.threads, [across * down, 1]);
-        kernel.dispatch(&mut self.program, [across, down, output.batch]);
+        kernel.dispatch(&mut self.program, workgroups);
     }
 
     /// The type in which the tier computes with features.

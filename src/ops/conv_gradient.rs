@@ -36,7 +36,7 @@ impl Lowering<'_> {
             (kernel, [rows, columns]) = (Kernel::new("filter_gradient_registers"), [2, 4 / geometry.stride]);
             ([block_outputs, block_inputs], units_per_group) = ([4, 4], self.threads(64));
             enough_units = if target.cpu { 512 } else { 32768 };
-            kernel.constant("threads", units_per_group);
+            kernel.constant("threads", units_per_group).constant("cpu", target.cpu);
         }
 
         // A dilated cell takes every `dilation`th row and, in registers, column.

@@ -70,9 +70,8 @@ struct Step {
 
 impl Line {
     fn new(length: u32, target: Target) -> Self {
-        // On a GPU a short line is bound by latency, and smaller radices use more threads.
-        let preferred = if target.cpu || length > 512 { MAX_RADIX } else { 8 };
-        let radices = radices(length, preferred).or_else(|| radices(length, MAX_RADIX));
+        let preferred = if length > 512 { target.tuning.long_radix } else { target.tuning.short_radix };
+        let radices = (preferred..=MAX_RADIX).find_map(|largest| radices(length, largest));
         Self { length, radices: radices.expect("the canvas passed `fft_supports`") }
     }
 
@@ -142,7 +141,7 @@ impl Line {
         kernel.constant("dfts", Value::from_iter(dfts)).constant("steps", Value::from_iter(steps));
         kernel.constant("length", self.length).constant("lanes", lanes).constant("threads", threads);
         kernel.constant("shared_len", (self.length * lanes).max(threads).next_multiple_of(16));
-        kernel.constant("scramble", !target.cpu);
+        kernel.constant("cpu", target.cpu).param("pace", threads / lanes);
     }
 }
 
@@ -170,7 +169,7 @@ impl Lowering<'_> {
         let shape = sweep.domain;
         let line = Line::new(shape.width, self.target);
         let lines_in_all = u64::from(shape.batch * shape.channels * shape.height / 2);
-        let threads = self.threads(shape.width / 8);
+        let threads = self.threads(shape.width / self.target.tuning.thread_values);
         let steps = [sweep.head.map(|_| line.inverse()), sweep.tail.map(|_| line.forward())];
         let steps = Vec::from_iter(steps.into_iter().flatten().flatten());
         let group_lines = if self.target.cpu { 8 } else { 1 };
@@ -208,10 +207,10 @@ impl Lowering<'_> {
             (self.nodes[node.inputs[0]].shape, matches!(node.op, Op::FilterColumns { .. }));
         let line = Line::new(shape.height / 2, self.target);
         let columns = 2 * (shape.width / 2 + 1);
-        // Neighbouring columns share memory sectors, so a workgroup takes several.
-        let most_lanes = if self.target.cpu || line.length > 256 { 8 } else { 4 };
+        let tuning = self.target.tuning;
+        let most_lanes = if line.length > 256 { tuning.long_columns } else { tuning.short_columns };
         let lanes = 1 << (self.target.workgroup_bytes / 8 / line.length).min(most_lanes).ilog2();
-        let threads = self.threads(lanes * line.length / 8);
+        let threads = self.threads(lanes * line.length / tuning.thread_values);
 
         // The innermost forward and inverse steps, and the filter between them, are one step.
         let mut steps = line.forward();

@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 
 use pollster::block_on;
-use unsmear::gpu::{Plan, Program, Storage, Target};
+use unsmear::gpu::{Plan, Program, Storage, Target, Tuning};
 use unsmear::graph::{Graph, Id, Layout, Tensor};
 use unsmear::{Context, Precision, Tier, wgpu};
 
@@ -13,19 +13,33 @@ pub static GPU: LazyLock<Context> =
     LazyLock::new(|| block_on(Context::new()).unwrap_or_else(|error| panic!("{error}")));
 
 /// The adapter's own kernels, those that any GPU gets under WebGPU's default limits, and each
-/// fast tier that the adapter offers.
+/// fast tier that the adapter offers. However small a test is, they take the tiles of a large image.
 pub fn targets() -> Vec<(String, Target)> {
-    let own = GPU.target(Precision::F32);
-    let mut targets = vec![("own f32".to_owned(), own), ("portable f32".to_owned(), Target::portable())];
+    let tuning = Tuning { least_workgroups: 0, ..Target::portable().tuning };
+    let (own, portable) = (GPU.target(Precision::F32), Target { tuning, ..Target::portable() });
+    let mut targets = vec![("own f32".to_owned(), own), ("portable f32".to_owned(), portable)];
     for (tier, lacking) in
         [(Tier::F16, "f16 in shaders"), (Tier::CooperativeMatrix, "square f16 cooperative matrices")]
     {
         match own.tiers().contains(&tier) {
-            true => targets.push((tier.to_string(), Target { tier, cpu: false, ..own })),
+            true => targets.push((tier.to_string(), Target { tier, cpu: false, tuning, ..own })),
             false => eprintln!("skipped the {tier} tier: this adapter lacks {lacking}"),
         }
     }
     targets
+}
+
+/// Those targets with every other choice of each knob whose name has one of these parts.
+pub fn retuned_targets(parts: &[&str]) -> Vec<(String, Target)> {
+    let mut retuned = Vec::new();
+    for (name, target) in targets() {
+        for knob in Tuning::KNOBS.iter().filter(|knob| parts.iter().any(|part| knob.name.contains(part))) {
+            for (choice, tuning) in knob.alternatives(target.tuning) {
+                retuned.push((format!("{name}, {} {choice}", knob.name), Target { tuning, ..target }));
+            }
+        }
+    }
+    retuned
 }
 
 /// Runs a graph, checks that nothing was written outside any array, and returns the results.

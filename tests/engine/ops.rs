@@ -419,10 +419,20 @@ macro_rules! table {
         mod matches_plain_f64 {$(
             #[test]
             fn $family() {
-                super::$family().iter().for_each(super::Row::check);
+                let targets = crate::harness::targets();
+                super::$family().iter().for_each(|row| row.check(&targets));
             }
         )*}
     };
 }
 
 table!(pointwise, views, reductions, matrices, blurs, convolutions, small_networks, loops);
+
+#[test]
+#[ignore = "slow in software"]
+fn every_tuning_matches_plain_f64() {
+    let layers = crate::harness::retuned_targets(&["rows", "quads", "tile", "workgroups"]);
+    convolutions().iter().take(6).for_each(|row| row.check(&layers));
+    let transforms = crate::harness::retuned_targets(&["radix", "columns", "values"]);
+    blurs().iter().for_each(|row| row.check(&transforms));
+}

@@ -1,6 +1,7 @@
-//! Checking one row of the op table, between guard values, on every target.
+//! Checking one row of the op table, between guard values, on some targets.
 
 use unsmear::Tier;
+use unsmear::gpu::Target;
 use unsmear::graph::{Graph, Keep, Tensor};
 
 use crate::harness;
@@ -58,7 +59,7 @@ impl Row {
         (direction, slopes.dot(probe).values.iter().sum())
     }
 
-    pub fn check(&self) {
+    pub fn check(&self, targets: &[(String, Target)]) {
         let expected = (self.plain)(&self.inputs);
         let probe = Array::random(expected.shape, -1.0, 1.0, 99);
         let graph = Graph::default();
@@ -73,8 +74,8 @@ impl Row {
             (0..self.varying).flat_map(|input| [50, 51].map(|seed| (input, self.slope(input, &probe, seed))));
         let slopes = Vec::from_iter(slopes);
 
-        for (target_name, target) in
-            harness::targets().into_iter().filter(|(_, target)| self.tiered || target.tier == Tier::F32)
+        for &(ref target_name, target) in
+            targets.iter().filter(|(_, target)| self.tiered || target.tier == Tier::F32)
         {
             // Relative to the largest value: some tens of f32's rounding steps, or a few of f16's.
             let (name, tolerance) = (&self.name, if target.tier == Tier::F32 { 1e-5 } else { 3e-3 });

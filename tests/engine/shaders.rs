@@ -5,7 +5,7 @@ use std::collections::HashSet;
 
 use naga::back::{glsl, hlsl, msl, spv};
 use naga::valid::{Capabilities, ValidationFlags, Validator};
-use unsmear::gpu::{Program, Shader, Target};
+use unsmear::gpu::{Program, Shader, Target, probe};
 use unsmear::graph::{Graph, Layout, Shape};
 use unsmear::methods::{Iterations, Observation, Parameters, network, richardson_lucy, tv, wiener};
 use unsmear::train::parts::step_program;
@@ -118,7 +118,8 @@ fn kernels_translate_and_fit_their_limits() {
     for target in [portable, Target { tier: Tier::F16, ..portable }, tensor_cores] {
         for method in Method::ALL {
             let training = method.is_network().then(|| step_program(method, target));
-            for program in training.into_iter().chain([program(method, 2048, target)]) {
+            for program in training.into_iter().chain([program(method, 2048, target), probe(target, 256, 1)])
+            {
                 let new = program.shaders().filter(|&shader| seen.insert(shader.clone()));
                 new.for_each(|shader| translate(shader, target));
             }
