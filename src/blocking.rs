@@ -55,6 +55,11 @@ impl Restorer {
         block_on(self.0.run_with_progress(image, psf, progress))
     }
 
+    /// As [`crate::Restorer::is_for`].
+    pub fn is_for(&self, size: Size, psf_size: impl Into<PsfSize>) -> bool {
+        self.0.is_for(size, psf_size)
+    }
+
     /// As [`crate::Restorer::cost`].
     pub fn cost(&self) -> Cost {
         self.0.cost()

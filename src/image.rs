@@ -1,9 +1,27 @@
 //! Images in host memory.
 
+use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use crate::Result;
 use crate::error::ensure;
+
+/// Host work on samples is shared out among threads in pieces of about this many. The pieces do not
+/// depend on the machine, so neither do sums over them.
+pub(crate) const PIECE: usize = 1 << 16;
+
+pub(crate) fn all_finite(samples: &[f32]) -> bool {
+    // With no early exit, a piece is checked a vector at a time.
+    samples.par_chunks(PIECE).all(|piece| piece.iter().fold(true, |all, sample| all & sample.is_finite()))
+}
+
+/// The rows of this length in some values, numbered, for threads to fill.
+pub(crate) fn shared_rows<T: Send>(
+    values: &mut [T],
+    len: usize,
+) -> impl IndexedParallelIterator<Item = (usize, &mut [T])> {
+    values.par_chunks_mut(len.max(1)).enumerate().with_min_len(PIECE.div_ceil(len.max(1)))
+}
 
 /// The dimensions of an image.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

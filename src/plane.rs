@@ -1,5 +1,9 @@
 //! A grey picture in host memory.
 
+use rayon::prelude::*;
+
+use crate::image::shared_rows;
+
 /// A row and a column.
 pub type At = [i32; 2];
 
@@ -32,9 +36,14 @@ pub fn quantile(values: impl IntoIterator<Item = f32>, share: f32) -> f32 {
 }
 
 impl Plane {
-    pub fn from_fn([height, width]: At, mut value: impl FnMut(At) -> f32) -> Self {
-        let mut values = Vec::with_capacity(height as usize * width as usize);
-        (0..height).for_each(|y| values.extend((0..width).map(|x| value([y, x]))));
+    pub fn from_fn(size: At, value: impl Fn(At) -> f32 + Sync) -> Self {
+        Self::from_rows(size, |y, row| (0..).zip(row).for_each(|(x, to)| *to = value([y as i32, x])))
+    }
+
+    /// `fill` is given each row's number, and its zeros.
+    fn from_rows([height, width]: At, fill: impl Fn(usize, &mut [f32]) + Sync) -> Self {
+        let mut values = vec![0.0; height as usize * width as usize];
+        shared_rows(&mut values, width as usize).for_each(|(y, row)| fill(y, row));
         Self { height, width, values }
     }
 
@@ -85,12 +94,13 @@ impl Plane {
     /// The mean of each 2x2 block.
     pub fn halved(&self) -> Self {
         let width = self.width as usize;
-        let mut values = Vec::with_capacity(self.values.len() / 4);
-        for rows in self.values.chunks_exact(2 * width) {
-            let pairs = rows[..width].chunks_exact(2).zip(rows[width..].chunks_exact(2));
-            values.extend(pairs.map(|(above, below)| (above[0] + above[1] + below[0] + below[1]) / 4.0));
-        }
-        Self { height: self.height / 2, width: self.width / 2, values }
+        Self::from_rows(self.size().map(|len| len / 2), |y, row| {
+            let [above, below] =
+                [2 * y, 2 * y + 1].map(|y| self.values[y * width..][..width].chunks_exact(2));
+            for (mean, (above, below)) in row.iter_mut().zip(above.zip(below)) {
+                *mean = (above[0] + above[1] + below[0] + below[1]) / 4.0;
+            }
+        })
     }
 
     /// A plane whose pixel `i` is at `first + step * i` of this one, through a triangle filter.
@@ -155,14 +165,15 @@ impl Plane {
         &self,
         start: f32,
         taps: impl Iterator<Item = f32>,
-        fold: impl Fn(f32, f32, f32) -> f32,
+        fold: impl Fn(f32, f32, f32) -> f32 + Sync,
     ) -> Self {
         let (taps, width) = (Vec::from_iter(taps), self.width as usize);
-        let (reach, mut values) = (taps.len() / 2, vec![start; self.values.len()]);
+        let reach = taps.len() / 2;
         let add = |to: &mut [f32], from: &[f32], tap| {
             to.iter_mut().zip(from).for_each(|(to, &v)| *to = fold(*to, v, tap))
         };
-        for (y, row) in values.chunks_mut(width).enumerate() {
+        Self::from_rows(self.size(), |y, row| {
+            row.fill(start);
             let mut line = vec![start; width + 2 * reach];
             for (offset, &tap) in taps.iter().enumerate() {
                 let source = (y + offset).saturating_sub(reach).min(self.height as usize - 1);
@@ -172,19 +183,25 @@ impl Plane {
             line[..reach].fill(first);
             line[reach + width..].fill(last);
             taps.iter().enumerate().for_each(|(offset, &tap)| add(row, &line[offset..], tap));
-        }
-        Self { values, ..*self }
+        })
     }
 
     /// The positions above `least` that no neighbour tops, from the highest down.
     pub fn summits(&self, least: f32) -> Vec<At> {
-        let high = self.values.iter().enumerate().filter(|&(_, &value)| value > least);
-        let places = high
-            .map(|(index, _)| [index / self.width as usize, index % self.width as usize].map(|v| v as i32));
-        let mut summits =
-            Vec::from_iter(places.filter(|&at| square(1).all(|d| self.at(plus(at, d)) <= self.at(at))));
-        summits.sort_by(|&a, &b| self.at(b).total_cmp(&self.at(a)));
-        summits
+        let of_row = |(y, row): (usize, &[f32])| {
+            // Most pixels already lose to a neighbour in their row, which is quick to see.
+            let tops_row = |x: usize| {
+                row[x] > least && row[x] >= row[x.saturating_sub(1)].max(row[(x + 1).min(row.len() - 1)])
+            };
+            let places = (0..row.len()).filter(|&x| tops_row(x)).map(|x| (row[x], [y as i32, x as i32]));
+            Vec::from_iter(
+                places.filter(|&(value, at)| square(1).all(|step| self.at(plus(at, step)) <= value)),
+            )
+        };
+        let mut summits: Vec<_> =
+            self.values.par_chunks(self.width.max(1) as usize).enumerate().flat_map_iter(of_row).collect();
+        summits.par_sort_by(|a, b| b.0.total_cmp(&a.0));
+        summits.into_iter().map(|(_, at)| at).collect()
     }
 
     /// The pixels above `least` that are joined to `seed`, or `None` if they reach too far from it.

@@ -154,8 +154,7 @@ struct Worker<'a> {
     context: Context,
     options: Options,
     psf: PsfSource,
-    /// With the size of image and the side of PSF that it is for.
-    prepared: Option<((Size, u32), Restorer)>,
+    prepared: Option<Restorer>,
 }
 
 impl Worker<'_> {
@@ -275,12 +274,9 @@ impl Worker<'_> {
     }
 
     fn solve(&mut self, image: &Image, psf: &Psf, progress: impl Fn(f32)) -> Result<Restored> {
-        let needed = (image.size(), psf.side());
-        let kept = self.prepared.take().filter(|(prepared, _)| *prepared == needed);
-        let (_, restorer) = self.prepared.insert(match kept {
-            Some(kept) => kept,
-            None => (needed, Restorer::new(&self.context, image.size(), psf, &self.options)?),
-        });
+        let kept = self.prepared.take().filter(|restorer| restorer.is_for(image.size(), psf));
+        let prepare = || Restorer::new(&self.context, image.size(), psf, &self.options);
+        let restorer = self.prepared.insert(kept.map_or_else(prepare, Ok)?);
         restorer.run_with_progress(image, psf, |share| {
             progress(share);
             ControlFlow::Continue(())

@@ -113,13 +113,18 @@ impl Layer {
         let white = Extremes::of(image.samples()).white(&image.encoding, White::Auto).unwrap_or(f32::MAX);
         let black = low / channels as f32;
         let top = black + NEARLY_WHITE * (white - black);
-        let plane = |values| Plane { height: size.height as i32, width: size.width as i32, values };
-        let grey = pixels()
-            .map(|pixel| pixel.iter().sum::<f32>())
-            .map(|sum| (if sum.is_finite() { sum } else { middle } - low) / range);
-        let spoilt =
-            pixels().map(|pixel| f32::from(!pixel.iter().all(|sample| (f32::MIN..top).contains(sample))));
-        Some(Self { grey: plane(grey.collect()), spoilt: plane(spoilt.collect()) })
+        let extent = [size.height as i32, size.width as i32];
+        let pixel = |[y, x]: At| {
+            &image.samples()[(y as usize * size.width as usize + x as usize) * channels..][..channels]
+        };
+        let grey = Plane::from_fn(extent, |at| {
+            let sum: f32 = pixel(at).iter().sum();
+            (if sum.is_finite() { sum } else { middle } - low) / range
+        });
+        let spoilt = Plane::from_fn(extent, |at| {
+            f32::from(!pixel(at).iter().all(|sample| (f32::MIN..top).contains(sample)))
+        });
+        Some(Self { grey, spoilt })
     }
 
     /// Noise is no edge, and past a point a stronger edge is no better.

@@ -11,7 +11,7 @@ impl Taps {
         Self::from_fn(0, |_| 1.0)
     }
 
-    pub fn from_fn(reach: i32, tap: impl Fn(At) -> f32) -> Self {
+    pub fn from_fn(reach: i32, tap: impl Fn(At) -> f32 + Sync) -> Self {
         Self(Plane::from_fn([2 * reach + 1; 2], |at| tap(at.map(|v| v - reach))))
     }
 

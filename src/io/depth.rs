@@ -62,12 +62,12 @@ impl Depth {
         Encoding { full_scale, rounded: !self.is_float(), ..Encoding::default() }
     }
 
-    /// Appends values as this type, in the machine's byte order.
-    pub(super) fn append(self, bytes: &mut Vec<u8>, values: &[f64]) {
-        fn cast<T: bytemuck::Pod>(bytes: &mut Vec<u8>, values: &[f64], convert: impl Fn(f64) -> T) {
-            bytes.extend_from_slice(bytemuck::cast_slice(&Vec::from_iter(
-                values.iter().copied().map(convert),
-            )));
+    /// Writes values as this type, in the machine's byte order.
+    pub(super) fn store(self, bytes: &mut [u8], values: &[f64]) {
+        fn cast<T: bytemuck::Pod>(bytes: &mut [u8], values: &[f64], convert: impl Fn(f64) -> T) {
+            for (bytes, &value) in bytes.chunks_exact_mut(size_of::<T>()).zip(values) {
+                bytes.copy_from_slice(bytemuck::bytes_of(&convert(value)));
+            }
         }
         match self {
             Self::U8 => cast(bytes, values, |v| v as u8),

@@ -3,14 +3,14 @@
 use std::io::Cursor;
 
 use image::codecs::{hdr, jpeg, png, webp};
-use image::{ColorType, ExtendedColorType as Colour, ImageDecoder, ImageEncoder, ImageError};
+use image::{ColorType, ExtendedColorType as Colour, ImageDecoder, ImageEncoder};
 
 use super::blocks::Blocks;
 use super::orientation::Orientation;
 use super::picture::Native;
 use super::{Claims, Depth, Format, Picture, Raster, damaged, refused};
 use crate::error::ensure;
-use crate::{Encoding, Result};
+use crate::{Encoding, Result, Size};
 
 const JPEG_QUALITY: u8 = 95;
 
@@ -103,36 +103,47 @@ pub fn encode(raster: &Raster<'_>, format: Format) -> Result<Vec<u8>> {
             let pixels = Vec::from_iter(
                 samples.chunks(channels).map(|pixel| image::Rgb([0, 1, 2].map(|c| pixel[c % channels]))),
             );
-            hdr::HdrEncoder::new(&mut bytes).encode(
-                &pixels,
-                raster.size.width as usize,
-                raster.size.height as usize,
-            )
+            hdr::HdrEncoder::new(&mut bytes)
+                .encode(&pixels, raster.size.width as usize, raster.size.height as usize)
+                .map_err(refused)
         }
-        _ => write(jpeg::JpegEncoder::new_with_quality(&mut bytes, JPEG_QUALITY), raster),
-    }
-    .map_err(refused)?;
+        _ => write_jpeg(&mut bytes, raster).map_err(refused),
+    }?;
     match &raster.picture.native {
         Native::Photo(blocks) => blocks.add_to(bytes, format),
         _ => Ok(bytes),
     }
 }
 
-fn write(mut encoder: impl ImageEncoder, raster: &Raster<'_>) -> image::ImageResult<()> {
+/// This encoder is several times as fast as that of `image`.
+fn write_jpeg(bytes: &mut Vec<u8>, raster: &Raster<'_>) -> Result<(), jpeg_encoder::EncodingError> {
+    let mut encoder = jpeg_encoder::Encoder::new(bytes, JPEG_QUALITY);
+    encoder.set_sampling_factor(jpeg_encoder::SamplingFactor::R_4_4_4);
+    raster.picture.exif.iter().try_for_each(|exif| encoder.add_exif_metadata(exif))?;
+    raster.picture.icc_profile.iter().try_for_each(|profile| encoder.add_icc_profile(profile))?;
+    let Size { width, height, channels } = raster.size;
+    let colour = if channels == 1 { jpeg_encoder::ColorType::Luma } else { jpeg_encoder::ColorType::Rgb };
+    // `Format::ensure_holds` has checked the sides.
+    encoder.encode(&raster.pixels(), width as u16, height as u16, colour)
+}
+
+fn write(mut encoder: impl ImageEncoder, raster: &Raster<'_>) -> Result<()> {
     if let Some(profile) = raster.picture.icc_profile.clone() {
-        encoder.set_icc_profile(profile).map_err(ImageError::Unsupported)?;
+        encoder.set_icc_profile(profile).map_err(refused)?;
     }
     if let Some(exif) = raster.picture.exif.clone() {
-        encoder.set_exif_metadata(exif).map_err(ImageError::Unsupported)?;
+        encoder.set_exif_metadata(exif).map_err(refused)?;
     }
     let colours = match raster.depth {
         Depth::U8 => [Colour::L8, Colour::La8, Colour::Rgb8, Colour::Rgba8],
         _ => [Colour::L16, Colour::La16, Colour::Rgb16, Colour::Rgba16],
     };
-    encoder.write_image(
-        &raster.pixels(),
-        raster.size.width,
-        raster.size.height,
-        colours[raster.size.channels as usize - 1],
-    )
+    encoder
+        .write_image(
+            &raster.pixels(),
+            raster.size.width,
+            raster.size.height,
+            colours[raster.size.channels as usize - 1],
+        )
+        .map_err(refused)
 }

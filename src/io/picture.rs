@@ -2,10 +2,13 @@
 
 use std::borrow::Cow;
 
+use rayon::prelude::*;
+
 use super::blocks::Blocks;
 use super::orientation::Orientation;
 use super::{Depth, Document, exr, fits, tiff};
 use crate::error::ensure;
+use crate::image::shared_rows;
 use crate::{Image, Psf, Result, Size};
 
 /// Below this opacity a pixel's colour says nothing of the scene.
@@ -81,9 +84,9 @@ impl Picture {
 
     /// A picture from pixels as they were stored. `premultiplied` is given if the last channel
     /// is alpha.
-    pub(super) fn upright<T: Copy>(
+    pub(super) fn upright<T: Copy + Sync>(
         stored: &[T],
-        convert: impl Fn(T) -> f32,
+        convert: impl Fn(T) -> f32 + Sync,
         (size, depth): (Size, Depth),
         orientation: Orientation,
         premultiplied: Option<bool>,
@@ -91,17 +94,28 @@ impl Picture {
         let (turn, stride) = (orientation.inverse(), size.channels as usize);
         let upright =
             Size { channels: size.channels - u32::from(premultiplied.is_some()), ..turn.size(size) };
-        let mut samples = Vec::with_capacity(upright.samples()?);
-        let mut alpha = premultiplied.map(|premultiplied| Alpha { opacity: Vec::new(), premultiplied });
-        if orientation == Orientation::default() && alpha.is_none() {
-            samples.extend(stored.iter().map(|&sample| convert(sample)));
-        } else {
-            for pixel in (0..upright.height).flat_map(|y| turn.row(size, y)) {
-                let (colour, rest) = stored[pixel * stride..][..stride].split_at(upright.channels as usize);
-                samples.extend(colour.iter().map(|&sample| convert(sample)));
-                alpha.iter_mut().for_each(|alpha| alpha.opacity.push(convert(rest[0]) / depth.opaque()));
-            }
-        }
+        let read = |channels: std::ops::Range<usize>| {
+            let row_len = upright.width as usize * channels.len();
+            let mut values = vec![0.0; upright.height as usize * row_len];
+            shared_rows(&mut values, row_len).for_each(|(y, row)| {
+                let copy = |to: &mut [f32], from: &[T]| {
+                    to.iter_mut().zip(from).for_each(|(to, &from)| *to = convert(from))
+                };
+                if orientation == Orientation::default() && channels.len() == stride {
+                    return copy(row, &stored[y * row_len..][..row_len]);
+                }
+                for (to, pixel) in row.chunks_exact_mut(channels.len()).zip(turn.row(size, y as u32)) {
+                    copy(to, &stored[pixel * stride..][channels.clone()]);
+                }
+            });
+            values
+        };
+        upright.samples()?;
+        let samples = read(0..upright.channels as usize);
+        let alpha = premultiplied.map(|premultiplied| {
+            let opacity = read(stride - 1..stride).into_iter().map(|alpha| alpha / depth.opaque()).collect();
+            Alpha { opacity, premultiplied }
+        });
         let image = Image::new(upright, samples)?.with_encoding(depth.encoding());
         Ok(Self { alpha, rows: Rows::TopFirst, orientation, ..Self::new(image, depth) })
     }

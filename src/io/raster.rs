@@ -1,11 +1,14 @@
 //! A picture as one format will store it, and the account of what that changes.
 
-use std::cell::Cell;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use rayon::prelude::*;
 
 use super::orientation::Orientation;
 use super::picture::{Native, Rows};
 use super::{Depth, Format, Picture};
 use crate::Size;
+use crate::image::shared_rows;
 
 /// A stored value is `(value - zero) / step`.
 #[derive(Clone, Copy)]
@@ -30,8 +33,8 @@ pub struct Raster<'a> {
     format: Format,
     orientation: Orientation,
     factor: f32,
-    clipped: Cell<u64>,
-    blanked: Cell<u64>,
+    clipped: AtomicU64,
+    blanked: AtomicU64,
 }
 
 impl<'a> Raster<'a> {
@@ -64,8 +67,8 @@ impl<'a> Raster<'a> {
             format,
             orientation,
             factor,
-            clipped: Cell::new(0),
-            blanked: Cell::new(0),
+            clipped: 0.into(),
+            blanked: 0.into(),
         }
     }
 
@@ -81,23 +84,22 @@ impl<'a> Raster<'a> {
         let plain = self.orientation == Orientation::default()
             && self.picture.alpha.is_none()
             && channels.len() == colours;
-        let mut bytes =
-            Vec::with_capacity(self.size.height as usize * width * channels.len() * depth.bytes());
-        let mut row = Vec::new();
-        for y in 0..self.size.height {
+        let row_bytes = width * channels.len() * depth.bytes();
+        let mut bytes = vec![0; self.size.height as usize * row_bytes];
+        shared_rows(&mut bytes, row_bytes).for_each_init(Vec::new, |row, (y, stored)| {
             row.clear();
             if plain {
-                let samples = &image.samples()[y as usize * width * colours..][..width * colours];
+                let samples = &image.samples()[y * width * colours..][..width * colours];
                 row.extend(samples.iter().map(|&sample| f64::from(sample) * factor));
             } else {
-                let pixels = self.orientation.row(image.size(), y);
+                let pixels = self.orientation.row(image.size(), y as u32);
                 pixels.for_each(|pixel| {
                     row.extend(channels.clone().map(|channel| self.sample(pixel, channel)))
                 });
             }
-            self.fit(&mut row, depth, scaling);
-            depth.append(&mut bytes, &row);
-        }
+            self.fit(row, depth, scaling);
+            depth.store(stored, row);
+        });
         bytes
     }
 
@@ -126,7 +128,7 @@ impl<'a> Raster<'a> {
         let (mut clipped, mut blanked, per_step) = (0, 0, step.recip());
         for value in values {
             let stored = (*value - zero) * per_step;
-            let stored = if whole { stored.round_ties_even() } else { stored };
+            let stored = if whole { rounded(stored) } else { stored };
             *value = if stored.is_finite() || (whole || unsigned_floats) && !stored.is_nan() {
                 clipped += u64::from(stored < least || stored > most);
                 // A sample that lands on the blank value would read as missing.
@@ -139,8 +141,8 @@ impl<'a> Raster<'a> {
                 stored
             };
         }
-        self.clipped.set(self.clipped.get() + clipped);
-        self.blanked.set(self.blanked.get() + blanked);
+        self.clipped.fetch_add(clipped, Relaxed);
+        self.blanked.fetch_add(blanked, Relaxed);
     }
 
     /// What the page has that the format cannot hold.
@@ -172,6 +174,12 @@ impl<'a> Raster<'a> {
         names.extend(optional.into_iter().filter_map(|(lost, name)| lost.then_some(name)));
         names
     }
+}
+
+/// `f64::round_ties_even`, which on x86-64 is a call for each value.
+fn rounded(value: f64) -> f64 {
+    const ALL_WHOLE: f64 = (1u64 << 52) as f64;
+    if value.abs() < ALL_WHOLE { (value.abs() + ALL_WHOLE - ALL_WHOLE).copysign(value) } else { value }
 }
 
 fn holds_exif(format: Format) -> bool {
@@ -212,7 +220,8 @@ pub fn notes(rasters: &[Raster<'_>]) -> Vec<String> {
         ));
     }
     let total = |count: fn(&Raster<'_>) -> u64| rasters.iter().map(count).sum::<u64>();
-    let (clipped, blanked) = (total(|raster| raster.clipped.get()), total(|raster| raster.blanked.get()));
+    let (clipped, blanked) =
+        (total(|raster| raster.clipped.load(Relaxed)), total(|raster| raster.blanked.load(Relaxed)));
     let samples = total(|raster| raster.picture.image.samples().len() as u64);
     notes.extend(
         (clipped > 0)

@@ -23,7 +23,7 @@ pub struct Psf {
 
 /// What a [`Restorer`](crate::Restorer) must be prepared for. It converts from a `&Psf`, and from
 /// the side of a PSF that all channels share.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct PsfSize {
     pub(crate) side: u32,
     pub(crate) channels: u32,

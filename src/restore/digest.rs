@@ -1,5 +1,6 @@
 //! All that the automatic settings need to know of an image, in a form that adds up over its parts.
 
+use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::extremes::Extremes;
@@ -132,8 +133,8 @@ impl Digest {
             self.whole,
             other.whole
         );
-        self.extremes.merge(other.extremes);
-        self.skew.merge(other.skew);
+        self.extremes = self.extremes.merged(other.extremes);
+        self.skew = self.skew.merged(other.skew);
         for ([count, mean, squares], [more, other_mean, other_squares]) in
             self.sums.iter_mut().zip(other.sums)
         {
@@ -162,17 +163,29 @@ fn sums(image: &Image) -> Vec<[f64; 3]> {
     let (samples, channels) = (image.samples(), image.size().channels as usize);
     // Sums about a sample do not cancel on a large pedestal.
     let origin = |channel| samples[channel..].iter().step_by(channels).copied().find(|v: &f32| v.is_finite());
-    let mut sums =
-        Vec::from_iter((0..channels).map(|channel| (f64::from(origin(channel).unwrap_or(0.0)), [0f64; 3])));
-    for pixel in samples.chunks(channels) {
-        for ((origin, sum), &value) in sums.iter_mut().zip(pixel).filter(|(_, value)| value.is_finite()) {
-            let offset = f64::from(value) - *origin;
-            *sum = [sum[0] + 1.0, sum[1] + offset, sum[2] + offset * offset];
+    let origins = Vec::from_iter((0..channels).map(|channel| origin(channel).unwrap_or(0.0)));
+    // Whole pixels, and enough of them to fill some vectors.
+    let lanes = origins.repeat(64usize.div_ceil(channels));
+    let of_piece = |piece: &[f32]| {
+        let [mut counts, mut sums, mut squares] = [(); 3].map(|()| vec![0f64; lanes.len()]);
+        for run in piece.chunks(lanes.len()) {
+            let totals = counts.iter_mut().zip(&mut sums).zip(&mut squares);
+            for (((count, sum), square), (&value, &origin)) in totals.zip(run.iter().zip(&lanes)) {
+                let offset = f64::from(if value.is_finite() { value } else { origin }) - f64::from(origin);
+                *count += f64::from(f32::from(value.is_finite()));
+                (*sum, *square) = (*sum + offset, *square + offset * offset);
+            }
         }
-    }
-    let finish = |(origin, [count, sum, squares]): (f64, [f64; 3])| {
-        let shift = sum / count.max(1.0);
-        [count, origin + shift, (squares - shift * sum).max(0.0)]
+        [counts, sums, squares]
     };
-    sums.into_iter().map(finish).collect()
+    let pieces: Vec<_> = samples.par_chunks(1024 * lanes.len()).map(of_piece).collect();
+    let finish = |(channel, origin): (usize, f32)| {
+        let terms = |kind: usize| {
+            pieces.iter().flat_map(move |piece| piece[kind][channel..].iter().step_by(channels))
+        };
+        let [count, sum, squares] = [0, 1, 2].map(|kind| terms(kind).sum::<f64>());
+        let shift = sum / count.max(1.0);
+        [count, f64::from(origin) + shift, (squares - shift * sum).max(0.0)]
+    };
+    origins.into_iter().enumerate().map(finish).collect()
 }

@@ -1,9 +1,11 @@
 //! The ends of an image's range, and where it clips.
 
+use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::White;
 use crate::Encoding;
+use crate::image::PIECE;
 
 /// Of the finite samples.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -14,8 +16,14 @@ pub struct Extremes {
 }
 
 impl Extremes {
+    const NONE: Self = Self { least: f32::MAX, top: [(f32::MIN, 0); 2] };
+
     pub fn of(samples: &[f32]) -> Self {
-        let mut found = Self { least: f32::MAX, top: [(f32::MIN, 0); 2] };
+        samples.par_chunks(PIECE).map(Self::of_piece).reduce(|| Self::NONE, Self::merged)
+    }
+
+    fn of_piece(samples: &[f32]) -> Self {
+        let mut found = Self::NONE;
         for &value in samples {
             if (value < found.least || value >= found.top[1].0) && value.is_finite() {
                 found.least = found.least.min(value);
@@ -34,9 +42,10 @@ impl Extremes {
         }
     }
 
-    pub fn merge(&mut self, other: Self) {
+    pub fn merged(mut self, other: Self) -> Self {
         self.least = self.least.min(other.least);
         other.top.into_iter().for_each(|(value, count)| self.count(value, count));
+        self
     }
 
     /// The least and the greatest; zeros if there are none.

@@ -5,6 +5,7 @@ use std::borrow::Cow;
 
 use super::solver::Scene;
 use crate::Image;
+use crate::image::all_finite;
 
 /// An image with its holes filled, if it has any.
 pub struct Filled<'a> {
@@ -15,7 +16,7 @@ pub struct Filled<'a> {
 impl<'a> Filled<'a> {
     pub fn new(original: &'a Image) -> Self {
         let mut image = Cow::Borrowed(original);
-        if original.samples().iter().any(|sample| !sample.is_finite()) {
+        if !all_finite(original.samples()) {
             fill(image.to_mut());
         }
         Self { original, image }

@@ -2,8 +2,11 @@
 
 use std::borrow::Cow;
 
+use rayon::prelude::*;
+
 use super::Light;
 use crate::Image;
+use crate::image::PIECE;
 
 /// The values to restore.
 pub fn to_working(image: &Image, light: Light) -> Cow<'_, Image> {
@@ -24,6 +27,10 @@ pub fn to_stored(image: &mut Image, light: Light) {
     }
 }
 
-fn apply(image: &mut Image, full_scale: f32, curve: impl Fn(f32) -> f32) {
-    image.samples_mut().iter_mut().for_each(|sample| *sample = full_scale * curve(*sample / full_scale));
+fn apply(image: &mut Image, full_scale: f32, curve: impl Fn(f32) -> f32 + Sync) {
+    image
+        .samples_mut()
+        .par_iter_mut()
+        .with_min_len(PIECE)
+        .for_each(|sample| *sample = full_scale * curve(*sample / full_scale));
 }

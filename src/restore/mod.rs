@@ -144,6 +144,11 @@ impl Restorer {
         self.solve(part, psf, Some(whole), &mut |_| ControlFlow::Continue(())).await
     }
 
+    /// Whether it was prepared for just these sizes.
+    pub fn is_for(&self, size: Size, psf_size: impl Into<PsfSize>) -> bool {
+        (self.size, self.psf_size) == (size, psf_size.into())
+    }
+
     fn ensure_prepared_for(&self, image: &Image, psf: &Psf) -> Result<()> {
         let (size, prepared) = (image.size(), self.size);
         ensure!(
@@ -205,7 +210,8 @@ impl Restorer {
             }
         }
         light::to_stored(&mut image, options.light);
-        (report.points_apart, report.unseen) = (points.is_some(), holes::reopen(&mut image, original));
+        report.points_apart = points.is_some();
+        report.unseen = filled.scene().with_holes.map_or(0, |_| holes::reopen(&mut image, original));
         Ok(Restored { image, report })
     }
 

@@ -1,10 +1,12 @@
 //! Linear pictures of points on a ground, such as stars or beads. There, whatever falls below the
 //! ground beside a point is a ring, not the scene.
 
+use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::Options;
 use super::digest::Digest;
+use crate::image::PIECE;
 use crate::plane::{Plane, quantile};
 use crate::{Image, Psf, PsfShape, Result};
 
@@ -24,17 +26,23 @@ impl Skew {
         let (samples, size) = (image.samples(), image.size());
         let across = (2.0 * width(psf) + 2.0) as usize * size.channels as usize;
         let down = across * size.width as usize;
-        let details = (down..samples.len().saturating_sub(down)).map(|i| {
+        let detail = |i: usize| {
             let around = samples[i - down] + samples[i + down] + samples[i - across] + samples[i + across];
             f64::from(samples[i] - around / 4.0)
-        });
+        };
         let add =
             |[count, squares, cubes]: [f64; 3], d: f64| [count + 1.0, squares + d * d, cubes + d * d * d];
-        Self(details.filter(|detail| detail.is_finite()).fold([0.0; 3], add))
+        let end = samples.len().saturating_sub(down);
+        let of_piece = |start: usize| {
+            let details = (start..end.min(start + PIECE)).map(detail);
+            Self(details.filter(|detail| detail.is_finite()).fold([0.0; 3], add))
+        };
+        let pieces: Vec<_> = (down..end).into_par_iter().step_by(PIECE).map(of_piece).collect();
+        pieces.into_iter().fold(Self::default(), Self::merged)
     }
 
-    pub fn merge(&mut self, other: Self) {
-        self.0 = std::array::from_fn(|index| self.0[index] + other.0[index]);
+    pub fn merged(self, other: Self) -> Self {
+        Self(std::array::from_fn(|index| self.0[index] + other.0[index]))
     }
 }
 

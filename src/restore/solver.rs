@@ -3,11 +3,13 @@
 use std::ops::ControlFlow;
 
 use futures_lite::future::try_zip;
+use rayon::prelude::*;
 
 use super::place::Place;
 use super::tiling::{Request, Tiling};
 use crate::gpu::{KernelTime, Plan, Program, Reading, Storage, Target};
 use crate::graph::{Border, Graph, Layout, Shape, Tensor};
+use crate::image::{PIECE, all_finite};
 use crate::{Context, Cost, Error, Image, Progress, Psf, Result, Size, ops};
 
 /// An image on the host.
@@ -144,9 +146,10 @@ impl Solver {
     ) -> Result<(Image, Vec<f32>)> {
         let Tiling { rows, columns } = &self.tiling;
         let (at_once, taps) = (channels_at_once(self.size) as usize, psf.centred(self.psf_side));
-        let mut result =
-            Image::new(self.size, vec![0.0; image.samples().len()])?.with_encoding(image.encoding);
-        let (mut tile, mut sums, mut earlier) = (Vec::new(), vec![0.0; self.outputs[1].len as usize], None);
+        // Lazy zeros would fault twice a page, as they were first read and then written.
+        let zeros = rayon::iter::repeat_n(0.0, image.samples().len()).with_min_len(PIECE).collect();
+        let mut result = Image::new(self.size, zeros)?.with_encoding(image.encoding);
+        let (mut spare, mut sums, mut earlier) = (Vec::new(), vec![0.0; self.outputs[1].len as usize], None);
         let mut collect = async |done: Option<(Place<'_>, Reading<'_>)>| {
             let Some((place, reading)) = done else { return Ok(()) };
             let take = |values: &[f32]| {
@@ -163,15 +166,17 @@ impl Solver {
                 Place { axes: [rows, columns], index, channels: first_channel..first_channel + at_once };
             if with_holes.is_some() || !self.all_seen {
                 self.all_seen = false;
-                place.gather(with_holes.unwrap_or(image), &mut tile);
-                let seen = Vec::from_iter(
-                    tile.chunks(at_once).map(|pixel| f32::from(pixel.iter().all(|v| v.is_finite()))),
-                );
+                let seen = match with_holes {
+                    Some(image) => (place.gather(image, &mut spare).chunks(at_once))
+                        .map(|pixel| f32::from(pixel.iter().all(|v| v.is_finite())))
+                        .collect(),
+                    None => vec![1.0; self.inputs[3].len as usize],
+                };
                 self.plan.write(&[(self.inputs[3], &seen)]).await?;
                 self.all_seen = with_holes.is_none();
             }
-            place.gather(image, &mut tile);
-            let values: [&[f32]; 3] = [&tile, &taps, &scalars(place.channels.clone())];
+            let values: [&[f32]; 3] =
+                [place.gather(image, &mut spare), &taps, &scalars(place.channels.clone())];
             self.plan.write(&Vec::from_iter(self.inputs.into_iter().zip(values))).await?;
             // The device starts on this tile while the host adds up the last.
             let mut progress = |share| progress((pass as f32 + share) / passes as f32);
@@ -179,7 +184,7 @@ impl Solver {
             earlier = Some((place, self.plan.start_reading(&self.outputs).await?));
         }
         collect(earlier).await?;
-        if result.samples().iter().any(|sample| !sample.is_finite()) {
+        if !all_finite(result.samples()) {
             let advice =
                 "check the noise, gain and levels that you gave, and the weights if they are your own";
             return Err(Error::Input(format!("the computation overflowed, so there is no result; {advice}")));

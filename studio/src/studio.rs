@@ -189,10 +189,10 @@ impl Open {
             (&mut self.document.pages, teller(emit, Activity::Saving), None);
         for (index, page) in pages.iter().enumerate().skip(scenes.len()) {
             let size = page.image.size();
-            let kept = prepared.take().filter(|(prepared, _)| *prepared == size);
-            let (_, restorer) = prepared.insert(match kept {
+            let kept = prepared.take().filter(|kept: &Restorer| kept.is_for(size, psf));
+            let restorer = prepared.insert(match kept {
                 Some(kept) => kept,
-                None => (size, Restorer::new(context, size, psf, &settings.options()).await?),
+                None => Restorer::new(context, size, psf, &settings.options()).await?,
             });
             let progress = |share| tell((index as f32 + share) / pages.len() as f32);
             scenes.push(restorer.run_with_progress(&page.scene(), psf, progress).await?.image);
