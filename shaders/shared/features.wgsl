@@ -19,7 +19,8 @@ fn read_{{ source }}(plane: u32, y: u32, x: u32) -> Quad {
 // One quad of the input, zero outside the image. Above and left of it, the unsigned coordinates
 // wrap round and fail the same test.
 fn source_at(image: u32, quad: u32, y: u32, x: u32) -> Quad {
-    let inside = y < params.in_height && x < params.in_width && quad < params.in_quads;
+    // `&&` would be branches, and some dozens of those exhaust SwiftShader's compiler.
+    let inside = all(vec3u(quad, y, x) < vec3u(params.in_quads, params.in_height, params.in_width));
     let at = min(vec2u(y, x), vec2u(params.in_height, params.in_width) - 1);
     let q = min(quad, params.in_quads - 1);
     var value: Quad;

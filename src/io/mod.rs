@@ -57,6 +57,7 @@ impl Document {
     ///
     /// Fails if it cannot be read, is damaged or cut short, or holds no image that can be restored.
     pub fn read(path: &Path) -> Result<Self> {
+        format::refuse_by_name(path).map_err(|error| cannot_read(path, error))?;
         Self::decode_file(path, &read(path)?)
     }
 

@@ -252,7 +252,7 @@ impl Writer<'_, '_> {
                 let moved =
                     format!("(({at} * {} + {}) / {})", view.step, self.size(offset as u32), view.repeat);
                 let len = self.size(len);
-                inside.push(format!("{moved} < {len}"));
+                inside.push(format!("({moved} < {len})"));
                 match view.border {
                     Border::Unreached => moved,
                     Border::Wrap => format!("min({moved}, {moved} - {len})"),
@@ -267,7 +267,7 @@ impl Writer<'_, '_> {
         };
         let value = self.value(input, &[b.clone(), channel, y, x]);
         if view.border == Border::Zero {
-            format!("select(Value(0), {value}, {})", inside.join(" && "))
+            format!("select(Value(0), {value}, {})", inside.join(" & "))
         } else {
             value
         }
