@@ -4,7 +4,7 @@ memory for the first to end. Dask's own `bind` is meant for this, but fails on a
 from typing import Any
 
 import dask.array as da
-from dask._task_spec import convert_legacy_graph
+from dask._task_spec import convert_legacy_graph  # It has no public name.
 from dask.base import tokenize
 from dask.core import flatten
 from dask.highlevelgraph import HighLevelGraph

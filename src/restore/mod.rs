@@ -220,6 +220,11 @@ impl Restorer {
         self.stage.cost().times(self.psf_size.channels.into())
     }
 
+    #[doc(hidden)]
+    pub fn tiles(&self) -> usize {
+        self.stage.solver.tiles()
+    }
+
     /// Does the device's part of the last run again, for benchmarks.
     #[doc(hidden)]
     pub async fn rerun(&mut self) -> Result<()> {

@@ -62,7 +62,7 @@ impl Args {
 
 fn median_milliseconds(mut seconds: Vec<f64>) -> f64 {
     seconds.sort_by(f64::total_cmp);
-    1e3 * seconds[seconds.len() / 2]
+    seconds.get(seconds.len() / 2).map_or(f64::NAN, |median| 1e3 * median)
 }
 
 /// A whole step: the batch, both passes and the optimiser.
@@ -103,7 +103,9 @@ fn restoring(context: &Context, args: &Args, method: Method, size: Size) -> Resu
 
     let start = Instant::now();
     let mut restorer = block_on(Restorer::new(context, image.size(), &psf, &options))?;
-    let report = block_on(restorer.run(&image, &psf))?.report;
+    if args.repeats > 0 {
+        block_on(restorer.run(&image, &psf))?;
+    }
     let first_milliseconds = 1e3 * start.elapsed().as_secs_f64();
     let mut seconds = Vec::new();
     while args.wants_more_than(&seconds) {
@@ -119,8 +121,8 @@ fn restoring(context: &Context, args: &Args, method: Method, size: Size) -> Resu
         size: size.width,
         height: size.height,
         adapter: context.device().adapter_info().name,
-        tier: report.tier,
-        tiles: report.tiles,
+        tier: method.is_network().then(|| context.tier(args.precision)),
+        tiles: restorer.tiles(),
         batch: None,
         first_milliseconds,
         milliseconds: median_milliseconds(seconds),

@@ -35,8 +35,8 @@ pub struct Args {
     /// Time the library's whole call, from host memory to host memory.
     #[arg(long, conflicts_with = "train")]
     host: bool,
-    /// The most runs to take the median of.
-    #[arg(long, default_value_t = 10, value_parser = clap::value_parser!(u32).range(1..))]
+    /// The most runs to take the median of. With 0, only what a run would cost is given.
+    #[arg(long, default_value_t = 10)]
     repeats: u32,
     /// What lies beyond the image's edges.
     #[arg(long, value_enum, ignore_case = true, default_value_t = Boundary::Periodic)]
