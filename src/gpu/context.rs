@@ -109,8 +109,9 @@ impl Context {
     pub fn from_device(adapter: &Adapter, device: Device, queue: Queue) -> Self {
         let matrices = adapter.cooperative_matrix_properties();
         let target = Target::new(&adapter.get_info(), device.features(), &device.limits(), &matrices);
-        let waiter = Waiter::new(&device, &queue);
-        Self { device, queue, pipelines: Pipelines::default(), waiter, submitting: Arc::default(), target }
+        let submitting = Arc::default();
+        let waiter = Waiter::new(&device, &queue, &submitting);
+        Self { device, queue, pipelines: Pipelines::default(), waiter, submitting, target }
     }
 
     /// The device that does the work.

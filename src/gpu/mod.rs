@@ -26,3 +26,9 @@ pub use readback::Reading;
 pub use shader::Shader;
 pub use target::{Precision, Target, Tier};
 pub use tuning::Tuning;
+
+/// On OpenGL, wgpu does everything under one lock, and panics if a thread waits six seconds for it.
+#[cfg(not(target_arch = "wasm32"))]
+fn has_one_lock(device: &wgpu::Device) -> bool {
+    device.adapter_info().backend == wgpu::Backend::Gl
+}

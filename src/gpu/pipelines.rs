@@ -33,7 +33,8 @@ impl Pipelines {
             shaders.iter().copied().filter(|shader| !cache.contains_key(shader)).collect()
         };
         let missing = Vec::from_iter(missing);
-        let compiled = each(&missing, |shader| context.checked(move || compile(&context.device, shader)));
+        let compiled =
+            each(context, &missing, |shader| context.checked(move || compile(&context.device, shader)));
         for (shader, pipeline) in missing.into_iter().zip(compiled) {
             let pipeline = pipeline.await?;
             self.cache().insert(shader.clone(), pipeline);
@@ -43,18 +44,20 @@ impl Pipelines {
     }
 }
 
-/// Drivers take up to a sixth of a second per pipeline, so they get a thread each.
+/// Drivers take up to a sixth of a second per pipeline, so all cores share them.
 #[cfg(not(target_arch = "wasm32"))]
-fn each<'s, T: Send>(shaders: &[&'s Shader], work: impl Fn(&'s Shader) -> T + Sync) -> Vec<T> {
-    std::thread::scope(|scope| {
-        let threads: Vec<_> = shaders.iter().map(|shader| scope.spawn(|| work(shader))).collect();
-        let results = threads.into_iter().map(|thread| thread.join());
-        results.map(|result| result.unwrap_or_else(|panic| std::panic::resume_unwind(panic))).collect()
-    })
+fn each<'s, T: Send>(
+    context: &Context,
+    shaders: &[&'s Shader],
+    work: impl Fn(&'s Shader) -> T + Sync,
+) -> Vec<T> {
+    use rayon::prelude::*;
+    let together = if super::has_one_lock(&context.device) { shaders.len() } else { 1 };
+    shaders.par_iter().with_min_len(together).map(|shader| work(shader)).collect()
 }
 
 #[cfg(target_arch = "wasm32")]
-fn each<'s, T>(shaders: &[&'s Shader], work: impl Fn(&'s Shader) -> T) -> Vec<T> {
+fn each<'s, T>(_: &Context, shaders: &[&'s Shader], work: impl Fn(&'s Shader) -> T) -> Vec<T> {
     shaders.iter().copied().map(work).collect()
 }
 

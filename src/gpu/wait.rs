@@ -1,5 +1,7 @@
 //! Waiting for the device without blocking the caller's thread.
 
+use std::sync::{Arc, Mutex};
+
 use futures_channel::oneshot;
 use wgpu::{Device, Queue, SubmissionIndex};
 
@@ -11,7 +13,7 @@ use crate::{Error, Result};
 pub struct Waiter {
     // Dropped in this order, the channel closes and then its thread is joined.
     requests: std::sync::mpsc::Sender<(SubmissionIndex, oneshot::Sender<()>)>,
-    _thread: std::sync::Arc<Joined>,
+    _thread: Arc<Joined>,
 }
 
 /// A thread that outlived `main` would still be closing the device while the driver unloads.
@@ -27,13 +29,21 @@ impl Drop for Joined {
 
 #[cfg(not(target_arch = "wasm32"))]
 impl Waiter {
-    pub fn new(device: &Device, _: &Queue) -> Self {
-        let (requests, inbox) = std::sync::mpsc::channel::<(_, oneshot::Sender<()>)>();
-        let device = device.clone();
+    /// `submitting` is locked during each submission.
+    pub fn new(device: &Device, _: &Queue, submitting: &Arc<Mutex<()>>) -> Self {
+        let (requests, inbox) = std::sync::mpsc::channel::<(SubmissionIndex, oneshot::Sender<()>)>();
+        let (device, submitting) = (device.clone(), super::has_one_lock(device).then(|| submitting.clone()));
+        let poll = move |index: &SubmissionIndex| {
+            let _turn = submitting.as_ref().map(|submitting| submitting.lock());
+            device.poll(wgpu::PollType::Wait { submission_index: Some(index.clone()), timeout: None })
+        };
         let serve = move || {
             for (index, reply) in inbox {
-                let wait = wgpu::PollType::Wait { submission_index: Some(index), timeout: None };
-                if device.poll(wait).is_ok() {
+                // OpenGL gives up after two seconds, whatever it is told.
+                let mut outcomes = std::iter::repeat_with(|| poll(&index));
+                if let Some(Ok(_)) =
+                    outcomes.find(|outcome| !matches!(outcome, Err(wgpu::PollError::Timeout)))
+                {
                     let _ = reply.send(());
                 }
             }
@@ -56,7 +66,7 @@ pub struct Waiter(Queue);
 
 #[cfg(target_arch = "wasm32")]
 impl Waiter {
-    pub fn new(_: &Device, queue: &Queue) -> Self {
+    pub fn new(_: &Device, queue: &Queue, _: &Arc<Mutex<()>>) -> Self {
         Self(queue.clone())
     }
 
