@@ -28,11 +28,7 @@ struct Corner { @builtin(position) at: vec4f, @location(0) @interpolate(flat) fr
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     let side = std::env::args().nth(1).map_or(Ok(256), |text| text.parse())?;
     let adapter = block_on(wgpu::Instance::default().request_adapter(&Default::default()))?;
-    let (device, queue) = block_on(adapter.request_device(&wgpu::DeviceDescriptor {
-        required_features: adapter.features() & Context::HELPFUL_FEATURES & wgpu::Features::all_webgpu_mask(),
-        required_limits: adapter.limits(),
-        ..Default::default()
-    }))?;
+    let (device, queue) = block_on(adapter.request_device(&Context::device_descriptor(&adapter)))?;
     let [blurred, sharp] =
         [wgpu::TextureFormat::Rgba16Float, wgpu::TextureFormat::Bgra8Unorm].map(|format| {
             device.create_texture(&wgpu::TextureDescriptor {

@@ -25,6 +25,19 @@ impl Dialogs for Answer {
     }
 }
 
+#[derive(Debug)]
+struct Dropped(PathBuf);
+
+impl egui::DroppedFile for Dropped {
+    fn path(&self) -> &Path {
+        &self.0
+    }
+
+    fn bytes(&self) -> Result<Vec<u8>, String> {
+        std::fs::read(&self.0).map_err(|error| error.to_string())
+    }
+}
+
 struct Window {
     harness: Harness<'static, Option<App>>,
     answer: Arc<Answer>,
@@ -179,7 +192,7 @@ fn a_drawn_stroke_undoes_that_blur_and_inputs_are_safe() {
 }
 
 #[test]
-fn a_click_on_a_light_takes_its_trail() {
+fn a_dropped_file_opens_and_a_click_on_a_light_takes_its_trail() {
     let mut window = Window::new();
     let size = Size { width: 96, height: 96, channels: 1 };
     let lamp = (0..96 * 96).map(|i| if i == 48 * 96 + 48 { 2500.0 } else { 10.0 + (i * i % 3) as f32 });
@@ -188,7 +201,8 @@ fn a_click_on_a_light_takes_its_trail() {
         "night.png",
         &blocking::blur(&window.gpu, &lamp, &shape("motion:15,0"), Boundary::Open).unwrap(),
     );
-    window.choose("Open…", "night.png");
+    let dropped = Dropped(window.path("night.png"));
+    window.harness.input_mut().dropped_files.push(Arc::new(dropped));
     window.wait_for("Click a light");
     window.choose_method("wiener");
     window.click("Click a light");

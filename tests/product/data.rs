@@ -14,7 +14,7 @@ fn holes_stay_where_they_are() {
         (true, _) => f32::NAN,
         _ => blurred.samples()[((y * SIDE + x) * 3 + c) as usize],
     });
-    for method in crate::scenes::methods() {
+    for method in Method::ALL {
         let mut result = blocking::restore(&GPU, &holed, &shake(), &options(method)).unwrap();
         assert_eq!(result.report.unseen, 3 * (1 + 96 + 16));
         for ((sample, given), truth) in
@@ -32,7 +32,7 @@ fn holes_stay_where_they_are() {
 #[test]
 fn any_units_pedestal_and_sign_work_in_every_method() {
     let (truth, blurred) = shaken_photo();
-    for method in crate::scenes::methods() {
+    for method in Method::ALL {
         for (unit, offset) in [(1e-12, 0.0), (1e9, 0.0), (500.0, 30_000.0), (100.0, -70.0)] {
             let result = restored(&mapped(&blurred, |v| v * unit + offset), &shake(), &options(method));
             let gain = psnr(&mapped(&result, |v| (v - offset) / unit), &truth) - psnr(&blurred, &truth);
@@ -60,7 +60,7 @@ fn star(sky: f32, flux: f32) -> Image {
 fn a_star_a_million_times_the_sky_spoils_nothing() {
     let (sky, flux) = (400.0, 400e6 * 14.0);
     let observed = noisy(&star(sky, flux), 1.0, 0.0);
-    for method in crate::scenes::methods() {
+    for method in Method::ALL {
         let result = blocking::restore(&GPU, &observed, &shape("gaussian:1.5"), &options(method)).unwrap();
         let (image, found) =
             (&result.image, result.image.samples().iter().map(|&v| f64::from(v - sky)).sum::<f64>());
@@ -78,7 +78,7 @@ fn a_star_a_million_times_the_sky_spoils_nothing() {
 #[test]
 fn a_clipped_lamp_has_no_dark_halo() {
     let observed = mapped(&noisy(&star(0.3, 20.0 * 14.0), 0.0, 0.002), |v| v.min(1.0));
-    for method in crate::scenes::methods() {
+    for method in Method::ALL {
         let mut options = options(method);
         options.white = White::Level(1.0);
         let darkest = darkest_ring(&restored(&observed, &shape("gaussian:1.5"), &options), 1..20);

@@ -37,7 +37,7 @@ fn results_follow_the_units_and_repeat_exactly() {
 #[test]
 fn black_flat_and_negative_images_come_to_no_harm() {
     let flat = |level: f32| drawn(SIDE, SIDE, 3, |_, _, _| level);
-    for method in crate::scenes::methods() {
+    for method in Method::ALL {
         let run = |image: &Image| restored(image, &shake(), &options(method));
         for image in [flat(0.0), flat(0.5), flat(255.0).with_encoding(Encoding::PHOTO)] {
             assert!(run(&image) == image, "{method}");
@@ -55,7 +55,7 @@ fn black_flat_and_negative_images_come_to_no_harm() {
 
 #[test]
 fn tiny_and_odd_sizes_come_back_as_they_went_in() {
-    for method in crate::scenes::methods() {
+    for method in Method::ALL {
         let (pixel, pair) = (drawn(1, 1, 1, |_, _, _| 0.6), drawn(2, 1, 1, |x, _, _| 0.5 + 0.1 * x as f32));
         assert!(restored(&pixel, &shake(), &options(method)) == pixel, "{method}");
         let result = restored(&pair, &Psf::from_taps(1, 1, &[1.0]).unwrap(), &options(method));
@@ -138,7 +138,7 @@ fn more_strength_is_crisper() {
     let roughness = |image: &Image| {
         -psnr(&image.crop(0, 0, SIDE - 1, SIDE).unwrap(), &image.crop(1, 0, SIDE - 1, SIDE).unwrap())
     };
-    for method in crate::scenes::methods() {
+    for method in Method::ALL {
         let [gentle, crisp] = [0.3, 2.0].map(|strength| {
             let mut options = options(method);
             options.strength = strength;

@@ -13,14 +13,6 @@ pub static GPU: LazyLock<Context> =
 
 pub const SIDE: u32 = 96;
 
-/// Every method, or with `UNSMEAR_QUICK_TESTS` set, the default and one classical method.
-pub fn methods() -> Vec<Method> {
-    match std::env::var_os("UNSMEAR_QUICK_TESTS") {
-        Some(_) => vec![Method::default(), Method::RichardsonLucy],
-        None => Method::ALL.to_vec(),
-    }
-}
-
 pub fn shape(spec: &str) -> Psf {
     spec.parse::<PsfShape>().unwrap().to_psf().unwrap()
 }
