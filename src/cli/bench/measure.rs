@@ -103,7 +103,7 @@ fn restoring(context: &Context, args: &Args, method: Method, size: Size) -> Resu
 
     let start = Instant::now();
     let mut restorer = block_on(Restorer::new(context, image.size(), &psf, &options))?;
-    if args.repeats > 0 {
+    if args.repeats > 0 || args.profile {
         block_on(restorer.run(&image, &psf))?;
     }
     let first_milliseconds = 1e3 * start.elapsed().as_secs_f64();
