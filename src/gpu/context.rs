@@ -86,9 +86,14 @@ impl Context {
 
     /// Asks for every feature and limit of `adapter` that helps.
     pub fn device_descriptor(adapter: &Adapter) -> wgpu::DeviceDescriptor<'static> {
+        let mut required_features = adapter.features() & Self::HELPFUL_FEATURES;
+        // With 128-bit vectors, lavapipe lists matrices and then refuses them, and wgpu panics.
+        if adapter.get_info().subgroup_max_size < 8 {
+            required_features.remove(Features::EXPERIMENTAL_COOPERATIVE_MATRIX);
+        }
         wgpu::DeviceDescriptor {
             label: Some("unsmear"),
-            required_features: adapter.features() & Self::HELPFUL_FEATURES,
+            required_features,
             required_limits: adapter.limits(),
             // SAFETY: only cooperative matrices are asked for, and only our own kernel uses them.
             experimental_features: unsafe { wgpu::ExperimentalFeatures::enabled() },
