@@ -87,7 +87,7 @@ fn main(
             }
             #endfor
             #endfor
-}
+        }
         #for r in range(rows) if half
         {% for q in range(quads) %}sum{{ r }}_{{ q }} += vec4f(part{{ r }}_{{ q }}); {% endfor %}
         #endfor

@@ -42,7 +42,7 @@ fn main(@builtin(global_invocation_id) id: vec3u) {
             #endfor
         }
         #endfor
-}
+    }
 
     #for k in range(4)
     #for tap in range(size * size)

@@ -97,7 +97,6 @@ impl Layer {
         kernel.constant("staged", !target.cpu).constant("half", target.tier == Tier::F16);
         let shuffles =
             target.cpu && target.has_subgroups && tile.threads.is_multiple_of(target.subgroup_size);
-
         kernel.constant("lanes", if shuffles { target.subgroup_size } else { 0 });
         kernel.constant("quads", quads).constant("rows", rows);
         (kernel, tile)
@@ -160,7 +159,6 @@ impl Lowering<'_> {
             Some(side) if target.tier == Tier::CooperativeMatrix => layer.on_matrices(target, side),
             _ => layer.on_registers(target),
         };
-
         let (blocks, [in_height, in_width]) = (layer.out_quads.div_ceil(tile.quads), layer.footprint(tile));
         let packing = Packing {
             transposed,

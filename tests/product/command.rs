@@ -128,6 +128,26 @@ fn bench_and_adapters_report_in_json() {
 }
 
 #[test]
+fn bench_bounds_each_kernel_and_tunes_one_knob() {
+    let (folder, job) = (Folder::new(), "bench --method wiener --sizes 32 --repeats 1");
+    let row = folder.json(&format!("{job} --profile")).swap_remove(0);
+    let bounds =
+        Vec::from_iter(row["kernels"].as_array().unwrap().iter().map(|k| k["least_seconds"].as_f64()));
+    assert!(!bounds.is_empty() && bounds.iter().all(|&bound| bound > Some(0.0)), "{row}");
+
+    let output = folder.command(&format!("{job} --tune tile_depth")).output().unwrap();
+    let lines = Vec::from_iter(str::from_utf8(&output.stdout).unwrap().lines());
+    assert!(lines.len() == 5 && lines[1].starts_with("tile_depth 1"), "{lines:?}");
+    assert!(serde_json::from_str::<serde_json::Value>(lines[4]).unwrap()["tile_depth"].is_u64());
+}
+
+#[test]
+fn a_software_driver_with_narrow_vectors_opens() {
+    let output = Folder::new().command("adapters").env("LP_NATIVE_VECTOR_WIDTH", "128").output().unwrap();
+    assert!(output.status.success() && !output.stdout.is_empty(), "{output:?}");
+}
+
+#[test]
 fn the_adapter_passes_its_own_check() {
     let checks = Folder::new().json("adapters --check").swap_remove(0)["checks"].take();
     assert!(checks.as_array().unwrap().len() >= 7, "{checks}");
