@@ -115,7 +115,7 @@ pub fn encode(raster: &Raster<'_>, format: Format) -> Result<Vec<u8>> {
     }
 }
 
-/// This encoder is several times as fast as that of `image`.
+/// This encoder is about twice as fast as that of `image`.
 fn write_jpeg(bytes: &mut Vec<u8>, raster: &Raster<'_>) -> Result<(), jpeg_encoder::EncodingError> {
     let mut encoder = jpeg_encoder::Encoder::new(bytes, JPEG_QUALITY);
     encoder.set_sampling_factor(jpeg_encoder::SamplingFactor::R_4_4_4);

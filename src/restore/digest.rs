@@ -178,7 +178,7 @@ fn sums(image: &Image) -> Vec<[f64; 3]> {
         }
         [counts, sums, squares]
     };
-    let pieces: Vec<_> = samples.par_chunks(1024 * lanes.len()).map(of_piece).collect();
+    let pieces: Vec<_> = samples.par_chunks(lanes.len().saturating_mul(1024)).map(of_piece).collect();
     let finish = |(channel, origin): (usize, f32)| {
         let terms = |kind: usize| {
             pieces.iter().flat_map(move |piece| piece[kind][channel..].iter().step_by(channels))
