@@ -1,7 +1,5 @@
 //! The most that a device can do, which bounds the time of any kernel on it.
 
-use serde::Serialize;
-
 use super::{Context, Element, Kernel, KernelTime, Plan, Program, Target, Tier};
 use crate::Result;
 
@@ -12,7 +10,7 @@ const REPEATS: u32 = 16;
 const RUNS: usize = 4;
 
 /// As small probe kernels measure them.
-#[derive(Clone, Copy, Debug, Serialize)]
+#[derive(Clone, Copy, Debug)]
 pub struct Ceilings {
     pub f32_flops_per_second: f64,
     /// Of convolution layers in the target's tier.
@@ -32,9 +30,13 @@ impl Ceilings {
             }
             Result::<_>::Ok(best)
         };
+        let f32_flops_per_second = rate(Tier::F32, threads, rounds).await?;
         Ok(Self {
-            f32_flops_per_second: rate(Tier::F32, threads, rounds).await?,
-            tier_flops_per_second: rate(target.tier, threads, rounds).await?,
+            f32_flops_per_second,
+            tier_flops_per_second: match target.tier {
+                Tier::F32 => f32_flops_per_second,
+                tier => rate(tier, threads, rounds).await?,
+            },
             // More than any cache holds.
             bytes_per_second: rate(Tier::F32, 1 << 23, 0).await?,
         })
@@ -52,11 +54,9 @@ impl Ceilings {
 pub fn probe(target: Target, threads: u32, rounds: u32) -> Program {
     let mut program = Program::default();
     let [source, result] = [(); 2].map(|()| program.scratch(4 * u64::from(threads), false));
-    let timestamps = program.small(4);
-    program.expose(timestamps);
 
     let mut kernel = Kernel::new("ceiling");
-    let side = target.matrix_side.filter(|_| target.tier == Tier::CooperativeMatrix);
+    let side = target.side_in_use();
     let (group, products) = match side {
         Some(side) => (target.subgroup_size, side.pow(3) / target.subgroup_size),
         None => (256, 4),

@@ -1,6 +1,7 @@
 //! Timing each dispatch with the device's own clock.
 
 use serde::Serialize;
+use wgpu::BufferUsages;
 
 use super::Plan;
 use crate::Result;
@@ -32,12 +33,17 @@ impl Plan {
             ty: wgpu::QueryType::Timestamp,
             count: 2,
         });
-        let usage = wgpu::BufferUsages::QUERY_RESOLVE | wgpu::BufferUsages::COPY_SRC;
-        let ticks = device.create_buffer(&wgpu::BufferDescriptor {
-            label: None,
-            size: 16,
-            usage,
-            mapped_at_creation: false,
+        let [ticks, staging] = [
+            BufferUsages::QUERY_RESOLVE | BufferUsages::COPY_SRC,
+            BufferUsages::MAP_READ | BufferUsages::COPY_DST,
+        ]
+        .map(|usage| {
+            device.create_buffer(&wgpu::BufferDescriptor {
+                label: None,
+                size: 16,
+                usage,
+                mapped_at_creation: false,
+            })
         });
         let mut times: Vec<KernelTime> = Vec::new();
         for (index, step) in self.steps.iter().enumerate() {
@@ -56,7 +62,7 @@ impl Plan {
                 encoder.finish()
             };
             self.context.submit(encode, || {}).await?;
-            let reading = self.start_copy(&self.readback, &[((&ticks, 0), 16)]).await?;
+            let reading = self.start_copy(&staging, &[((&ticks, 0), 16)]).await?;
             let [start, end]: [u64; 2] =
                 reading.finish(|words| bytemuck::pod_read_unaligned(bytemuck::cast_slice(words))).await?;
 

@@ -120,6 +120,11 @@ impl Target {
         std::iter::once(Tier::F32).chain(offered).collect()
     }
 
+    /// The side of the cooperative matrices, if this tier uses them.
+    pub fn side_in_use(&self) -> Option<u32> {
+        self.matrix_side.filter(|_| self.tier == Tier::CooperativeMatrix)
+    }
+
     /// On a CPU, the threads that run as one vector.
     pub fn simd_lanes(&self) -> u32 {
         self.subgroup_size.clamp(8, 16)

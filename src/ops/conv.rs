@@ -155,9 +155,9 @@ impl Lowering<'_> {
             workgroup_bytes: self.target.workgroup_bytes - if sums { 2048 } else { 0 },
             ..self.target
         };
-        let (mut kernel, tile) = match target.matrix_side {
-            Some(side) if target.tier == Tier::CooperativeMatrix => layer.on_matrices(target, side),
-            _ => layer.on_registers(target),
+        let (mut kernel, tile) = match target.side_in_use() {
+            Some(side) => layer.on_matrices(target, side),
+            None => layer.on_registers(target),
         };
         let (blocks, [in_height, in_width]) = (layer.out_quads.div_ceil(tile.quads), layer.footprint(tile));
         let packing = Packing {

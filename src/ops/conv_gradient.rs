@@ -3,7 +3,7 @@
 
 use super::Lowering;
 use super::conv::{footprint, padded};
-use crate::gpu::{Element, Kernel, Tier};
+use crate::gpu::{Element, Kernel};
 use crate::graph::{Convolution, Id};
 
 /// More would take longer to add up than they save.
@@ -17,7 +17,7 @@ impl Lowering<'_> {
         let (output, sources) = (self.nodes[node.inputs[0]].shape, &node.inputs[1..]);
         let inputs: u32 = sources.iter().map(|&source| self.nodes[source].shape.channels).sum();
         // Narrow layers would leave most of a matrix kernel's subgroups idle.
-        let side = target.matrix_side.filter(|_| target.tier == Tier::CooperativeMatrix);
+        let side = target.side_in_use();
         let side = side.filter(|side| output.channels.min(inputs) >= 2 * side);
 
         // A unit, which is a workgroup or a thread, sums one piece for a block of channels.
