@@ -6,7 +6,7 @@ use crate::{
     Boundary, Context, Cost, Estimate, Finder, Image, Options, Progress, Psf, PsfSize, Restored, Result, Size,
 };
 
-/// Opens the best adapter, as [`Context::new`] does.
+/// Opens the best GPU or takes the CPU, as [`Context::new`] does.
 pub fn context() -> Result<Context> {
     block_on(Context::new())
 }

@@ -4,11 +4,10 @@
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
-    /// No GPU, and no software driver to stand in for one.
+    /// There is no GPU for something that needs one, such as a window. Restoring needs none.
     #[error(
         "no GPU adapter was found; install your GPU's driver, or a software one \
-         (Debian and Ubuntu: `sudo apt-get install mesa-vulkan-drivers libvulkan1`); \
-         in a browser, turn on WebGPU"
+         (Debian and Ubuntu: `sudo apt-get install mesa-vulkan-drivers libvulkan1`)"
     )]
     NoAdapter,
     /// The device stopped working, as it does when its driver is reset.
@@ -17,8 +16,8 @@ pub enum Error {
          run again, and if it recurs, update the driver or choose another adapter"
     )]
     DeviceLost,
-    /// The device had no room for a buffer.
-    #[error("the GPU ran out of memory; close other programs that use it, or lower the memory budget")]
+    /// The GPU, or the system, had no room for a buffer.
+    #[error("the adapter ran out of memory; close other programs that use it, or lower the memory budget")]
     OutOfMemory,
     /// The driver refused work that it should take.
     #[error("the GPU driver refused the work; try f32 precision or another adapter: {0}")]

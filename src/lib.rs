@@ -1,4 +1,4 @@
-//! Image deconvolution on any GPU.
+//! Image deconvolution on any GPU, or on the CPU where there is none.
 //!
 //! Make a [`Context`], or wrap the host's device in one; prepare a [`Restorer`] for an image size;
 //! run it as often as you like. Everything is async, and [`blocking`] has the same calls for
@@ -41,21 +41,27 @@ pub mod train;
 
 // The engine is public for the project's own tests, and may change in any release.
 #[doc(hidden)]
+pub mod cpu;
+#[doc(hidden)]
+pub mod engine;
+#[doc(hidden)]
 pub mod gpu;
 #[doc(hidden)]
 pub mod graph;
 #[doc(hidden)]
 pub mod methods;
 #[doc(hidden)]
-pub mod ops;
+pub mod program;
 
 #[doc(hidden)]
 pub use check::record as record_checks;
 pub use check::{Check, check};
+pub use engine::Context;
 pub use error::{Error, Result};
 pub use estimate::{Estimate, Finder, Finding, Stars, estimate};
-pub use gpu::{Context, Cost, Precision, Progress, Tier, adapters};
+pub use gpu::adapters;
 pub use methods::{Method, Weights};
+pub use program::{Cost, Precision, Progress, Tier};
 pub use psf::{Psf, PsfShape, PsfSize};
 #[cfg(feature = "cli")]
 #[doc(hidden)]

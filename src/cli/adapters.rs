@@ -2,7 +2,7 @@
 
 use pollster::block_on;
 use serde::Serialize;
-use unsmear::{Check, Context, Error, Precision, Tier};
+use unsmear::{Check, Context, Precision, Tier};
 
 use super::{Failure, Outcome, print, print_json, tell};
 
@@ -32,53 +32,64 @@ struct Record {
     checks: Vec<Check>,
 }
 
-pub fn run(args: Args) -> Outcome {
-    let adapters = block_on(unsmear::adapters());
-    if adapters.is_empty() {
-        return Err(Error::NoAdapter.into());
-    }
-    if let Some(path) = &args.record {
-        return Ok(unsmear::io::write_atomically(
-            path,
-            &block_on(unsmear::record_checks(&block_on(Context::open(&adapters[0]))?))?,
-        )?);
-    }
-    let mut failures = 0;
-    for (index, adapter) in adapters.iter().enumerate() {
-        let info = adapter.get_info();
-        let context = match block_on(Context::open(adapter)) {
-            Ok(context) => context,
-            Err(error) => {
-                tell(format_args!("note: {} cannot be opened: {error}", info.name));
-                continue;
-            }
+impl Record {
+    fn of(context: &Context, default: bool, checks: Vec<Check>) -> Self {
+        let native = Self {
+            name: context.name(),
+            backend: "native".into(),
+            kind: "Cpu".into(),
+            driver: format!("{} threads", rayon::current_num_threads()),
+            tiers: vec![Tier::F32],
+            tier: context.tier(Precision::Auto),
+            default,
+            checks,
         };
-        let (target, checks) = (
-            context.target(Precision::Auto),
-            if args.check { block_on(unsmear::check(&context)) } else { Vec::new() },
-        );
-        failures += checks.iter().filter(|check| !check.passed).count();
-        let record = Record {
-            name: info.name,
+        let Some(gpu) = context.gpu() else { return native };
+        let info = gpu.device().adapter_info();
+        Self {
             backend: info.backend.to_string(),
             kind: format!("{:?}", info.device_type),
             driver: format!("{} {}", info.driver, info.driver_info).trim().to_owned(),
-            tiers: target.tiers(),
-            tier: target.tier,
-            default: index == 0,
-            checks,
-        };
-        if args.json {
-            print_json(&record);
-        } else {
-            let Record { name, backend, kind, driver, tiers, tier, default, checks } = record;
-            let tiers = Vec::from_iter(tiers.iter().map(Tier::to_string)).join(", ");
-            let mark = if default { " [default]" } else { "" };
-            print(format_args!(
-                "{name} ({backend}){mark}\n  {kind}, {driver}\n  convolution: {tier}, of {tiers}"
-            ));
-            checks.iter().for_each(|check| print(format_args!("  {check}")));
+            tiers: gpu.target(Precision::Auto).tiers(),
+            ..native
         }
+    }
+
+    fn print(&self) {
+        let Self { name, backend, kind, driver, tiers, tier, default, checks } = self;
+        let tiers = Vec::from_iter(tiers.iter().map(Tier::to_string)).join(", ");
+        let mark = if *default { " [default]" } else { "" };
+        print(format_args!(
+            "{name} ({backend}){mark}\n  {kind}, {driver}\n  convolution: {tier}, of {tiers}"
+        ));
+        checks.iter().for_each(|check| print(format_args!("  {check}")));
+    }
+}
+
+/// GPUs come first, then the CPU, and then software drivers.
+fn contexts() -> impl Iterator<Item = Context> {
+    let open = |adapter: wgpu::Adapter| {
+        let name = adapter.get_info().name;
+        let opened = block_on(Context::open(&adapter));
+        opened.inspect_err(|error| tell(format_args!("note: {name} cannot be opened: {error}"))).ok()
+    };
+    let is_software = |adapter: &wgpu::Adapter| adapter.get_info().device_type == wgpu::DeviceType::Cpu;
+    let (software, hardware): (Vec<_>, Vec<_>) =
+        block_on(unsmear::adapters()).into_iter().partition(is_software);
+    hardware.into_iter().filter_map(open).chain([Context::cpu()]).chain(software.into_iter().filter_map(open))
+}
+
+pub fn run(args: Args) -> Outcome {
+    if let Some(path) = &args.record {
+        let results = block_on(unsmear::record_checks(&block_on(Context::new())?))?;
+        return Ok(unsmear::io::write_atomically(path, &results)?);
+    }
+    let mut failures = 0;
+    for (index, context) in contexts().enumerate() {
+        let checks = if args.check { block_on(unsmear::check(&context)) } else { Vec::new() };
+        failures += checks.iter().filter(|check| !check.passed).count();
+        let record = Record::of(&context, index == 0, checks);
+        if args.json { print_json(&record) } else { record.print() }
     }
     match failures {
         0 => Ok(()),

@@ -11,7 +11,7 @@ use super::{Failure, Outcome, note};
 
 #[derive(clap::Args)]
 pub struct Adapter {
-    /// Part of the name of the GPU to use; `unsmear adapters` lists them.
+    /// `cpu`, or part of the name of the GPU to use; `unsmear adapters` lists them.
     #[arg(long, value_name = "NAME")]
     adapter: Option<String>,
 }

@@ -217,8 +217,7 @@ impl Worker<'_> {
             }
             let Size { width, height, channels } = page.image.size();
             let [input, output] = [&job.input, &job.output].map(|path| path.to_string_lossy().into_owned());
-            let (adapter, seconds) =
-                (self.context.device().adapter_info().name, start.elapsed().as_secs_f32());
+            let (adapter, seconds) = (self.context.name(), start.elapsed().as_secs_f32());
             records.push(Record {
                 input,
                 output,

@@ -6,11 +6,11 @@ use std::ops::ControlFlow;
 
 use super::pyramid::{Frame, Level, Pyramid, WINDOW, factor};
 use super::taps::Taps;
-use crate::gpu::{Plan, Program, Storage};
+use crate::engine::{Plan, Storage};
 use crate::graph::{Graph, Layout, Shape};
 use crate::methods::blind::Blurred;
 use crate::plane::Plane;
-use crate::{Context, Precision, Result, ops};
+use crate::{Context, Precision, Result};
 
 /// Every picture uses the same few canvases, and so the same pipelines.
 const CANVASES: [i32; 3] = [128, 320, WINDOW + 64];
@@ -100,11 +100,7 @@ impl Prepared {
             let blurred = Blurred { y, seen, usable, psf };
             let result = if task == Task::Refine { blurred.next_psf(lambda) } else { blurred.surprise() };
             let output = result.output(Layout::Planes);
-            (
-                ops::compile(&graph, context.target(Precision::F32), Program::default()),
-                inputs.map(|x| x.id()),
-                output,
-            )
+            (context.target(Precision::F32).compile(&graph), inputs.map(|x| x.id()), output)
         };
         let (inputs, output) = (inputs.map(|id| compiled.storage[&id]), compiled.storage[&output]);
         Ok(Self { plan: Plan::new(context, &compiled.program).await?, inputs, output, level: None })

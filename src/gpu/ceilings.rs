@@ -1,7 +1,8 @@
 //! The most that a device can do, which bounds the time of any kernel on it.
 
-use super::{Context, Element, Kernel, KernelTime, Plan, Program, Target, Tier};
+use super::{Element, Gpu, Kernel, Plan, Program, Target};
 use crate::Result;
+use crate::program::{KernelTime, Tier};
 
 /// A probe's loop has this many sums, and adds to each this often.
 const SUMS: u32 = 3;
@@ -19,10 +20,10 @@ pub struct Ceilings {
 }
 
 impl Ceilings {
-    pub async fn measure(context: &Context, target: Target) -> Result<Self> {
+    pub async fn measure(gpu: &Gpu, target: Target) -> Result<Self> {
         let (threads, rounds) = if target.cpu { (1 << 15, 64) } else { (1 << 20, 128) };
         let rate = async |tier, threads, rounds| {
-            let plan = Plan::new(context, &probe(Target { tier, ..target }, threads, rounds)).await?;
+            let plan = Plan::new(gpu, &probe(Target { tier, ..target }, threads, rounds)).await?;
             let mut best = 0f64;
             for _ in 0..RUNS {
                 let KernelTime { seconds, flops, bytes_moved, .. } = plan.profile().await?.remove(0);

@@ -1,17 +1,11 @@
 //! Running a plan as a job of short submissions. Between two of them the job yields, reports
 //! progress and can be cancelled, and no driver's watchdog sees a long one.
 
-use std::ops::ControlFlow;
-
+use super::Plan;
 use super::plan::Step;
 use super::wait::Finished;
-use super::{Plan, Precision, Storage};
+use crate::program::{Precision, Progress, Storage, effort};
 use crate::{Error, Result};
-
-/// Told the share of the work that is done, from 0 to 1. `Break` cancels the job.
-pub trait Progress: FnMut(f32) -> ControlFlow<()> {}
-
-impl<F: FnMut(f32) -> ControlFlow<()>> Progress for F {}
 
 /// The work of one submission: a few tenths of a second on a slow GPU, and on a CPU.
 const GPU_WORK: u64 = 50_000_000_000;
@@ -24,14 +18,12 @@ const MAX_UNCHECKED_ROUNDS: u64 = 4;
 impl Plan {
     /// Submits every dispatch. The last may still be running when this returns; reading waits.
     pub async fn run(&self, progress: &mut impl Progress) -> Result<()> {
-        let cpu = self.context.target(Precision::F32).cpu;
-        let repeated =
-            self.repeats.iter().map(|r| u64::from(r.rounds - 1) * work(&self.steps[r.dispatches.clone()]));
+        let cpu = self.gpu.target(Precision::F32).cpu;
         let mut job = Job {
             plan: self,
             progress,
             budget: if cpu { CPU_WORK } else { GPU_WORK },
-            total: work(&self.steps) + repeated.sum::<u64>(),
+            total: effort(&self.steps, &self.repeats),
             submitted: 0,
             in_flight: None,
         };
@@ -58,7 +50,7 @@ impl Plan {
     }
 
     fn encode(&self, steps: &[Step]) -> wgpu::CommandBuffer {
-        let mut encoder = self.context.device.create_command_encoder(&Default::default());
+        let mut encoder = self.gpu.device.create_command_encoder(&Default::default());
         let mut pass = encoder.begin_compute_pass(&Default::default());
         steps.iter().for_each(|step| step.encode(&mut pass));
         drop(pass);
@@ -66,9 +58,8 @@ impl Plan {
     }
 }
 
-/// Time, in FLOPs: on most devices a byte takes about as long as sixteen.
 fn work(steps: &[Step]) -> u64 {
-    steps.iter().map(|step| step.flops + 16 * step.bytes).sum()
+    effort(steps, &[])
 }
 
 struct Job<'a, P> {
@@ -89,7 +80,7 @@ impl<P: Progress> Job<'_, P> {
             let most = steps.len().min(MAX_STEPS);
             let count = (1..most).find(|&count| work(&steps[..=count]) > self.budget).unwrap_or(most);
             let (batch, rest) = steps.split_at(count);
-            let finished = self.plan.context.submit(|| self.plan.encode(batch), || {}).await?;
+            let finished = self.plan.gpu.submit(|| self.plan.encode(batch), || {}).await?;
             // One submission stays queued, so that the device never waits for the host.
             if let Some(earlier) = self.in_flight.replace(finished) {
                 earlier.wait().await?;

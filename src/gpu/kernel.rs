@@ -7,8 +7,15 @@ use std::fmt::Write;
 
 use minijinja::Value;
 
-use super::program::Dispatch;
-use super::{Place, Program, Shader, Storage};
+use super::{Program, Shader};
+use crate::program::{Dispatch, Place, Storage};
+
+/// The work of a dispatch. Its regions are bound after the uniforms.
+pub struct Launch {
+    pub shader: Shader,
+    pub(super) params: Vec<u32>,
+    pub(super) workgroups: [u32; 3],
+}
 
 /// The WGSL type in which a shader sees an array's elements. Indices count these.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -113,7 +120,8 @@ impl Kernel {
         self.declare(format_args!("struct Params {{ {fields}}}"));
         self.declare(format_args!("@group(0) @binding(0) var<uniform> params: Params;"));
         let Self { label, shader, regions, flops, bytes, .. } = std::mem::take(self);
-        program.dispatches.push(Dispatch { label, shader, params, regions, workgroups, flops, bytes });
+        let work = Launch { shader, params, workgroups };
+        program.dispatches.push(Dispatch { label, work, regions, flops, bytes });
     }
 
     fn bind(&mut self, name: &str, storage: Storage, element: Element, writes: bool) -> &mut Self {

@@ -1,14 +1,13 @@
-//! The device, and the machinery that runs a [`Program`] on it. Nothing here knows about images.
+//! The WGSL back end: the device, each op's shaders, and the machinery that runs them.
 
 mod ceilings;
-mod context;
+mod device;
 mod job;
 mod kernel;
-mod memory;
+mod ops;
 mod pipelines;
 mod plan;
 mod profile;
-mod program;
 mod readback;
 mod shader;
 mod target;
@@ -16,16 +15,16 @@ mod tuning;
 mod wait;
 
 pub use ceilings::{Ceilings, probe};
-pub use context::{Context, adapters};
-pub use job::Progress;
-pub use kernel::{Element, Kernel};
+pub use device::{Gpu, adapters};
+pub use kernel::{Element, Kernel, Launch};
+pub use ops::fft_limit;
 pub use plan::Plan;
-pub use profile::KernelTime;
-pub use program::{Cost, Place, Program, Storage};
 pub use readback::Reading;
 pub use shader::Shader;
-pub use target::{Precision, Target, Tier};
+pub use target::Target;
 pub use tuning::Tuning;
+
+pub type Program = crate::program::Program<Launch>;
 
 /// On OpenGL, wgpu does everything under one lock, and panics if a thread waits six seconds for it.
 #[cfg(not(target_arch = "wasm32"))]

@@ -1,11 +1,11 @@
-//! Compiling shaders, each once per context.
+//! Compiling shaders, each once per device.
 
 use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use wgpu::{BindGroupLayout, BufferBindingType, ComputePipeline, Device};
 
-use super::{Context, Shader};
+use super::{Gpu, Shader};
 use crate::Result;
 
 #[derive(Clone)]
@@ -27,14 +27,13 @@ impl Pipelines {
     }
 
     /// The pipeline of each shader, compiling those that are new.
-    pub async fn get(&self, context: &Context, shaders: &[&Shader]) -> Result<Vec<Pipeline>> {
+    pub async fn get(&self, gpu: &Gpu, shaders: &[&Shader]) -> Result<Vec<Pipeline>> {
         let missing: HashSet<&Shader> = {
             let cache = self.cache();
             shaders.iter().copied().filter(|shader| !cache.contains_key(shader)).collect()
         };
         let missing = Vec::from_iter(missing);
-        let compiled =
-            each(context, &missing, |shader| context.checked(move || compile(&context.device, shader)));
+        let compiled = each(gpu, &missing, |shader| gpu.checked(move || compile(&gpu.device, shader)));
         for (shader, pipeline) in missing.into_iter().zip(compiled) {
             let pipeline = pipeline.await?;
             self.cache().insert(shader.clone(), pipeline);
@@ -46,18 +45,14 @@ impl Pipelines {
 
 /// Drivers take up to a sixth of a second per pipeline, so all cores share them.
 #[cfg(not(target_arch = "wasm32"))]
-fn each<'s, T: Send>(
-    context: &Context,
-    shaders: &[&'s Shader],
-    work: impl Fn(&'s Shader) -> T + Sync,
-) -> Vec<T> {
+fn each<'s, T: Send>(gpu: &Gpu, shaders: &[&'s Shader], work: impl Fn(&'s Shader) -> T + Sync) -> Vec<T> {
     use rayon::prelude::*;
-    let together = if super::has_one_lock(&context.device) { shaders.len() } else { 1 };
+    let together = if super::has_one_lock(&gpu.device) { shaders.len() } else { 1 };
     shaders.par_iter().with_min_len(together).map(|shader| work(shader)).collect()
 }
 
 #[cfg(target_arch = "wasm32")]
-fn each<'s, T>(_: &Context, shaders: &[&'s Shader], work: impl Fn(&'s Shader) -> T) -> Vec<T> {
+fn each<'s, T>(_: &Gpu, shaders: &[&'s Shader], work: impl Fn(&'s Shader) -> T) -> Vec<T> {
     shaders.iter().copied().map(work).collect()
 }
 

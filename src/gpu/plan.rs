@@ -3,34 +3,39 @@
 use wgpu::{BindGroup, Buffer, BufferUsages, ComputePipeline};
 
 use super::pipelines::Pipeline;
-use super::program::Repeat;
-use super::{Context, Cost, Place, Program, Storage, memory};
+use super::{Gpu, Program, Shader};
 use crate::Result;
+use crate::program::{Dispatch, POISON, Place, Repeat, Storage, assign_memory};
 
 /// The size and alignment that WebGPU allows everywhere for one dispatch's uniforms.
 const UNIFORM_BYTES: usize = 256;
 
-pub(super) struct Step {
-    pub pipeline: ComputePipeline,
-    pub bind_group: BindGroup,
-    pub workgroups: [u32; 3],
-    pub label: String,
-    pub flops: u64,
-    pub bytes: u64,
+pub(super) struct Prepared {
+    pipeline: ComputePipeline,
+    bind_group: BindGroup,
+    workgroups: [u32; 3],
 }
 
+pub(super) type Step = Dispatch<Prepared>;
+
 impl Step {
-    pub fn encode(&self, pass: &mut wgpu::ComputePass<'_>) {
-        let [x, y, z] = self.workgroups;
-        pass.set_pipeline(&self.pipeline);
-        pass.set_bind_group(0, &self.bind_group, &[]);
+    pub(super) fn encode(&self, pass: &mut wgpu::ComputePass<'_>) {
+        let [x, y, z] = self.work.workgroups;
+        pass.set_pipeline(&self.work.pipeline);
+        pass.set_bind_group(0, &self.work.bind_group, &[]);
         pass.dispatch_workgroups(x, y, z);
+    }
+}
+
+impl Program {
+    pub fn shaders(&self) -> impl Iterator<Item = &Shader> {
+        self.dispatches.iter().map(|dispatch| &dispatch.work.shader)
     }
 }
 
 /// A prepared [`Program`].
 pub struct Plan {
-    pub(super) context: Context,
+    pub(super) gpu: Gpu,
     pub(super) steps: Vec<Step>,
     pub(super) repeats: Vec<Repeat>,
     heap: Buffer,
@@ -39,39 +44,34 @@ pub struct Plan {
     /// For loops' flags, which are read while an earlier run's result may still be on its way.
     pub(super) flag_readback: Buffer,
     guard_bytes: u64,
-    cost: Cost,
 }
 
 impl Plan {
-    /// What a [guarded](Program::guarded) plan's memory holds until it is written: NaN as an f32
-    /// and as two f16.
-    pub const POISON: u32 = 0x7fc0_7fc0;
-
-    pub async fn new(context: &Context, program: &Program) -> Result<Self> {
-        let pipelines = context.pipelines.get(context, &Vec::from_iter(program.shaders())).await?;
-        context.checked(|| Self::build(context, program, pipelines)).await
+    pub async fn new(gpu: &Gpu, program: &Program) -> Result<Self> {
+        let pipelines = gpu.pipelines.get(gpu, &Vec::from_iter(program.shaders())).await?;
+        gpu.checked(|| Self::build(gpu, program, pipelines)).await
     }
 
-    fn build(context: &Context, program: &Program, pipelines: Vec<Pipeline>) -> Self {
+    fn build(gpu: &Gpu, program: &Program, pipelines: Vec<Pipeline>) -> Self {
         let guard_bytes = 4 * u64::from(program.guard_words);
         let create = |size: u64, usage| {
             let (label, usage) = (Some("unsmear"), usage | BufferUsages::COPY_DST);
             let descriptor =
                 wgpu::BufferDescriptor { label, size: size.max(16), usage, mapped_at_creation: false };
-            context.device.create_buffer(&descriptor)
+            gpu.device.create_buffer(&descriptor)
         };
         let storage = |bytes: u64| {
             let buffer = create(bytes + 2 * guard_bytes, BufferUsages::STORAGE | BufferUsages::COPY_SRC);
             if guard_bytes > 0 {
-                let poison = vec![Self::POISON; buffer.size() as usize / 4];
-                context.queue.write_buffer(&buffer, 0, bytemuck::cast_slice(&poison));
+                let poison = vec![POISON; buffer.size() as usize / 4];
+                gpu.queue.write_buffer(&buffer, 0, bytemuck::cast_slice(&poison));
             }
             buffer
         };
-        let assignment = memory::assign(program);
+        let assignment = assign_memory(program);
         let buffers: Vec<_> = assignment.sizes.iter().map(|&bytes| storage(bytes)).collect();
         let mut plan = Self {
-            context: context.clone(),
+            gpu: gpu.clone(),
             steps: Vec::new(),
             repeats: program.repeats.clone(),
             heap: storage(4 * u64::from(program.heap_words)),
@@ -82,20 +82,19 @@ impl Plan {
                 BufferUsages::MAP_READ,
             ),
             guard_bytes,
-            cost: program.cost(),
         };
         for (storage, bytes) in &program.contents {
             let (buffer, offset) = plan.locate(*storage);
-            context.queue.write_buffer(buffer, offset, bytes);
+            gpu.queue.write_buffer(buffer, offset, bytes);
         }
 
         let slot = |params: &[u32]| (4 * params.len()).next_multiple_of(UNIFORM_BYTES) as u64;
         let uniforms =
-            create(program.dispatches.iter().map(|d| slot(&d.params)).sum(), BufferUsages::UNIFORM);
+            create(program.dispatches.iter().map(|d| slot(&d.work.params)).sum(), BufferUsages::UNIFORM);
         let mut words = Vec::new();
         for (dispatch, Pipeline { pipeline, layout }) in program.dispatches.iter().zip(pipelines) {
-            let (offset, size) = (4 * words.len() as u64, slot(&dispatch.params));
-            words.extend(&dispatch.params);
+            let (offset, size) = (4 * words.len() as u64, slot(&dispatch.work.params));
+            words.extend(&dispatch.work.params);
             words.resize((offset + size) as usize / 4, 0u32);
             let params = wgpu::BufferBinding { buffer: &uniforms, offset, size: wgpu::BufferSize::new(size) };
             let arrays = dispatch.regions.iter().map(|region| match *region {
@@ -111,23 +110,14 @@ impl Plan {
                     resource: wgpu::BindingResource::Buffer(array),
                 })
                 .collect();
-            let label = Some(dispatch.shader.name);
+            let label = Some(dispatch.work.shader.name);
             let descriptor = wgpu::BindGroupDescriptor { label, layout: &layout, entries: &entries };
-            plan.steps.push(Step {
-                pipeline,
-                bind_group: context.device.create_bind_group(&descriptor),
-                workgroups: dispatch.workgroups,
-                label: dispatch.label.clone(),
-                flops: dispatch.flops,
-                bytes: dispatch.bytes,
-            });
+            let bind_group = gpu.device.create_bind_group(&descriptor);
+            let workgroups = dispatch.work.workgroups;
+            plan.steps.push(dispatch.with_work(Prepared { pipeline, bind_group, workgroups }));
         }
-        context.queue.write_buffer(&uniforms, 0, bytemuck::cast_slice(&words));
+        gpu.queue.write_buffer(&uniforms, 0, bytemuck::cast_slice(&words));
         plan
-    }
-
-    pub fn cost(&self) -> Cost {
-        self.cost
     }
 
     /// The buffer that holds an array, and the array's first byte in it.
@@ -138,25 +128,16 @@ impl Plan {
         }
     }
 
-    /// Sets inputs for the next run.
-    pub async fn write(&self, arrays: &[(Storage, &[f32])]) -> Result<()> {
-        for &(storage, values) in arrays {
-            assert_eq!(storage.len, values.len() as u64);
-            self.write_part(storage, 0, values).await?;
-        }
-        Ok(())
-    }
-
     /// Sets an input's values from the `first`th on.
     pub async fn write_part(&self, storage: Storage, first: u64, values: &[f32]) -> Result<()> {
-        self.context.checked(|| self.queue_write(storage, first, values)).await
+        self.gpu.checked(|| self.queue_write(storage, first, values)).await
     }
 
     /// The same, leaving any error to the device's own handler.
     pub fn queue_write(&self, storage: Storage, first: u64, values: &[f32]) {
         assert!(first + values.len() as u64 <= storage.len);
         let (buffer, offset) = self.locate(storage);
-        self.context.queue.write_buffer(buffer, offset + 4 * first, bytemuck::cast_slice(values));
+        self.gpu.queue.write_buffer(buffer, offset + 4 * first, bytemuck::cast_slice(values));
     }
 
     /// Appends a whole run to someone else's commands. Each loop takes all its rounds.

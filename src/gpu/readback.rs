@@ -4,7 +4,8 @@ use futures_channel::oneshot;
 use wgpu::{Buffer, BufferAsyncError};
 
 use super::wait::Finished;
-use super::{Context, Plan, Storage};
+use super::{Gpu, Plan};
+use crate::program::Storage;
 use crate::{Error, Result};
 
 /// Bytes of a buffer: where they start, and how many.
@@ -19,7 +20,7 @@ pub struct Reading<'a> {
 }
 
 /// Leaves the staging buffer usable even if the future that maps it is dropped.
-struct Mapped<'a>(&'a Context, &'a Buffer);
+struct Mapped<'a>(&'a Gpu, &'a Buffer);
 
 impl Drop for Mapped<'_> {
     fn drop(&mut self) {
@@ -28,23 +29,18 @@ impl Drop for Mapped<'_> {
 }
 
 impl Plan {
-    /// Starts to read [exposed](super::Program::expose) arrays, one after another, as earlier
+    /// Starts to read [exposed](crate::program::Program::expose) arrays, one after another, as earlier
     /// work leaves them. There can be one such reading at a time.
     pub async fn start_reading(&self, arrays: &[Storage]) -> Result<Reading<'_>> {
         let spans = Vec::from_iter(arrays.iter().map(|&storage| (self.locate(storage), storage.bytes())));
         self.start_copy(&self.readback, &spans).await
     }
 
-    /// Reads such arrays at once.
-    pub async fn read<T>(&self, arrays: &[Storage], take: impl FnOnce(&[f32]) -> T) -> Result<T> {
-        self.start_reading(arrays).await?.finish(take).await
-    }
-
     /// Starts to read any spans through `staging`.
     pub async fn start_copy<'a>(&'a self, staging: &'a Buffer, spans: &[Span<'_>]) -> Result<Reading<'a>> {
         let bytes: u64 = spans.iter().map(|(_, bytes)| bytes).sum();
         let copy = || {
-            let mut encoder = self.context.device.create_command_encoder(&Default::default());
+            let mut encoder = self.gpu.device.create_command_encoder(&Default::default());
             spans.iter().fold(0, |start, &((buffer, offset), bytes)| {
                 encoder.copy_buffer_to_buffer(buffer, offset, staging, start, bytes);
                 start + bytes
@@ -53,8 +49,8 @@ impl Plan {
         };
         let (reply, mapped) = oneshot::channel();
         let map = || staging.map_async(wgpu::MapMode::Read, ..bytes, |result| drop(reply.send(result)));
-        let staging = Mapped(&self.context, staging);
-        Ok(Reading { finished: self.context.submit(copy, map).await?, staging, bytes, mapped })
+        let staging = Mapped(&self.gpu, staging);
+        Ok(Reading { finished: self.gpu.submit(copy, map).await?, staging, bytes, mapped })
     }
 }
 

@@ -1,49 +1,9 @@
 //! What kernels need to know about the device that they are written for.
 
-use serde::{Deserialize, Serialize};
 use wgpu::{CooperativeMatrixProperties, CooperativeScalarType, DeviceType, Features, Limits};
 
 use super::Tuning;
-
-/// The arithmetic of the networks' convolution layers. Solver steps are always f32.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
-#[serde(rename_all = "kebab-case")]
-#[non_exhaustive]
-pub enum Precision {
-    /// The fastest that the adapter offers.
-    #[default]
-    Auto,
-    /// 32-bit floats throughout, which every adapter has.
-    F32,
-    /// The f16 tier where the adapter has it, even if another is faster.
-    F16,
-    /// Likewise the cooperative-matrix tier.
-    CooperativeMatrix,
-}
-
-/// A way to run convolution layers.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "kebab-case")]
-#[non_exhaustive]
-pub enum Tier {
-    /// Register-tiled f32, within WebGPU's default limits.
-    F32,
-    /// The same kernel on packed f16.
-    F16,
-    /// Tensor cores: f16 products summed in f32.
-    CooperativeMatrix,
-}
-
-impl std::fmt::Display for Tier {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.pad(match self {
-            Self::F32 => "f32",
-            Self::F16 => "f16",
-            Self::CooperativeMatrix => "cooperative-matrix",
-        })
-    }
-}
+use crate::program::{Precision, Tier};
 
 /// The limits and habits of a device, and the tier chosen for it.
 #[derive(Clone, Copy, Debug)]

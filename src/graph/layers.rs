@@ -3,7 +3,7 @@
 use super::{Graph, Layout, Op, Shape, Tensor};
 
 /// The geometry of a convolution layer. Odd sizes are padded with zeros to keep the image's size.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Convolution {
     pub stride: u32,
     pub dilation: u32,
@@ -37,6 +37,23 @@ impl Convolution {
         };
         let shape = Shape::new(input.batch, outputs, length(input.height), length(input.width));
         self.record(weight, sources, shape, 0)
+    }
+
+    /// Along one axis, the side of the block of outputs that a layer computes from each position,
+    /// and the step between those positions. A transposed layer of stride 2 is a smaller filter of
+    /// stride 1, with four times the outputs.
+    pub fn spread_and_stride(self) -> [u32; 2] {
+        if self.transposed { [self.stride, 1] } else { [1, self.stride] }
+    }
+
+    /// Along one axis of a filter with this side, the weight that a tap uses for one part of such a block.
+    pub fn weight_at(self, side: u32, tap: u32, part: u32) -> Option<u32> {
+        let [spread, _] = self.spread_and_stride();
+        let size = side.div_ceil(spread);
+        // An adjoint reads the outputs that its pixel went into, so its taps run backwards.
+        let centred = (side - 1) / 2 + part + spread * ((size - 1) / 2);
+        let place = if self.transposed { centred.checked_sub(spread * tap)? } else { tap };
+        (place < side).then_some(place)
     }
 
     pub(super) fn record<'g>(

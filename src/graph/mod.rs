@@ -1,5 +1,5 @@
 //! Recording a computation. A method calls the operators of [`Tensor`], which only append nodes
-//! to a [`Graph`]; `ops` turns the graph into kernels. Every node is a pure function of earlier
+//! to a [`Graph`]; a back end turns the graph into kernels. Every node is a pure function of earlier
 //! ones, so the same recording can be walked backwards for gradients.
 
 mod barrier;
@@ -16,9 +16,10 @@ use std::cell::RefCell;
 pub use barrier::Stencil;
 pub use layers::Convolution;
 pub use math::Operand;
-pub use node::{Border, Function, Id, Layout, Node, Op, Shape, View, known, owner};
+pub use node::{Border, Id, Layout, Node, Op, Shape, View, known, owner};
 pub use reverse::Keep;
-pub use spectrum::Spectrum;
+pub use spectrum::{Spectrum, fft_size_from, fft_supports};
+pub use unsmear_kernels::pointwise::Function;
 
 /// The nodes recorded so far, each after its inputs.
 #[derive(Default)]

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Convolution, Stencil};
+use super::{Convolution, Function, Stencil};
 
 /// A node's place in its graph.
 pub type Id = usize;
@@ -68,7 +68,8 @@ pub enum Layout {
     Planes,
     /// `[batch][y][x][channel]`, as in image files; only for inputs and outputs.
     Interleaved,
-    /// `[batch][channel / 4][y][x][channel % 4]`: a network's features, in the tier's precision.
+    /// A network's features. On a GPU they lie as `[batch][channel / 4][y][x][channel % 4]`, in the
+    /// tier's precision. On the CPU they are interleaved, and padded to whole vectors.
     Quads,
 }
 
@@ -140,7 +141,7 @@ pub enum Op {
         transposed: [bool; 2],
     },
 
-    /// The three passes of a convolution by FFT. What lies between them is private to `ops::fft`.
+    /// The three passes of a convolution by FFT. What lies between them is the back end's own affair.
     ForwardRows,
     FilterColumns {
         conjugate: bool,
@@ -189,32 +190,6 @@ pub enum Op {
     LoopEnd {
         rounds: u32,
     },
-}
-
-/// A function of its inputs' values at one position.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Function {
-    Identity,
-    Add,
-    Subtract,
-    Multiply,
-    Divide,
-    Min,
-    Max,
-    Less,
-    Select,
-    Abs,
-    Sqrt,
-    InverseSqrt,
-    Exp,
-    Log,
-    Cos,
-    Floor,
-    IsFinite,
-    Tanh,
-    Sigmoid,
-    Softplus,
-    BarrierProx,
 }
 
 /// Position `(y, x)` reads the input at `(step * (y, x) + offset) / repeat`.

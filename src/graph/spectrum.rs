@@ -2,6 +2,30 @@
 
 use super::{Border, Layout, Op, Tensor};
 
+/// Both back ends have butterflies for the primes up to this one.
+const LARGEST_FACTOR: u32 = 13;
+
+/// Whether the FFT takes a canvas of this height and width, memory aside.
+pub fn fft_supports([height, width]: [u32; 2]) -> bool {
+    height % 2 == 0
+        && height >= 4
+        && width >= 2
+        && is_smooth(height, LARGEST_FACTOR)
+        && is_smooth(width, LARGEST_FACTOR)
+}
+
+/// The least multiple of 8, from `least` on, whose FFT is quick.
+pub fn fft_size_from(least: u32) -> u32 {
+    (least.div_ceil(8).max(1)..).map(|n| 8 * n).find(|&n| is_smooth(n, 7)).expect("a power of two is smooth")
+}
+
+fn is_smooth(n: u32, largest_factor: u32) -> bool {
+    n == 1
+        || (2..=largest_factor)
+            .find(|&f| n.is_multiple_of(f))
+            .is_some_and(|f| is_smooth(n / f, largest_factor))
+}
+
 /// A filter's response at each frequency of half the plane, as `rfft2` would give them. Their
 /// order is the FFT's own, so only pointwise arithmetic and sums make sense on it.
 #[derive(Clone, Copy)]
@@ -14,7 +38,7 @@ pub struct Spectrum<'g> {
 
 impl<'g> Spectrum<'g> {
     /// The spectrum of `taps`, whose origin is at `(height / 2, width / 2)`, on a canvas of
-    /// this size. The size must pass `ops::fft_supports`.
+    /// this size. The size must pass [`fft_supports`].
     pub fn of(taps: Tensor<'g>, [height, width]: [u32; 2]) -> Self {
         let size = taps.shape();
         assert!(size.channels == 1 && size.height <= height && size.width <= width);

@@ -233,7 +233,7 @@ impl Restorer {
 
     /// Times the kernels of one tile, for benchmarks.
     #[doc(hidden)]
-    pub async fn profile(&mut self) -> Result<Vec<crate::gpu::KernelTime>> {
+    pub async fn profile(&mut self) -> Result<Vec<crate::engine::KernelTime>> {
         self.stage.solver.profile().await
     }
 }

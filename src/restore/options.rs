@@ -129,8 +129,8 @@ pub struct Options {
     #[cfg_attr(feature = "cli", arg(skip))]
     #[serde(skip)]
     pub weights: Option<Weights>,
-    /// The bytes of device memory to stay within, such as 512MiB; a larger job goes in tiles. By
-    /// default 2 GiB on a discrete GPU, else 1 GiB.
+    /// The bytes of working memory to stay within, such as 512MiB; a larger job goes in tiles. By
+    /// default 2 GiB on a discrete GPU, 1 GiB on another, and 640 MiB on the CPU.
     #[cfg_attr(feature = "cli", arg(long, value_name = "SIZE", value_parser = parse_bytes))]
     pub memory: Option<u64>,
     /// The arithmetic of the networks' convolution layers.
@@ -173,7 +173,7 @@ impl Default for Options {
 
 impl Options {
     pub(super) fn budget(&self, context: &Context) -> u64 {
-        self.memory.unwrap_or(context.target(self.precision).default_budget)
+        self.memory.unwrap_or(context.target(self.precision).default_budget())
     }
 
     /// Checks that each setting is in range and means something to the method.

@@ -7,10 +7,10 @@ use rayon::prelude::*;
 
 use super::place::Place;
 use super::tiling::{Request, Tiling};
-use crate::gpu::{KernelTime, Plan, Program, Reading, Storage, Target};
+use crate::engine::{Compiled, KernelTime, Plan, Program, Reading, Storage, Target};
 use crate::graph::{Border, Graph, Layout, Shape, Tensor};
 use crate::image::{PIECE, all_finite};
-use crate::{Context, Cost, Error, Image, Progress, Psf, Result, Size, ops};
+use crate::{Context, Cost, Error, Image, Progress, Psf, Result, Size};
 
 /// An image on the host.
 #[derive(Clone, Copy)]
@@ -66,7 +66,7 @@ impl Solver {
     ) -> Result<Self> {
         let (mut most_area, mut needed, mut ran_out) = (u64::MAX, None, false);
         loop {
-            let Some(tiling) = Tiling::best(&request, ops::fft_limit(target), most_area) else {
+            let Some(tiling) = Tiling::best(&request, target.fft_limit(), most_area) else {
                 if ran_out {
                     return Err(Error::OutOfMemory);
                 }
@@ -85,7 +85,7 @@ impl Solver {
             let cost = program.cost();
             let mut room = f64::min(
                 budget.bytes.saturating_sub(budget.spent) as f64 / cost.peak_memory as f64,
-                target.buffer_bytes as f64 / cost.largest_buffer as f64,
+                target.buffer_bytes() as f64 / cost.largest_buffer as f64,
             );
             if room >= 1.0 {
                 match Plan::new(context, &program).await {
@@ -109,7 +109,7 @@ impl Solver {
             // Memory is not quite proportional to area, so a guess may leave no tiling at all;
             // then creep up on the smallest one.
             let guess = (tiling.area() as f64 * room) as u64;
-            let possible = |area: &u64| Tiling::best(&request, ops::fft_limit(target), *area).is_some();
+            let possible = |area: &u64| Tiling::best(&request, target.fft_limit(), *area).is_some();
             let mut areas = std::iter::successors(Some(guess.max(64)), |area| Some(area + area / 32))
                 .take_while(|&area| area < tiling.area());
             most_area = areas.find(possible).unwrap_or(tiling.area() - 1);
@@ -152,9 +152,10 @@ impl Solver {
         let (mut spare, mut sums, mut earlier) = (Vec::new(), vec![0.0; self.outputs[1].len as usize], None);
         let mut collect = async |done: Option<(Place<'_>, Reading<'_>)>| {
             let Some((place, reading)) = done else { return Ok(()) };
-            let take = |values: &[f32]| {
-                place.scatter(values, &mut result);
-                sums.iter_mut().rev().zip(values.iter().rev()).for_each(|(sum, value)| *sum += value);
+            let take = |arrays: &[&[f32]]| {
+                let &[tile, numbers] = arrays else { unreachable!("there are two outputs") };
+                place.scatter(tile, &mut result);
+                sums.iter_mut().zip(numbers).for_each(|(sum, number)| *sum += number);
             };
             reading.finish(take).await
         };
@@ -178,10 +179,11 @@ impl Solver {
             let values: [&[f32]; 3] =
                 [place.gather(image, &mut spare), &taps, &scalars(place.channels.clone())];
             self.plan.write(&Vec::from_iter(self.inputs.into_iter().zip(values))).await?;
-            // The device starts on this tile while the host adds up the last.
+            // A GPU starts on this tile while the host adds up the last.
             let mut progress = |share| progress((pass as f32 + share) / passes as f32);
             try_zip(self.plan.run(&mut progress), collect(earlier.take())).await?;
             earlier = Some((place, self.plan.start_reading(&self.outputs).await?));
+            collect(earlier.take_if(|(_, reading)| !reading.can_wait())).await?;
         }
         collect(earlier).await?;
         if !all_finite(result.samples()) {
@@ -230,6 +232,6 @@ fn compile(
     let samples = tile.pad(corner, canvas, Border::Nearest);
     let (result, number) = record(Canvas { samples, seen, psf, scalars });
     let outputs = [result.crop(corner, frame).output(Layout::Interleaved), number.output(Layout::Planes)];
-    let ops::Compiled { program, storage } = ops::compile(&graph, target, Program::default());
+    let Compiled { program, storage } = target.compile(&graph);
     (program, [tile, psf, scalars, known].map(|input| storage[&input.id()]), outputs.map(|id| storage[&id]))
 }

@@ -31,7 +31,7 @@ impl Stage {
             settings::record(&options, canvas)
         })
         .await?;
-        Ok(Self { options, tier: target.tier, survey, solver })
+        Ok(Self { options, tier: target.tier(), survey, solver })
     }
 
     pub fn cost(&self) -> Cost {

@@ -8,10 +8,10 @@ use super::digest::{Digest, PATCH, Patches};
 use super::holes::Filled;
 use super::levels::Levels;
 use super::{Fidelity, Options};
-use crate::gpu::{Plan, Program, Storage};
+use crate::engine::{Plan, Storage};
 use crate::graph::{Border, Graph, Layout, Shape, Tensor};
 use crate::methods::noise::{self, Measurement, Probe};
-use crate::{Context, Image, Method, Precision, Psf, Result, Size, ops};
+use crate::{Context, Image, Method, Precision, Psf, Result, Size};
 
 /// What a method's settings are chosen from.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -94,11 +94,7 @@ impl Survey {
             );
             let outputs = [found.shot, found.read, found.activity, found.is_smoothed]
                 .map(|value| value.output(Layout::Planes));
-            (
-                ops::compile(&graph, context.target(Precision::F32), Program::default()),
-                inputs.map(|input| input.id()),
-                outputs,
-            )
+            (context.target(Precision::F32).compile(&graph), inputs.map(|input| input.id()), outputs)
         };
         let (inputs, outputs) =
             (inputs.map(|id| compiled.storage[&id]), outputs.map(|id| compiled.storage[&id]));

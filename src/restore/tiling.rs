@@ -1,7 +1,8 @@
 //! Where an image, or each tile of it, lies on the periodic canvas that the methods work on.
 
 use super::Boundary;
-use crate::{Method, Size, ops};
+use crate::graph::{fft_size_from, fft_supports};
+use crate::{Method, Size};
 
 /// The least unseen margin round a frame: the networks were trained with this one.
 const LEAST_MARGIN: u32 = 16;
@@ -36,7 +37,7 @@ impl Axis {
             (span - last_start * ALIGNMENT, LEAST_MARGIN.max(request.psf_side / 2 + request.gap));
         let starts =
             (0..count).map(|index| start(index) * i64::from(ALIGNMENT) - i64::from(wrapped)).collect();
-        Self { len, frame, canvas: ops::fft_size_from(frame + 2 * margin), margin, starts }
+        Self { len, frame, canvas: fft_size_from(frame + 2 * margin), margin, starts }
     }
 
     /// For each position of a tile that counts: that position, the image's, and the tile's share.
@@ -108,7 +109,7 @@ impl Tiling {
         let is_canvas = request.boundary == Boundary::Periodic
             && height % ALIGNMENT == 0
             && width % ALIGNMENT == 0
-            && ops::fft_supports([height, width])
+            && fft_supports([height, width])
             && request.psf_side <= height.min(width);
         let whole = |len| Axis { len, frame: len, canvas: len, margin: 0, starts: vec![0] };
         let exact = is_canvas.then(|| Self { rows: whole(height), columns: whole(width) });

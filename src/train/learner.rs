@@ -6,11 +6,11 @@ use super::Step;
 use super::optimizer::{Pace, Row};
 use super::schedule::Phase;
 use super::synth::Batch;
-use crate::gpu::{Plan, Program, Storage, Target};
+use crate::engine::{Compiled, Plan, Program, Storage, Target};
 use crate::graph::{Graph, Keep, Layout, Shape, Tensor};
 use crate::methods::archive::Arrays;
 use crate::methods::{self, Parameters};
-use crate::{Context, Result, Weights, ops};
+use crate::{Context, Result, Weights};
 
 /// The device keeps the figures of this many steps, so that a step need not wait to be read.
 pub const UNREAD_STEPS: usize = 64;
@@ -97,7 +97,7 @@ impl Blueprint {
         changes.push([log, is_now.select(Tensor::join(&[mean_loss, psnr, norm]), log)]);
         graph.update(&changes);
 
-        let ops::Compiled { program, storage } = ops::compile(&graph, target, Program::default());
+        let Compiled { program, storage } = target.compile(&graph);
         let place = |tensor: Tensor<'_>| storage[&tensor.id()];
         let [controls, figures] = [controls, figures].map(place);
         let (state, pool) = ([weights, first, second, share].map(place), batch.pool.map(place));

@@ -148,8 +148,11 @@ impl Options {
                 (least..=most).contains(&crop) && crop % 8 == 0,
                 "the crop must be a multiple of 8 from {least} to {most}, to hold the PSF's margins, not {crop}"
             );
-            let next = crate::ops::fft_size_from(crop);
-            ensure!(crate::ops::fft_supports([crop; 2]), "the FFT cannot take a crop of {crop}; use {next}");
+            let next = crate::graph::fft_size_from(crop);
+            ensure!(
+                crate::graph::fft_supports([crop; 2]),
+                "the FFT cannot take a crop of {crop}; use {next}"
+            );
         }
         self.ablation.validate(method)
     }

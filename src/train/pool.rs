@@ -8,7 +8,7 @@ use rand::{RngExt, SeedableRng};
 use super::Settings;
 use super::pictures::Tile;
 use crate::Result;
-use crate::gpu::{Plan, Storage};
+use crate::engine::{Plan, Storage};
 use crate::graph::Shape;
 
 /// Well within the least binding that WebGPU promises.

@@ -5,9 +5,10 @@ use serde::{Deserialize, Serialize};
 use super::optimizer::Pace;
 use super::options::{CROPS, LEAST_FRAME};
 use super::{Ablation, Optimizer, Options, Pictures, Schedule};
+use crate::engine::Target;
 use crate::error::ensure;
-use crate::gpu::Target;
-use crate::{Method, Result, Weights, ops};
+use crate::graph::fft_size_from;
+use crate::{Method, Result, Weights};
 
 /// How long a run is.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -48,15 +49,15 @@ impl Settings {
     pub(super) fn new(options: &Options, pictures: &Pictures, target: Target) -> Self {
         let &Options { method, from_scratch, photons, read_noise, schedule, seed, .. } = options;
         let earlier = options.resume.as_ref().map(|checkpoint| checkpoint.settings());
-        let (batch, frame, validation_crops) = match target.cpu {
+        let (batch, frame, validation_crops) = match target.is_on_cores() {
             true => (2, 64, 16),
             false => (if method == Method::Unified { 16 } else { 8 }, 128, 128),
         };
-        let crop = ops::fft_size_from(options.least_crop() - LEAST_FRAME + frame).min(*CROPS.end());
+        let crop = fft_size_from(options.least_crop() - LEAST_FRAME + frame).min(*CROPS.end());
         let (optimizer, rate) = match (schedule, method) {
             (Schedule::Paper, Method::Nbdn) => (Optimizer::Adam, 1e-4),
             (Schedule::Paper, _) => (Optimizer::Adam, 1e-3),
-            _ if from_scratch || !target.cpu => (Optimizer::Muon, 1e-3),
+            _ if from_scratch || !target.is_on_cores() => (Optimizer::Muon, 1e-3),
             // The noise of a small batch would undo much of what the weights have learned.
             _ => (Optimizer::Muon, 1e-4),
         };

@@ -11,8 +11,8 @@ use super::schedule::{self, Phase};
 use super::synth::Recipe;
 use super::validation::Validator;
 use super::{Census, Checkpoint, Event, Length, Options, Pictures, Schedule, Settings};
+use crate::engine::{KernelTime, Program, Target};
 use crate::error::ensure;
-use crate::gpu::{KernelTime, Program, Target};
 use crate::graph::{Keep, Layout};
 use crate::{Context, Cost, Error, Method, Psf, Result, Weights};
 
@@ -61,7 +61,7 @@ impl<'a> Trainer<'a> {
         if let Some(checkpoint) = &options.resume {
             settings.ensure_same_as(checkpoint.settings())?;
         }
-        let budget = options.memory.unwrap_or(target.default_budget);
+        let budget = options.memory.unwrap_or(target.default_budget());
         let may_shrink = options.batch.is_none() && options.resume.is_none();
         let (keep, cost) = fit(target, budget, (&mut settings, may_shrink), &psfs, &weights)?;
         Ok(Self {
@@ -173,9 +173,9 @@ impl<'a> Trainer<'a> {
     /// A run of so many steps validates at fixed ones, so that it repeats.
     fn is_due(&self, step: u64, seconds_since: f64) -> bool {
         match self.settings().length {
-            Length::Steps(all) => {
-                step.is_multiple_of((all / VALIDATIONS).clamp(10, if self.target.cpu { 100 } else { 2000 }))
-            }
+            Length::Steps(all) => step.is_multiple_of(
+                (all / VALIDATIONS).clamp(10, if self.target.is_on_cores() { 100 } else { 2000 }),
+            ),
             Length::Minutes(all) => seconds_since >= (60.0 * all / VALIDATIONS as f64).min(LONGEST_GAP),
         }
     }
@@ -274,7 +274,7 @@ fn fit(
         for keep in [Keep::Everything, Keep::Stages] {
             let cost = blueprint(target, keep, &Phase::end_to_end(), &recipe, &state).program.cost();
             needed = cost.peak_memory + validation.peak_memory;
-            if needed <= budget && cost.largest_buffer <= target.buffer_bytes {
+            if needed <= budget && cost.largest_buffer <= target.buffer_bytes() {
                 return Ok((keep, Cost { peak_memory: needed, ..cost }));
             }
         }

@@ -6,10 +6,10 @@ use super::Validation;
 use super::loss::Objective;
 use super::pool::Pool;
 use super::synth::Recipe;
-use crate::gpu::{Plan, Program, Storage, Target};
+use crate::engine::{Compiled, Plan, Program, Storage, Target};
 use crate::graph::{Graph, Layout, Shape, Tensor};
 use crate::methods::{self, Parameters};
-use crate::{Context, Encoding, Image, Result, Size, Weights, ops};
+use crate::{Context, Encoding, Image, Result, Size, Weights};
 
 /// The crops that the sheet of samples shows.
 const SHOWN: usize = 6;
@@ -36,7 +36,7 @@ impl Validator {
         let scores = Tensor::join(&[loss, batch.psnr(result), batch.psnr(batch.obs.y)]);
         let [y, result, truth] = [batch.obs.y, result, batch.truth].map(|x| x * batch.frame);
         let outputs = [scores, y, result, truth].map(|tensor| tensor.output(Layout::Interleaved));
-        let ops::Compiled { program, storage } = ops::compile(&graph, target, Program::default());
+        let Compiled { program, storage } = target.compile(&graph);
         Self {
             program,
             inputs: [key, pool].map(|input| storage[&input.id()]),

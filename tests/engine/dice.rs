@@ -1,10 +1,9 @@
 //! The random numbers that batches are made from.
 
-use unsmear::Precision;
 use unsmear::graph::{Graph, Shape};
 use unsmear::train::parts::Dice;
 
-use crate::harness::{self, GPU};
+use crate::harness;
 
 #[test]
 fn draws_have_their_distributions_and_are_independent() {
@@ -26,7 +25,14 @@ fn draws_have_their_distributions_and_are_independent() {
         (photons(500.0), 500.0, 500.0),
     ];
     let outputs = harness::outputs(&draws.map(|(tensor, ..)| tensor));
-    let results = harness::run(&graph, GPU.target(Precision::F32), &[], &outputs);
+    let results = harness::run(&graph, harness::native()[0].1, &[], &outputs);
+    if let Some(&(_, target)) = harness::wgsl().first() {
+        let in_wgsl = harness::run(&graph, target, &[], &outputs);
+        assert_eq!(results[..2], in_wgsl[..2], "a seed gives the same batches on both back ends");
+        let differences = results.concat().into_iter().zip(in_wgsl.concat()).map(|(a, b)| (a - b).abs());
+        // A count of photons can round the other way.
+        assert!(differences.filter(|&difference| difference > 1e-3).count() < 50);
+    }
     for (index, (values, (_, mean, variance))) in results.iter().zip(draws).enumerate() {
         let moment = |power| {
             values.iter().map(|&v| (f64::from(v) - mean).powi(power)).sum::<f64>() / values.len() as f64

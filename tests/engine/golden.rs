@@ -5,13 +5,13 @@ use std::collections::BTreeMap;
 
 use pollster::block_on;
 use safetensors::SafeTensors;
-use unsmear::gpu::Target;
+use unsmear::engine::Target;
 use unsmear::graph::{Graph, Keep, Layout, Shape, Tensor};
 use unsmear::methods::{self, Observation, Parameters};
 use unsmear::train::parts::{Batch, Blueprint, Learner, Pace, Phase, Row, State, untrained};
-use unsmear::{Method, Precision, Tier, Weights};
+use unsmear::{Method, Tier, Weights};
 
-use crate::harness::{self, GPU};
+use crate::harness::{self, Targets};
 
 struct Golden(BTreeMap<String, (Vec<usize>, Vec<f32>)>);
 
@@ -53,15 +53,15 @@ fn psnr(a: &[f32], b: &[f32]) -> f64 {
     -10.0 * (squares.sum::<f64>() / a.len() as f64).log10()
 }
 
-fn results(method: Method, targets: usize) {
+fn results(method: Method, targets: Targets) {
     let (golden, graph) = (Golden::read(method), Graph::default());
     let net = Parameters::new(&graph, Weights::built_in(method).unwrap());
     let estimates = methods::network(&golden.batch(&graph).obs, &net).estimates;
     let earlier = golden.0.keys().filter(|name| name.starts_with("stage.")).count();
     let stages = harness::outputs(&estimates[estimates.len() - 1 - earlier..]);
 
-    for (name, target) in harness::targets().into_iter().take(targets) {
-        let least = if target.tier == Tier::F32 { 70.0 } else { 50.0 };
+    for (name, target) in targets {
+        let least = if target.tier() == Tier::F32 { 70.0 } else { 50.0 };
         let mut results = harness::run(&graph, target, &[], &stages);
         let result = results.pop().unwrap();
         let len = result.len() / 2;
@@ -98,7 +98,7 @@ fn gradient_errors(method: Method, target: Target, keep: Keep) -> Vec<(f64, Stri
     });
 
     let results = harness::run(&graph, target, &[], &outputs);
-    let tolerance = if target.tier == Tier::F32 { 1e-4 } else { 1e-2 };
+    let tolerance = if target.tier() == Tier::F32 { 1e-4 } else { 1e-2 };
     assert!(
         (results[0][0] / golden.values("loss")[0] - 1.0).abs() < tolerance,
         "{method}: loss {}",
@@ -118,7 +118,7 @@ fn gradient_errors(method: Method, target: Target, keep: Keep) -> Vec<(f64, Stri
     errors.sort_by(|a, b| a.0.abs().total_cmp(&b.0.abs()));
     eprintln!(
         "{method}, {}, {keep:?}: median {:.1e}, worst {:?}",
-        target.tier,
+        target.tier(),
         errors[errors.len() / 2].0,
         errors.last()
     );
@@ -133,14 +133,14 @@ fn gradients(method: Method, target: Target, keep: Keep) {
 }
 
 /// From scratch on the golden batch: our losses and the PyTorch trainer's.
-fn curves(method: Method, steps: usize) -> [Vec<f32>; 2] {
+fn curves(method: Method, target: Target, steps: usize) -> [Vec<f32>; 2] {
     let (golden, phase) = (Golden::read(method), Phase::end_to_end());
     let exact = Golden::read("curves").values(&method.to_string()).to_vec();
-    let (target, state) = (GPU.target(Precision::F32), State::new(untrained(method, 0)));
+    let state = State::new(untrained(method, 0));
     let blueprint = Blueprint::new(target, Keep::Stages, (&phase, Pace::Muon), &state, |key| {
         golden.batch(key[0].graph())
     });
-    let mut learner = block_on(Learner::new(&GPU, blueprint)).unwrap();
+    let mut learner = block_on(Learner::new(&harness::context(target), blueprint)).unwrap();
     let losses = (0..steps as u64).map(|step| {
         let rate =
             1e-3 * f32::min((step + 10) as f32 / 300.0, (1.0 - step as f32 / exact.len() as f32) / 0.7);
@@ -150,18 +150,23 @@ fn curves(method: Method, steps: usize) -> [Vec<f32>; 2] {
     [losses.collect(), exact[..steps].to_vec()]
 }
 
-fn first_steps(method: Method) {
-    let [ours, exact] = curves(method, 4);
+fn first_steps(method: Method, target: Target) {
+    let [ours, exact] = curves(method, target, 4);
     eprintln!("{method}: {ours:?} beside {exact:?}");
     assert!((ours[0] / exact[0] - 1.0).abs() < 1e-3);
     assert!(((ours[3] - ours[0]) / (exact[3] - exact[0]) - 1.0).abs() < 0.02);
 }
 
 fn whole_curve(method: Method) {
-    let [ours, exact] = curves(method, 200)
+    let [ours, exact] = curves(method, harness::native()[0].1, 200)
         .map(|curve| Vec::from_iter(curve.chunks(20).map(|c| c.iter().sum::<f32>() / 20.0)));
     eprintln!("{method}, means of 20 steps:\n{ours:.4?}\n{exact:.4?}");
     assert!(ours.iter().zip(&exact).all(|(a, b)| (a - b).abs() < 0.05 * (exact[0] - exact[9])));
+}
+
+/// The adapter's own f32 shaders, if there is an adapter.
+fn own_wgsl() -> Option<Target> {
+    harness::wgsl().first().map(|&(_, target)| target)
 }
 
 macro_rules! networks {
@@ -169,41 +174,61 @@ macro_rules! networks {
         mod $name {
             use super::*;
 
+            const METHOD: Method = Method::$method;
+
             #[test]
-            fn results_match_the_oracle() {
+            fn results_match_the_oracle_natively() {
+                results(METHOD, harness::native());
+            }
+
+            #[test]
+            fn results_match_the_oracle_in_wgsl() {
                 // A software driver takes a minute to compile a network for each further target.
-                results(Method::$method, if Method::$method == Method::default() { usize::MAX } else { 1 });
+                let count = if METHOD == Method::default() { usize::MAX } else { 1 };
+                results(METHOD, harness::wgsl().into_iter().take(count).collect());
             }
 
             #[test]
-            fn gradients_match_the_oracle() {
-                gradients(Method::$method, GPU.target(Precision::F32), Keep::Stages);
-            }
-
-            #[test]
-            fn first_steps_match_the_pytorch_trainer() {
-                first_steps(Method::$method);
-            }
-
-            #[test]
-            #[ignore = "takes minutes in software"]
-            fn results_and_gradients_match_on_every_target() {
-                results(Method::$method, usize::MAX);
-                for (_, target) in harness::targets() {
-                    match target.tier {
-                        Tier::F32 => gradients(Method::$method, target, Keep::Everything),
-                        _ => {
-                            let errors = gradient_errors(Method::$method, target, Keep::Everything);
-                            assert!(errors[errors.len() / 2].0 <= 0.05, "{errors:?}");
-                        }
-                    }
+            fn gradients_match_the_oracle_natively() {
+                for (_, target) in harness::native() {
+                    gradients(METHOD, target, Keep::Stages);
+                    gradients(METHOD, target, Keep::Everything);
                 }
             }
 
             #[test]
+            fn gradients_match_the_oracle_in_wgsl() {
+                own_wgsl().into_iter().for_each(|target| gradients(METHOD, target, Keep::Stages));
+            }
+
+            #[test]
+            fn first_steps_match_the_pytorch_trainer_natively() {
+                first_steps(METHOD, harness::native()[0].1);
+            }
+
+            #[test]
+            fn first_steps_match_the_pytorch_trainer_in_wgsl() {
+                own_wgsl().into_iter().for_each(|target| first_steps(METHOD, target));
+            }
+
+            #[test]
+            fn learning_curve_follows_the_pytorch_trainer_natively() {
+                whole_curve(METHOD);
+            }
+
+            #[test]
             #[ignore = "takes minutes in software"]
-            fn learning_curve_follows_the_pytorch_trainer() {
-                whole_curve(Method::$method);
+            fn results_and_gradients_match_on_every_wgsl_target() {
+                results(METHOD, harness::wgsl());
+                for (_, target) in harness::wgsl() {
+                    match target.tier() {
+                        Tier::F32 => gradients(METHOD, target, Keep::Everything),
+                        _ => {
+                            let errors = gradient_errors(METHOD, target, Keep::Everything);
+                            assert!(errors[errors.len() / 2].0 <= 0.05, "{errors:?}");
+                        }
+                    }
+                }
             }
         }
     )*};

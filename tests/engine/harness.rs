@@ -3,77 +3,117 @@
 use std::sync::LazyLock;
 
 use pollster::block_on;
-use unsmear::gpu::{Plan, Program, Storage, Target, Tuning};
+use unsmear::cpu::Cpu;
+use unsmear::engine::{Plan, Storage, Target};
+use unsmear::gpu::{self, Tuning};
 use unsmear::graph::{Graph, Id, Layout, Tensor};
+use unsmear::program::POISON;
 use unsmear::{Context, Precision, Tier, wgpu};
 
 use crate::plain::Array;
 
-pub static GPU: LazyLock<Context> =
-    LazyLock::new(|| block_on(Context::new()).unwrap_or_else(|error| panic!("{error}")));
+/// The bytes on each side of an array that must keep their poison.
+const GUARD: u64 = 256;
 
-/// The adapter's own kernels, those that any GPU gets under WebGPU's default limits, and each
+/// A GPU or a software driver. The tests are not written for the software OpenGL of many systems.
+static DEVICE: LazyLock<Option<Context>> = LazyLock::new(|| {
+    let is_usable = |adapter: &wgpu::Adapter| {
+        let info = adapter.get_info();
+        (info.backend, info.device_type) != (wgpu::Backend::Gl, wgpu::DeviceType::Cpu)
+    };
+    let adapter = block_on(unsmear::adapters()).into_iter().find(is_usable)?;
+    Some(block_on(Context::open(&adapter)).unwrap())
+});
+
+pub type Targets = Vec<(String, Target)>;
+
+/// The native kernels at each width of vector that this processor has.
+pub fn native() -> Targets {
+    Cpu::all().into_iter().map(|cpu| (cpu.name().to_owned(), Target::Cpu(cpu))).collect()
+}
+
+/// The adapter's own shaders, those that any GPU gets under WebGPU's default limits, and each
 /// fast tier that the adapter offers. However small a test is, they take the tiles of a large image.
-pub fn targets() -> Vec<(String, Target)> {
-    let tuning = Tuning { least_workgroups: 0, ..Target::portable().tuning };
-    let (own, portable) = (GPU.target(Precision::F32), Target { tuning, ..Target::portable() });
+pub fn wgsl() -> Targets {
+    let Some(gpu) = DEVICE.as_ref().and_then(Context::gpu) else {
+        eprintln!("skipped WGSL: there is no GPU, and no Vulkan driver such as Mesa's lavapipe");
+        return Vec::new();
+    };
+    let tuning = Tuning { least_workgroups: 0, ..gpu::Target::portable().tuning };
+    let own = gpu.target(Precision::F32);
+    let portable = gpu::Target { tuning, ..gpu::Target::portable() };
     let mut targets = vec![("own f32".to_owned(), own), ("portable f32".to_owned(), portable)];
     for (tier, lacking) in
         [(Tier::F16, "f16 in shaders"), (Tier::CooperativeMatrix, "square f16 cooperative matrices")]
     {
         match own.tiers().contains(&tier) {
-            true => targets.push((tier.to_string(), Target { tier, cpu: false, tuning, ..own })),
+            true => targets.push((tier.to_string(), gpu::Target { tier, cpu: false, tuning, ..own })),
             false => eprintln!("skipped the {tier} tier: this adapter lacks {lacking}"),
         }
     }
-    targets
+    targets.into_iter().map(|(name, target)| (name, Target::Gpu(target))).collect()
 }
 
 /// Those targets with every other choice of each knob whose name has one of these parts.
-pub fn retuned_targets(parts: &[&str]) -> Vec<(String, Target)> {
+pub fn retuned(parts: &[&str]) -> Targets {
     let mut retuned = Vec::new();
-    for (name, target) in targets() {
+    for (name, target) in wgsl() {
+        let Target::Gpu(target) = target else { continue };
         for knob in Tuning::KNOBS.iter().filter(|knob| parts.iter().any(|part| knob.name.contains(part))) {
             for (choice, tuning) in knob.alternatives(target.tuning) {
-                retuned.push((format!("{name}, {} {choice}", knob.name), Target { tuning, ..target }));
+                let name = format!("{name}, {} {choice}", knob.name);
+                retuned.push((name, Target::Gpu(gpu::Target { tuning, ..target })));
             }
         }
     }
     retuned
 }
 
+pub fn context(target: Target) -> Context {
+    match target {
+        Target::Gpu(_) => DEVICE.clone().unwrap(),
+        Target::Cpu(_) => Context::cpu(),
+    }
+}
+
 /// Runs a graph, checks that nothing was written outside any array, and returns the results.
 /// Unwritten memory is NaN, so reading outside an array shows in them.
 pub fn run(graph: &Graph, target: Target, inputs: &[(Tensor, Vec<f32>)], results: &[Id]) -> Vec<Vec<f32>> {
-    let compiled = unsmear::ops::compile(graph, target, Program::guarded());
-    let plan = block_on(Plan::new(&GPU, &compiled.program)).unwrap_or_else(|error| panic!("{error}"));
+    let compiled = target.compile_guarded(graph);
+    let plan =
+        block_on(Plan::new(&context(target), &compiled.program)).unwrap_or_else(|error| panic!("{error}"));
     let inputs = Vec::from_iter(
         inputs.iter().map(|(tensor, values)| (compiled.storage[&tensor.id()], values.as_slice())),
     );
     block_on(plan.write(&inputs)).unwrap();
     block_on(plan.run(&mut |_| std::ops::ControlFlow::Continue(()))).unwrap();
-    assert_guards_hold(&plan, compiled.storage.values().copied());
+
+    let arrays = compiled.storage.values().copied();
+    let guards = match plan.on_cpu() {
+        Some(plan) => arrays.flat_map(|storage| plan.margins(storage, GUARD as usize / 4)).collect(),
+        None => margins_on_device(context(target).device(), plan.on_gpu().unwrap(), arrays),
+    };
+    assert!(guards.iter().all(|word| word.to_bits() == POISON), "a kernel wrote outside its array");
     results.iter().map(|id| block_on(plan.read(&[compiled.storage[id]], <[f32]>::to_vec)).unwrap()).collect()
 }
 
-fn assert_guards_hold(plan: &Plan, arrays: impl Iterator<Item = Storage>) {
-    const GUARD: u64 = 256;
+fn margins_on_device(
+    device: &wgpu::Device,
+    plan: &gpu::Plan,
+    arrays: impl Iterator<Item = Storage>,
+) -> Vec<f32> {
     let guards = arrays.flat_map(|storage| {
         let (buffer, start) = plan.locate(storage);
         [((buffer, start - GUARD), GUARD), ((buffer, start + storage.bytes()), GUARD)]
     });
     let guards = Vec::from_iter(guards);
-    let staging = GPU.device().create_buffer(&wgpu::BufferDescriptor {
+    let staging = device.create_buffer(&wgpu::BufferDescriptor {
         label: None,
         size: GUARD * guards.len() as u64,
         usage: wgpu::BufferUsages::MAP_READ | wgpu::BufferUsages::COPY_DST,
         mapped_at_creation: false,
     });
-    let intact = |words: &[f32]| words.iter().all(|word| word.to_bits() == Plan::POISON);
-    assert!(
-        block_on(block_on(plan.start_copy(&staging, &guards)).unwrap().finish(intact)).unwrap(),
-        "a kernel wrote outside its array"
-    );
+    block_on(block_on(plan.start_copy(&staging, &guards)).unwrap().finish(<[f32]>::to_vec)).unwrap()
 }
 
 pub fn inputs<'g, 'a>(

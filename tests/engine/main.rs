@@ -1,4 +1,4 @@
-//! The kernels and the networks, on every tier that the adapter offers.
+//! The kernels and the networks, natively and on every tier that the adapter offers.
 
 mod dice;
 mod golden;

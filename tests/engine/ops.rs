@@ -417,10 +417,18 @@ fn loops() -> Vec<Row> {
 macro_rules! table {
     ($($family:ident),*) => {
         mod matches_plain_f64 {$(
-            #[test]
-            fn $family() {
-                let targets = crate::harness::targets();
-                super::$family().iter().for_each(|row| row.check(&targets));
+            mod $family {
+                #[test]
+                fn natively() {
+                    let targets = crate::harness::native();
+                    crate::ops::$family().iter().for_each(|row| row.check(&targets));
+                }
+
+                #[test]
+                fn in_wgsl() {
+                    let targets = crate::harness::wgsl();
+                    crate::ops::$family().iter().for_each(|row| row.check(&targets));
+                }
             }
         )*}
     };
@@ -431,8 +439,8 @@ table!(pointwise, views, reductions, matrices, blurs, convolutions, small_networ
 #[test]
 #[ignore = "slow in software"]
 fn every_tuning_matches_plain_f64() {
-    let layers = crate::harness::retuned_targets(&["rows", "quads", "tile", "workgroups"]);
+    let layers = crate::harness::retuned(&["rows", "quads", "tile", "workgroups"]);
     convolutions().iter().take(6).for_each(|row| row.check(&layers));
-    let transforms = crate::harness::retuned_targets(&["radix", "columns", "values"]);
+    let transforms = crate::harness::retuned(&["radix", "columns", "values"]);
     blurs().iter().for_each(|row| row.check(&transforms));
 }

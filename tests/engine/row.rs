@@ -1,7 +1,7 @@
 //! Checking one row of the op table, between guard values, on some targets.
 
 use unsmear::Tier;
-use unsmear::gpu::Target;
+use unsmear::engine::Target;
 use unsmear::graph::{Graph, Keep, Tensor};
 
 use crate::harness;
@@ -75,10 +75,10 @@ impl Row {
         let slopes = Vec::from_iter(slopes);
 
         for &(ref target_name, target) in
-            targets.iter().filter(|(_, target)| self.tiered || target.tier == Tier::F32)
+            targets.iter().filter(|(_, target)| self.tiered || target.tier() == Tier::F32)
         {
             // Relative to the largest value: some tens of f32's rounding steps, or a few of f16's.
-            let (name, tolerance) = (&self.name, if target.tier == Tier::F32 { 1e-5 } else { 3e-3 });
+            let (name, tolerance) = (&self.name, if target.tier() == Tier::F32 { 1e-5 } else { 3e-3 });
             let results = harness::run(&graph, target, &inputs, &outputs);
             let largest = expected.values.iter().fold(0.0, |most: f64, value| most.max(value.abs()));
             for (index, (&ours, exact)) in results[0].iter().zip(&expected.values).enumerate() {

@@ -9,7 +9,7 @@ use unsmear::gpu::{Program, Shader, Target, probe};
 use unsmear::graph::{Graph, Layout, Shape};
 use unsmear::methods::{Iterations, Observation, Parameters, network, richardson_lucy, tv, wiener};
 use unsmear::train::parts::step_program;
-use unsmear::{Method, Tier, Weights};
+use unsmear::{Method, Tier, Weights, engine};
 
 fn program(method: Method, side: u32, target: Target) -> Program {
     let graph = Graph::default();
@@ -41,7 +41,12 @@ fn program(method: Method, side: u32, target: Target) -> Program {
         _ => wiener::record(&obs, other, iterations),
     };
     result.output(Layout::Planes);
-    unsmear::ops::compile(&graph, target, Program::default()).program
+    unsmear::program::compile(&graph, target, Program::default()).program
+}
+
+fn shaders(program: engine::Program) -> Program {
+    let engine::Program::Gpu(program) = program else { panic!("a GPU's target gives a GPU's program") };
+    program
 }
 
 /// Validates a shader against its target's limits, and writes it in each language that can say it.
@@ -117,7 +122,8 @@ fn kernels_translate_and_fit_their_limits() {
     let mut seen = HashSet::new();
     for target in [portable, Target { tier: Tier::F16, ..portable }, tensor_cores] {
         for method in Method::ALL {
-            let training = method.is_network().then(|| step_program(method, target));
+            let training =
+                method.is_network().then(|| shaders(step_program(method, engine::Target::Gpu(target))));
             for program in training.into_iter().chain([program(method, 2048, target), probe(target, 256, 1)])
             {
                 let new = program.shaders().filter(|&shader| seen.insert(shader.clone()));

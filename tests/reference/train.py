@@ -113,7 +113,7 @@ def curve(name: str, unsmear: str) -> Tensor:
 
 
 def step_time(name: str, batch: int, crop: int, repeats: int) -> float:
-    """On a GPU the step is compiled, in f16, and one CUDA graph."""
+    """On a GPU the step is compiled, in f16, and one CUDA graph. On a CPU it is the faster of eager and compiled."""
     gpu = torch.cuda.is_available()
     with torch.device("cuda" if gpu else "cpu"):
         model = build(name, WEIGHTS / f"{name}.safetensors", f16=gpu)
@@ -126,7 +126,10 @@ def step_time(name: str, batch: int, crop: int, repeats: int) -> float:
     if gpu:
         torch.backends.cudnn.benchmark = True
         model.fuse()
-    return milliseconds(capture(step)[0] if gpu else step, repeats)
+        return milliseconds(capture(step)[0], repeats)
+    eager = milliseconds(step, repeats)
+    model.fuse()
+    return min(eager, milliseconds(step, repeats))
 
 
 def main() -> None:

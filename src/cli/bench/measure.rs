@@ -6,7 +6,7 @@ use pollster::block_on;
 use rand::rngs::ChaCha8Rng;
 use rand::{RngExt, SeedableRng};
 use serde::Serialize;
-use unsmear::gpu::KernelTime;
+use unsmear::engine::KernelTime;
 use unsmear::train::{self, Pictures, Trainer};
 use unsmear::{Context, Cost, Image, Method, Options, Psf, Restorer, Result, Size, Tier};
 
@@ -81,7 +81,7 @@ fn training(context: &Context, args: &Args, method: Method, crop: Option<u32>) -
         method,
         size: trainer.settings().crop,
         height: trainer.settings().crop,
-        adapter: context.device().adapter_info().name,
+        adapter: context.name(),
         tier: Some(context.tier(args.precision)),
         tiles: 1,
         batch: Some(trainer.settings().batch),
@@ -120,7 +120,7 @@ fn restoring(context: &Context, args: &Args, method: Method, size: Size) -> Resu
         method,
         size: size.width,
         height: size.height,
-        adapter: context.device().adapter_info().name,
+        adapter: context.name(),
         tier: method.is_network().then(|| context.tier(args.precision)),
         tiles: restorer.tiles(),
         batch: None,

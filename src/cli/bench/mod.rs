@@ -6,11 +6,12 @@ mod tune;
 
 use measure::{Row, measure};
 use pollster::block_on;
-use unsmear::gpu::{Ceilings, KernelTime};
+use unsmear::engine::KernelTime;
+use unsmear::gpu::Ceilings;
 use unsmear::{Boundary, Method, Precision, Psf, Size};
 
 use super::arguments::Adapter;
-use super::{Outcome, print, print_json, tell};
+use super::{Failure, Outcome, print, print_json, tell};
 
 type Job = (Method, Option<Size>);
 
@@ -49,7 +50,7 @@ pub struct Args {
     memory: Option<u64>,
     #[command(flatten)]
     adapter: Adapter,
-    /// Also time each kind of kernel on one tile, beside the least that its FLOPs and bytes allow.
+    /// Also time each kind of kernel on one tile; on a GPU, beside the least that its FLOPs and bytes allow.
     #[arg(long)]
     profile: bool,
     /// Time other shapes of the kernels, and print the best; or only those with this in their name.
@@ -76,20 +77,29 @@ pub fn run(args: Args) -> Outcome {
     let square = |side| Some(Size { width: side, height: side, channels: 3 });
     let sizes = match args.sizes.as_slice() {
         [] if args.train => vec![None],
-        [] if target.cpu => vec![square(256)],
+        [] if target.is_on_cores() && !context.is_cpu() => vec![square(256)],
         [] => vec![square(256), square(2048)],
         sizes => sizes.iter().copied().map(Some).collect(),
     };
     let jobs =
         Vec::from_iter(methods.iter().flat_map(|&method| sizes.iter().map(move |&size| (method, size))));
     if !args.json {
-        let info = context.device().adapter_info();
-        tell(format_args!("{} ({}), {} convolutions", info.name, info.backend, target.tier));
+        let backend = context.gpu().map(|gpu| format!(" ({})", gpu.device().adapter_info().backend));
+        tell(format_args!(
+            "{}{}, {} convolutions",
+            context.name(),
+            backend.unwrap_or_default(),
+            target.tier()
+        ));
     }
     if args.tune.is_some() {
-        return tune::run(&context, &args, &jobs);
+        let refusal =
+            || Failure::Usage("only shaders have shapes to tune; choose a GPU with --adapter".into());
+        return tune::run(context.gpu().ok_or_else(refusal)?, &args, &jobs);
     }
-    let ceilings = args.profile.then(|| block_on(Ceilings::measure(&context, target))).transpose()?;
+    let probed = context.gpu().filter(|_| args.profile);
+    let ceilings =
+        probed.map(|gpu| block_on(Ceilings::measure(gpu, gpu.target(args.precision)))).transpose()?;
     if !args.json {
         print_header(&args, ceilings);
     }
@@ -113,7 +123,7 @@ fn print_header(args: &Args, ceilings: Option<Ceilings>) {
         ));
     }
     let count = if args.train { "batch" } else { "tiles" };
-    let bounds = if args.profile { "  bound ms" } else { "" };
+    let bounds = if ceilings.is_some() { "  bound ms" } else { "" };
     print(format_args!(
         "method                 size  {count}   first ms         ms  dispatches   moved MB     GFLOP   GFLOP/s   peak MB{bounds}",
     ));
@@ -127,9 +137,9 @@ fn print_row(row: Row) {
         (columns(milliseconds, cost.dispatches, cost.bytes_moved, cost.flops), cost.peak_memory as f64 / 1e6);
     print(format_args!("{method:<15} {size:>11} {count:>6} {first:>10.0} {work} {peak:>9.1}"));
     for KernelTime { kernel, dispatches, seconds, least_seconds, flops, bytes_moved } in row.kernels {
-        let (work, bound) =
-            (columns(1e3 * seconds, dispatches, bytes_moved, flops), least_seconds.unwrap_or(0.0));
-        print(format_args!("  {kernel:<43} {work} {:>19.2}", 1e3 * bound));
+        let work = columns(1e3 * seconds, dispatches, bytes_moved, flops);
+        let bound = least_seconds.map(|seconds| format!(" {:>19.2}", 1e3 * seconds));
+        print(format_args!("  {kernel:<43} {work}{}", bound.unwrap_or_default()));
     }
 }
 

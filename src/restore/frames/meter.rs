@@ -2,14 +2,15 @@
 
 use wgpu::CommandEncoder;
 
+use super::on_device;
 use super::transfer::Part;
-use crate::gpu::{Plan, Program, Storage};
+use crate::engine::{Plan, Storage};
 use crate::graph::{Graph, Layout, Shape, Tensor};
 use crate::restore::digest::{Digest, Patches};
 use crate::restore::levels::Levels;
 use crate::restore::settings::{self, Noise, Settings};
 use crate::restore::{Fidelity, Options, survey};
-use crate::{Context, Encoding, Image, NoiseSource, Precision, Psf, Result, Size, ops};
+use crate::{Context, Encoding, Image, NoiseSource, Precision, Psf, Result, Size};
 
 pub struct Meter {
     pub plan: Plan,
@@ -49,7 +50,7 @@ impl Meter {
             let probe = survey::probe_inputs(&graph);
             let settings = record(patches, given, surveys.then_some(probe)).output(Layout::Planes);
             let inputs = (patches.map(Tensor::id), given.map(Tensor::id), probe.map(Tensor::id));
-            (ops::compile(&graph, context.target(Precision::F32), Program::default()), inputs, settings)
+            (context.target(Precision::F32).compile(&graph), inputs, settings)
         };
         let place = |id| compiled.storage[&id];
         let (patches, given, probe, settings) =
@@ -82,7 +83,7 @@ impl Meter {
             self.probe
                 .into_iter()
                 .zip(values)
-                .for_each(|(storage, values)| self.plan.queue_write(storage, 0, values));
+                .for_each(|(storage, values)| on_device(&self.plan).queue_write(storage, 0, values));
         }
         let rounding = if encoding.processed { 12f32.sqrt().recip() / 255.0 } else { 0.0 };
         let leeway = [
@@ -90,14 +91,14 @@ impl Meter {
             f32::from(options.fidelity == Fidelity::Auto),
             rounding,
         ];
-        self.plan.queue_write(self.given[0], 0, &settings.into_vec());
-        self.plan.queue_write(self.given[1], 0, &leeway);
+        on_device(&self.plan).queue_write(self.given[0], 0, &settings.into_vec());
+        on_device(&self.plan).queue_write(self.given[1], 0, &leeway);
     }
 
     /// Measures the patches, and hands the settings to another plan.
     pub fn encode(&self, encoder: &mut CommandEncoder, (to, offset): (&wgpu::Buffer, u64)) {
-        self.plan.encode_whole(encoder);
-        let (from, start) = self.plan.locate(self.settings);
+        on_device(&self.plan).encode_whole(encoder);
+        let (from, start) = on_device(&self.plan).locate(self.settings);
         encoder.copy_buffer_to_buffer(from, start, to, offset, self.settings.bytes());
     }
 }

@@ -12,9 +12,10 @@ use wgpu::TextureUsages;
 use super::solver::{Budget, Canvas, Solver};
 use super::tiling::{Axis, Request};
 use super::{Light, Options, settings, survey};
+use crate::engine::Plan;
 use crate::error::ensure;
 use crate::graph::Spectrum;
-use crate::{Context, Cost, Encoding, Psf, Result, Size, Weights};
+use crate::{Context, Cost, Encoding, Psf, Result, Size, Weights, gpu};
 
 /// A method made ready for frames of one size, on the host's device.
 ///
@@ -38,7 +39,7 @@ use crate::{Context, Cost, Encoding, Psf, Result, Size, Weights};
 /// }
 /// ```
 pub struct FrameRestorer {
-    context: Context,
+    gpu: gpu::Gpu,
     size: Size,
     psf_side: u32,
     alpha: Alpha,
@@ -69,7 +70,8 @@ impl FrameRestorer {
     ///
     /// # Errors
     ///
-    /// Fails if an option or size is out of range, or the job cannot fit the memory budget.
+    /// Fails if an option or size is out of range, the job cannot fit the memory budget, or the
+    /// context is the CPU.
     pub async fn new(
         context: &Context,
         size: Size,
@@ -77,6 +79,12 @@ impl FrameRestorer {
         alpha: Alpha,
         options: &Options,
     ) -> Result<Self> {
+        let gpu = context.gpu().ok_or_else(|| {
+            let advice = "make the context with `Context::from_device`, or use a `Restorer`";
+            crate::Error::Input(format!(
+                "frames are restored on the device that has them, not the CPU; {advice}"
+            ))
+        })?;
         super::ensure_can_prepare(size, psf_side, options)?;
         ensure!(size.width.max(size.height) > 1, "a frame of one pixel has nothing to restore");
         ensure!(
@@ -105,7 +113,7 @@ impl FrameRestorer {
         )
         .await?;
         Ok(Self {
-            context: context.clone(),
+            gpu: gpu.clone(),
             size,
             psf_side,
             alpha,
@@ -133,15 +141,16 @@ impl FrameRestorer {
         destination.check("destination", self.size, TextureUsages::RENDER_ATTACHMENT)?;
         ensure!(source != destination, "a frame cannot be restored in place; give another destination");
         let (device, pixels) =
-            (self.context.device(), Pixels { source, channels: self.size.channels, alpha: self.alpha });
+            (self.gpu.device(), Pixels { source, channels: self.size.channels, alpha: self.alpha });
         let (Solver { plan, inputs: [tile, .., seen], outputs: [result, _], .. }, meter) =
             (&self.solver, &self.meter);
+        let plan = on_device(plan);
         let (tiles, results) = self.parts();
         let bind = || Route {
             patches: Transfer::load(
                 device,
                 pixels,
-                meter.patches.map(|array| meter.plan.locate(array).0),
+                meter.patches.map(|array| on_device(&meter.plan).locate(array).0),
                 &meter.parts,
             ),
             tiles: Transfer::load(device, pixels, [*tile, *seen].map(|array| plan.locate(array).0), &tiles),
@@ -149,7 +158,7 @@ impl FrameRestorer {
             encoding: source.encoding(),
             owner: plan.locate(*tile).0.clone(),
         };
-        self.context.checked(bind).await
+        self.gpu.checked(bind).await
     }
 
     /// What each tile reads, and what it gives back: the pixels that are more its own than another's.
@@ -205,6 +214,7 @@ impl FrameRestorer {
     /// Fails if no PSF has been set, or the route is another restorer's.
     pub fn encode(&mut self, encoder: &mut wgpu::CommandEncoder, route: &Route) -> Result<()> {
         let Solver { plan, inputs: [tile, taps, scalars, _], .. } = &self.solver;
+        let plan = on_device(plan);
         ensure!(route.owner == *plan.locate(*tile).0, "that route is another restorer's; make one with this");
         let Some((psf, options)) = &self.wanted else {
             return Err(crate::Error::Input("set a PSF before the first frame".into()));
@@ -227,6 +237,10 @@ impl FrameRestorer {
     pub fn cost(&self) -> Cost {
         self.solver.cost().plus(self.meter.plan.cost())
     }
+}
+
+fn on_device(plan: &Plan) -> &gpu::Plan {
+    plan.on_gpu().expect("frames are planned only on a device")
 }
 
 /// Gives unseen pixels the colour of those nearby, so that the methods start from no false edge.

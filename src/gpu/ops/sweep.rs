@@ -1,9 +1,9 @@
 //! Pointwise work in a kernel of its own, and the sums that any sweep leaves behind.
 
 use super::Lowering;
-use super::fuse::Sweep;
 use crate::gpu::{Element, Kernel};
 use crate::graph::Op;
+use crate::program::Sweep;
 
 /// Past this many partial sums for an image, one more dispatch is cheaper than every reader
 /// adding them up.

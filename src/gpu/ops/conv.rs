@@ -2,15 +2,14 @@
 
 use super::Lowering;
 use super::filters::Packing;
-use super::fuse::Sweep;
-use crate::gpu::{Element, Kernel, Target, Tier};
+use crate::gpu::{Element, Kernel, Target};
 use crate::graph::{Convolution, Id, Op};
+use crate::program::{Sweep, Tier};
 
 /// Layers dilated up to this share a pipeline.
 const SHARED_DILATION: u32 = 5;
 
-/// A layer as the kernels see it. A transposed one of stride 2 is a smaller filter of stride 1,
-/// with four times the outputs.
+/// A layer as the kernels see it; see [`Convolution::spread_and_stride`].
 #[derive(Clone, Copy)]
 struct Layer {
     geometry: Convolution,
@@ -140,9 +139,9 @@ impl Lowering<'_> {
         else {
             unreachable!("a convolution has weights")
         };
-        let (output, transposed) = (nodes[id].shape, geometry.transposed);
+        let output = nodes[id].shape;
         let channels: u32 = sources.iter().map(|&source| nodes[source].shape.channels).sum();
-        let (spread, stride) = if transposed { (geometry.stride, 1) } else { (1, geometry.stride) };
+        let [spread, stride] = geometry.spread_and_stride();
         let layer = Layer {
             geometry: Convolution { stride, ..geometry },
             size: nodes[*weight].shape.width.div_ceil(spread),
@@ -161,8 +160,7 @@ impl Lowering<'_> {
         };
         let (blocks, [in_height, in_width]) = (layer.out_quads.div_ceil(tile.quads), layer.footprint(tile));
         let packing = Packing {
-            transposed,
-            spread,
+            geometry,
             outputs: first_output..first_output + output.channels,
             block: 4 * tile.quads,
             chunk: tile.chunk,

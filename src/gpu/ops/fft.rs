@@ -6,10 +6,10 @@ use std::f64::consts::TAU;
 
 use minijinja::{Value, context};
 
-use super::fuse::Sweep;
 use super::{Lowering, Table};
-use crate::gpu::{Element, Kernel, Storage, Target};
+use crate::gpu::{Element, Kernel, Target};
 use crate::graph::{Id, Op, Shape};
+use crate::program::{Storage, Sweep};
 
 const MAX_RADIX: u32 = 16;
 
@@ -17,27 +17,6 @@ const MAX_RADIX: u32 = 16;
 pub fn fft_limit(target: Target) -> [u32; 2] {
     let longest = (target.workgroup_bytes / 8).min(8192) / 16 * 16;
     [2 * longest, longest]
-}
-
-/// Whether the FFT takes a canvas of this height and width, memory aside.
-pub fn fft_supports([height, width]: [u32; 2]) -> bool {
-    height % 2 == 0
-        && height >= 4
-        && width >= 2
-        && is_smooth(height, MAX_RADIX)
-        && is_smooth(width, MAX_RADIX)
-}
-
-/// The least multiple of 8, from `least` on, whose FFT is quick.
-pub fn fft_size_from(least: u32) -> u32 {
-    (least.div_ceil(8).max(1)..).map(|n| 8 * n).find(|&n| is_smooth(n, 7)).expect("a power of two is smooth")
-}
-
-fn is_smooth(n: u32, largest_factor: u32) -> bool {
-    n == 1
-        || (2..=largest_factor)
-            .find(|&f| n.is_multiple_of(f))
-            .is_some_and(|f| is_smooth(n / f, largest_factor))
 }
 
 /// Factors `n` into as few radices as possible and, among those, as evenly.

@@ -7,12 +7,13 @@ use wgpu::{Adapter, AdapterInfo, Backend, Device, DeviceType, ErrorFilter, Featu
 
 use super::pipelines::Pipelines;
 use super::wait::{Finished, Waiter};
-use super::{Precision, Target, Tier, Tuning};
+use super::{Target, Tuning};
+use crate::program::Precision;
 use crate::{Error, Result};
 
 /// A GPU device and the pipelines compiled for it. Clones share both.
 #[derive(Clone)]
-pub struct Context {
+pub struct Gpu {
     pub(super) device: Device,
     pub(super) queue: Queue,
     pub(super) pipelines: Pipelines,
@@ -21,7 +22,7 @@ pub struct Context {
     target: Target,
 }
 
-/// The adapters that can run compute shaders, the default one first.
+/// The adapters that can run compute shaders, the best one first. Software ones come last.
 pub async fn adapters() -> Vec<Adapter> {
     // Merely starting OpenGL is slow, so it is the last resort.
     let chosen = wgpu::Backends::from_env();
@@ -52,37 +53,11 @@ fn rank(info: &AdapterInfo) -> (u8, bool) {
     (kind, info.backend != Backend::Vulkan)
 }
 
-impl Context {
-    /// What a host should ask for, of those that its adapter has. None is needed. Cooperative
-    /// matrices also take wgpu's `ExperimentalFeatures`. Of the limits, what helps is the adapter's
-    /// own sizes of buffers, bindings, workgroups and workgroup memory.
+impl Gpu {
     pub const HELPFUL_FEATURES: Features = Features::TIMESTAMP_QUERY
         .union(Features::SHADER_F16)
         .union(Features::SUBGROUP)
         .union(Features::EXPERIMENTAL_COOPERATIVE_MATRIX);
-
-    /// Opens the best adapter.
-    pub async fn new() -> Result<Self> {
-        Self::open(adapters().await.first().ok_or(Error::NoAdapter)?).await
-    }
-
-    /// Opens the best adapter whose name or back end contains `name`, in either case.
-    pub async fn named(name: &str) -> Result<Self> {
-        let all = adapters().await;
-        let label = |adapter: &Adapter| {
-            let info = adapter.get_info();
-            format!("{} ({})", info.name, info.backend)
-        };
-        let wanted = name.to_lowercase();
-        match all.iter().find(|adapter| label(adapter).to_lowercase().contains(&wanted)) {
-            Some(adapter) => Self::open(adapter).await,
-            None if all.is_empty() => Err(Error::NoAdapter),
-            None => {
-                let labels = all.iter().map(label).collect::<Vec<_>>().join("; ");
-                Err(Error::Input(format!("no adapter is named {name:?}; choose from: {labels}")))
-            }
-        }
-    }
 
     /// Asks for every feature and limit of `adapter` that helps.
     pub fn device_descriptor(adapter: &Adapter) -> wgpu::DeviceDescriptor<'static> {
@@ -109,8 +84,6 @@ impl Context {
         Ok(Self::from_device(adapter, device, queue))
     }
 
-    /// Works on a device that the host opened on `adapter`. WebGPU's default limits are enough,
-    /// and the host's error handlers are left alone.
     pub fn from_device(adapter: &Adapter, device: Device, queue: Queue) -> Self {
         let matrices = adapter.cooperative_matrix_properties();
         let target = Target::new(&adapter.get_info(), device.features(), &device.limits(), &matrices);
@@ -119,40 +92,30 @@ impl Context {
         Self { device, queue, pipelines: Pipelines::default(), waiter, submitting, target }
     }
 
-    /// The device that does the work.
     pub fn device(&self) -> &Device {
         &self.device
     }
 
-    /// Its queue.
     pub fn queue(&self) -> &Queue {
         &self.queue
     }
 
-    /// Makes jobs on other threads wait to submit more work while the result is held. wgpu cannot
-    /// configure a surface, as on each resize, while another thread submits.
+    /// Other threads cannot submit while the result is held.
     #[must_use]
     pub fn hold_submissions(&self) -> impl Sized {
         self.submitting.lock()
     }
 
-    /// The tier that convolution layers run in at this precision.
-    pub fn tier(&self, precision: Precision) -> Tier {
-        self.target(precision).tier
-    }
-
-    /// How many pipelines this context has compiled. Each is compiled once, on first need.
+    /// How many pipelines it has compiled.
     pub fn pipeline_count(&self) -> usize {
         self.pipelines.len()
     }
 
-    #[doc(hidden)]
     pub fn target(&self, precision: Precision) -> Target {
         self.target.with_precision(precision)
     }
 
     /// The same device, with other shapes of kernels.
-    #[doc(hidden)]
     #[must_use]
     pub fn tuned(&self, tuning: Tuning) -> Self {
         Self { target: Target { tuning, ..self.target }, ..self.clone() }

@@ -6,7 +6,7 @@
 
 use std::collections::BTreeSet;
 
-use super::in_heap;
+use super::lowering::in_heap;
 use crate::graph::{Id, Layout, Node, Op, Shape};
 
 pub enum Unit {
@@ -15,6 +15,7 @@ pub enum Unit {
 }
 
 /// One dispatch of fused pointwise work.
+#[derive(Clone)]
 pub struct Sweep {
     /// The positions that it visits.
     pub domain: Shape,

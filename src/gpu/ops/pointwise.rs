@@ -11,9 +11,9 @@ use std::collections::HashMap;
 use std::fmt::Write;
 
 use super::Lowering;
-use super::fuse::Sweep;
-use crate::gpu::{Element, Kernel, Storage};
+use crate::gpu::{Element, Kernel};
 use crate::graph::{Border, Function, Id, Layout, Op, Shape, View};
+use crate::program::{Storage, Sweep};
 
 /// WGSL for a position's image, channel, row and column.
 type At = [String; 4];
@@ -200,9 +200,8 @@ impl Writer<'_, '_> {
             Op::Output | Op::Assign(_) => self.value(node.inputs[0], at),
             Op::Map(function) => {
                 let arguments: Vec<_> = node.inputs.iter().map(|&input| self.value(input, at)).collect();
-                let (expression, flops) = call(function, &arguments);
-                self.flops_per_point += if self.scope == Scope::Point { flops } else { 0 };
-                expression
+                self.flops_per_point += if self.scope == Scope::Point { function.flops() } else { 0 };
+                call(function, &arguments)
             }
             Op::View(view) => self.view(node.inputs[0], view, at),
             Op::Index { axis } => format!("f32({})", at[axis]),
@@ -389,33 +388,33 @@ fn element(layout: Layout) -> Element {
     if layout == Layout::Quads { Element::Vec4 } else { Element::F32 }
 }
 
-/// A function's WGSL, and its rough count of FLOPs.
-fn call(function: Function, arguments: &[String]) -> (String, u64) {
-    let infix = |operator| (arguments.join(operator), 1);
-    let named = |name, flops| (format!("{name}({})", arguments.join(", ")), flops);
+/// A function's WGSL.
+fn call(function: Function, arguments: &[String]) -> String {
+    let infix = |operator| arguments.join(operator);
+    let named = |name| format!("{name}({})", arguments.join(", "));
     match function {
-        Function::Identity => named("Value", 0),
+        Function::Identity => named("Value"),
         Function::Add => infix(" + "),
         Function::Subtract => infix(" - "),
         Function::Multiply => infix(" * "),
         Function::Divide => infix(" / "),
-        Function::Less => (format!("Value({})", arguments.join(" < ")), 1),
+        Function::Less => format!("Value({})", arguments.join(" < ")),
         Function::Select => {
-            (format!("select({}, {}, {} > Value(0))", arguments[2], arguments[1], arguments[0]), 1)
+            format!("select({}, {}, {} > Value(0))", arguments[2], arguments[1], arguments[0])
         }
-        Function::Min => named("min", 1),
-        Function::Max => named("max", 1),
-        Function::Abs => named("abs", 1),
-        Function::Sqrt => named("sqrt", 1),
-        Function::InverseSqrt => named("inverseSqrt", 1),
-        Function::Exp => named("exp", 1),
-        Function::Log => named("log", 1),
-        Function::Cos => named("cos", 1),
-        Function::Floor => named("floor", 1),
-        Function::IsFinite => named("is_finite", 2),
-        Function::Tanh => named("bounded_tanh", 3),
-        Function::Sigmoid => named("sigmoid", 4),
-        Function::Softplus => named("softplus", 18),
-        Function::BarrierProx => named("barrier_prox", 60),
+        Function::Min => named("min"),
+        Function::Max => named("max"),
+        Function::Abs => named("abs"),
+        Function::Sqrt => named("sqrt"),
+        Function::InverseSqrt => named("inverseSqrt"),
+        Function::Exp => named("exp"),
+        Function::Log => named("log"),
+        Function::Cos => named("cos"),
+        Function::Floor => named("floor"),
+        Function::IsFinite => named("is_finite"),
+        Function::Tanh => named("bounded_tanh"),
+        Function::Sigmoid => named("sigmoid"),
+        Function::Softplus => named("softplus"),
+        Function::BarrierProx => named("barrier_prox"),
     }
 }

@@ -6,15 +6,14 @@ use std::ops::Range;
 use half::f16;
 
 use super::{Lowering, Table};
-use crate::gpu::{Element, Kernel, Storage, Tier};
-use crate::graph::{Id, Shape, known, owner};
+use crate::gpu::{Element, Kernel};
+use crate::graph::{Convolution, Id, Shape, known, owner};
+use crate::program::{Storage, Tier};
 
 /// The order `[block][chunk][tap][input channel][output channel]`, padded with zeros.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Packing {
-    pub transposed: bool,
-    /// The side of the block of pixels that a transposed layer computes from each of its input's.
-    pub spread: u32,
+    pub geometry: Convolution,
     pub outputs: Range<u32>,
     /// The output channels in a block, and the input channels in a chunk.
     pub block: u32,
@@ -26,20 +25,20 @@ const PADDING: u32 = u32::MAX;
 impl Packing {
     /// For each place, the weight that goes there.
     fn order(&self, filter: Shape) -> Vec<u32> {
-        let (side, parts) = (filter.width, self.spread * self.spread);
-        let (size, inputs) =
-            (side.div_ceil(self.spread), if self.transposed { filter.batch } else { filter.channels });
+        let Convolution { transposed, .. } = self.geometry;
+        let [spread, _] = self.geometry.spread_and_stride();
+        let side = filter.width;
+        let size = side.div_ceil(spread);
+        let parts = spread * spread;
+        let inputs = if transposed { filter.batch } else { filter.channels };
         let weight = |place: u32, input: u32, tap: u32| {
-            let (output, part) = (self.outputs.start + place / 4 / parts * 4 + place % 4, place / 4 % parts);
-            let [y, x] =
-                [(tap / size, part / self.spread), (tap % size, part % self.spread)].map(|(tap, part)| {
-                    // An adjoint reads the outputs that its pixel went into, so its taps run backwards.
-                    let centred = (side - 1) / 2 + part + self.spread * ((size - 1) / 2);
-                    if self.transposed { centred.wrapping_sub(self.spread * tap) } else { tap }
-                });
-            let (first, second) = if self.transposed { (input, output) } else { (output, input) };
-            let exists = self.outputs.contains(&output) && input < inputs && y < side && x < side;
-            if exists { ((first * filter.channels + second) * side + y) * side + x } else { PADDING }
+            let output = self.outputs.start + place / 4 / parts * 4 + place % 4;
+            let part = place / 4 % parts;
+            let y = self.geometry.weight_at(side, tap / size, part / spread)?;
+            let x = self.geometry.weight_at(side, tap % size, part % spread)?;
+            let (first, second) = if transposed { (input, output) } else { (output, input) };
+            let exists = self.outputs.contains(&output) && input < inputs;
+            exists.then(|| ((first * filter.channels + second) * side + y) * side + x)
         };
         let mut order = Vec::new();
         for block in (0..(self.outputs.len() as u32).next_multiple_of(4) * parts).step_by(self.block as usize)
@@ -47,7 +46,8 @@ impl Packing {
             for chunk in (0..inputs).step_by(self.chunk as usize) {
                 for tap in 0..size * size {
                     for input in chunk..chunk + self.chunk {
-                        order.extend((block..block + self.block).map(|place| weight(place, input, tap)));
+                        let places = block..block + self.block;
+                        order.extend(places.map(|place| weight(place, input, tap).unwrap_or(PADDING)));
                     }
                 }
             }

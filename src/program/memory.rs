@@ -9,7 +9,7 @@ pub struct Assignment {
     pub buffer_of: Vec<usize>,
 }
 
-pub fn assign(program: &Program) -> Assignment {
+pub fn assign_memory<W>(program: &Program<W>) -> Assignment {
     let lifetimes = lifetimes(program);
     // Largest first, so that a buffer never has to grow for a later tenant.
     let mut order: Vec<usize> = (0..lifetimes.len()).collect();
@@ -32,7 +32,7 @@ pub fn assign(program: &Program) -> Assignment {
 }
 
 /// The first and last dispatch during which each region must keep its contents.
-fn lifetimes(program: &Program) -> Vec<(usize, usize)> {
+fn lifetimes<W>(program: &Program<W>) -> Vec<(usize, usize)> {
     let unused = |pinned| if pinned { (0, usize::MAX) } else { (usize::MAX, 0) };
     let mut spans: Vec<_> = program.regions.iter().map(|region| unused(region.pinned)).collect();
     for (index, dispatch) in program.dispatches.iter().enumerate() {

@@ -1,0 +1,141 @@
+//! The column passes.
+//!
+//! A plane of a whole spectrum lies as `[strip][row][bin]`. Its last strip is only as wide as the
+//! bins that are left, since a mean over the plane must count nothing else.
+
+use std::sync::Arc;
+
+use rayon::prelude::*;
+
+use super::butterflies::Complex;
+use super::{Line, Strips};
+use crate::memory::Shared;
+use crate::scratch::with_scratch;
+use crate::vector::*;
+use crate::{Array, Cpu, Kernel, Loans};
+
+/// One strip of one plane.
+struct Strip {
+    image: usize,
+    channel: usize,
+    first_bin: usize,
+    width: usize,
+}
+
+impl Strips {
+    fn strip(self, index: usize) -> Strip {
+        let channels = self.shape[1];
+        let first_bin = index / channels % self.count() * self.lanes;
+        Strip {
+            image: index / channels / self.count(),
+            channel: index % channels,
+            first_bin,
+            width: self.lanes.min(self.bins() - first_bin),
+        }
+    }
+
+    /// Where a strip starts in a whole spectrum with so many images and channels.
+    fn start(self, strip: &Strip, [images, channels]: [usize; 2]) -> usize {
+        let plane = strip.image % images * channels + strip.channel % channels;
+        (plane * self.bins() + strip.first_bin) * self.shape[2]
+    }
+}
+
+/// Transforms the columns, multiplies them by a filter, and transforms them back.
+pub struct FilterColumns {
+    pub strips: Strips,
+    pub line: Arc<Line>,
+    pub spectrum: Array,
+    /// The real and imaginary parts.
+    pub filter: [Array; 2],
+    /// The filter's images and channels.
+    pub planes: [usize; 2],
+    pub conjugate: bool,
+}
+
+impl Kernel for FilterColumns {
+    fn run(&self, cpu: Cpu, arrays: &mut Loans<'_>) {
+        let Strips { shape: [.., height, width], lanes } = self.strips;
+        let filter = self.filter.map(|part| arrays.read(part));
+        let scale = 0.5 / (height * width) as f32;
+        let scales = [scale, if self.conjugate { -scale } else { scale }];
+        let lines = arrays.write(self.spectrum).par_chunks_mut(self.strips.strip_len());
+        lines.enumerate().for_each(|(index, line)| {
+            let strip = self.strips.strip(index);
+            let start = self.strips.start(&strip, self.planes);
+            let [re, im] = filter.map(|part| &part[start..][..height * strip.width]);
+            with_scratch([height * lanes; 2], |[wide_re, wide_im]| {
+                let [re, im] =
+                    [widened(re, wide_re, strip.width, lanes), widened(im, wide_im, strip.width, lanes)];
+                self.line.filter(cpu, &mut line[..height * 2 * lanes], |part, offset| {
+                    let filter = [&re[offset / 2..], &im[offset / 2..]];
+                    vectorized!(cpu, simd => multiply(simd, part, filter, scales));
+                });
+            });
+        });
+    }
+}
+
+/// A strip with a whole vector in each row.
+fn widened<'a>(strip: &'a [f32], spare: &'a mut [f32], width: usize, lanes: usize) -> &'a [f32] {
+    if width == lanes {
+        return strip;
+    }
+    spare.fill(0.0);
+    for bin in 0..width {
+        let values = strip[bin..].iter().step_by(width);
+        spare[bin..].iter_mut().step_by(lanes).zip(values).for_each(|(wide, &value)| *wide = value);
+    }
+    spare
+}
+
+#[inline(always)]
+fn multiply<S: Simd>(simd: S, line: &mut [f32], [re, im]: [&[f32]; 2], scales: [f32; 2]) {
+    let lanes = lanes(simd);
+    let filter = re.chunks_exact(lanes).zip(im.chunks_exact(lanes));
+    for (value, (re, im)) in line.chunks_exact_mut(2 * lanes).zip(filter) {
+        let gain = Complex::<S> { re: load(simd, re, 0) * scales[0], im: load(simd, im, 0) * scales[1] };
+        let product = gain.times(Complex { re: load(simd, value, 0), im: load(simd, value, lanes) });
+        store(simd, value, 0, product.re);
+        store(simd, value, lanes, product.im);
+    }
+}
+
+/// Finishes a transform, and stores its real and imaginary parts.
+pub struct ForwardColumns {
+    pub strips: Strips,
+    pub line: Arc<Line>,
+    pub spectrum: Array,
+    pub parts: [Array; 2],
+    /// Each frequency is scaled as the inverse transform would count it.
+    pub weighted: bool,
+}
+
+impl Kernel for ForwardColumns {
+    fn run(&self, cpu: Cpu, arrays: &mut Loans<'_>) {
+        let Strips { shape: [images, channels, height, width], lanes } = self.strips;
+        let parts = self.parts.map(|part| Shared::new(arrays.write(part)));
+        let scale = |bin: usize| match self.weighted {
+            true if bin == 0 || 2 * bin == width => 0.5 / (height * width) as f32,
+            true => 1.0 / (height * width) as f32,
+            false => 0.5,
+        };
+        let lines = arrays.write(self.spectrum).par_chunks_mut(self.strips.strip_len());
+        lines.enumerate().for_each(|(index, line)| {
+            let strip = self.strips.strip(index);
+            let start = self.strips.start(&strip, [images, channels]);
+            let scales = Vec::from_iter((strip.first_bin..).take(strip.width).map(scale));
+            self.line.forward(cpu, &mut line[..height * 2 * lanes]);
+            for (part, floats) in parts.iter().enumerate() {
+                // SAFETY: each strip has its own stretch of its plane.
+                let rows = unsafe { floats.part(start, height * strip.width) }.chunks_exact_mut(strip.width);
+                for (row, values) in rows.zip(line[part * lanes..].chunks(2 * lanes)) {
+                    row.iter_mut()
+                        .zip(values)
+                        .zip(&scales)
+                        .for_each(|((to, value), scale)| *to = value * scale);
+                }
+            }
+        });
+    }
+}

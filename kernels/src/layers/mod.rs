@@ -1,0 +1,61 @@
+//! Convolution layers and their weights' gradients.
+//!
+//! Features lie as `[image][row][column][channel]`, the channels padded to whole vectors. What the
+//! padding holds is arbitrary, and never reaches a real channel. Each layer unfolds its input into
+//! matrices, by Winograd's transform or into plain patches, and multiplies those by its filters.
+
+mod filters;
+mod gradient;
+mod patches;
+mod pool;
+mod tiles;
+mod transforms;
+
+pub use filters::{ArrangeFilters, TransformFilters};
+pub use gradient::{FilterGradient, Unfolding};
+pub use patches::{PatchLayer, Patches};
+pub use pool::Pool;
+pub use tiles::{POINTS, TileLayer, Tiles};
+
+use crate::{Array, Loans};
+
+#[derive(Clone, Copy)]
+pub struct Features {
+    pub array: Array,
+    /// Images, channels, rows and columns.
+    pub shape: [usize; 4],
+    /// The floats of a pixel.
+    pub depth: usize,
+}
+
+impl Features {
+    fn channels(self) -> usize {
+        self.shape[1]
+    }
+
+    fn read<'m>(self, arrays: &mut Loans<'m>) -> Source<'m> {
+        Source { features: self, floats: arrays.read(self.array) }
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Source<'m> {
+    features: Features,
+    floats: &'m [f32],
+}
+
+impl<'m> Source<'m> {
+    /// The floats from a pixel on, unless it is outside. A negative place wraps round, and so is.
+    #[inline(always)]
+    fn from(self, image: usize, y: usize, x: usize) -> Option<&'m [f32]> {
+        let Features { shape: [.., height, width], depth, .. } = self.features;
+        (y < height && x < width).then(|| &self.floats[((image * height + y) * width + x) * depth..])
+    }
+}
+
+/// Splits `count` items into blocks of at most about `most`, as many for each thread, and returns
+/// the size of one.
+fn block_len(count: usize, most: usize) -> usize {
+    let blocks = count.div_ceil(most).next_multiple_of(rayon::current_num_threads());
+    count.div_ceil(blocks).max(most / 4)
+}

@@ -1,0 +1,74 @@
+//! The three passes of a convolution by FFT, which all work in place on one array.
+
+use std::sync::Arc;
+
+use unsmear_kernels::fft::{FilterColumns, ForwardColumns, Line, Rows, Strips};
+
+use super::{Lowering, axes};
+use crate::graph::{Id, Shape};
+use crate::program::Sweep;
+
+impl Lowering<'_> {
+    fn strips(&self, shape: Shape) -> Strips {
+        Strips { shape: axes(shape), lanes: self.target.lanes() }
+    }
+
+    fn line(&mut self, length: u32) -> Arc<Line> {
+        self.shared.lines.entry(length).or_insert_with(|| Arc::new(Line::new(length as usize))).clone()
+    }
+
+    pub(super) fn fft_rows(&mut self, sweep: &Sweep) {
+        let shape = sweep.domain;
+        let strips = self.strips(shape);
+        let spectrum = match sweep.head {
+            Some(head) => self.input(head, 0),
+            None => self.program.scratch(strips.floats() as u64, false),
+        };
+        self.storage.extend(sweep.tail.map(|tail| (tail, spectrum)));
+        let formula = self.formula(sweep);
+        let passes = sweep.head.iter().chain(&sweep.tail).count() as u64;
+        let flops = formula.flops() + passes * pass_flops(shape, shape.width);
+        let kernel = Rows {
+            strips,
+            line: self.line(shape.width),
+            spectrum: self.touch(spectrum),
+            inverse: sweep.head.is_some(),
+            forward: sweep.tail.is_some(),
+            formula,
+        };
+        self.dispatch("fft_rows", flops, kernel);
+    }
+
+    pub(super) fn filter_columns(&mut self, id: Id, conjugate: bool) {
+        let shape = self.nodes[id].shape;
+        let spectrum = self.input(id, 0);
+        self.storage.insert(id, spectrum);
+        let [images, channels, ..] = axes(self.operand_shape(id, 1));
+        let kernel = FilterColumns {
+            strips: self.strips(shape),
+            line: self.line(shape.height),
+            spectrum: self.touch(spectrum),
+            filter: [1, 2].map(|part| self.operand(id, part)),
+            planes: [images, channels],
+            conjugate,
+        };
+        self.dispatch("fft_columns", 2 * pass_flops(shape, shape.height), kernel);
+    }
+
+    pub(super) fn forward_columns(&mut self, id: Id, weighted: bool) {
+        let shape = self.operand_shape(id, 0);
+        let kernel = ForwardColumns {
+            strips: self.strips(shape),
+            line: self.line(shape.height),
+            spectrum: self.operand(id, 0),
+            parts: [id, id + 1].map(|part| self.array(part)),
+            weighted,
+        };
+        self.dispatch("fft_columns", pass_flops(shape, shape.height), kernel);
+    }
+}
+
+/// By the usual count, for real planes transformed along an axis of this length.
+fn pass_flops(shape: Shape, length: u32) -> u64 {
+    (2.5 * shape.len() as f64 * f64::from(length).log2()) as u64
+}

@@ -1,0 +1,151 @@
+//! Choosing where the work is done.
+
+use wgpu::{Adapter, Device, DeviceType, Features, Queue};
+
+use super::Target;
+use crate::cpu::Cpu;
+use crate::gpu::{Gpu, adapters};
+use crate::{Error, Precision, Result, Tier};
+
+/// Where the work is done: a GPU with the pipelines compiled for it, or the CPU. Clones share it.
+#[derive(Clone)]
+pub struct Context(Processor);
+
+#[derive(Clone)]
+enum Processor {
+    Gpu(Box<Gpu>),
+    Cpu(Cpu),
+}
+
+impl Context {
+    /// What a host should ask for, of those that its adapter has. None is needed. Cooperative
+    /// matrices also take wgpu's `ExperimentalFeatures`. Of the limits, what helps is the adapter's
+    /// own sizes of buffers, bindings, workgroups and workgroup memory.
+    pub const HELPFUL_FEATURES: Features = Gpu::HELPFUL_FEATURES;
+
+    /// Opens the best GPU, or takes the CPU if there is none. A software driver does not count as
+    /// a GPU, since it is many times slower than the native kernels.
+    pub async fn new() -> Result<Self> {
+        match adapters().await.first() {
+            Some(adapter) if adapter.get_info().device_type != DeviceType::Cpu => Self::open(adapter).await,
+            _ => Ok(Self::cpu()),
+        }
+    }
+
+    /// Works on the CPU, with its widest vectors and on all of rayon's threads. A future then does
+    /// the work while it is polled, and yields every few hundredths of a second.
+    pub fn cpu() -> Self {
+        Self(Processor::Cpu(Cpu::detect()))
+    }
+
+    /// Takes the CPU if `name` is `cpu`. Otherwise opens the best adapter whose name or back end
+    /// contains it, in either case.
+    pub async fn named(name: &str) -> Result<Self> {
+        let wanted = name.trim().to_lowercase();
+        if wanted == "cpu" || wanted == Self::cpu().name().to_lowercase() {
+            return Ok(Self::cpu());
+        }
+        let all = adapters().await;
+        let label = |adapter: &Adapter| {
+            let info = adapter.get_info();
+            format!("{} ({})", info.name, info.backend)
+        };
+        match all.iter().find(|adapter| label(adapter).to_lowercase().contains(&wanted)) {
+            Some(adapter) => Self::open(adapter).await,
+            None => {
+                let labels = Vec::from_iter(all.iter().map(label).chain(["cpu".into()])).join("; ");
+                Err(Error::Input(format!("no adapter is named {name:?}; choose from: {labels}")))
+            }
+        }
+    }
+
+    /// Asks for every feature and limit of `adapter` that helps.
+    pub fn device_descriptor(adapter: &Adapter) -> wgpu::DeviceDescriptor<'static> {
+        Gpu::device_descriptor(adapter)
+    }
+
+    /// Opens such a device.
+    pub async fn open(adapter: &Adapter) -> Result<Self> {
+        Ok(Gpu::open(adapter).await?.into())
+    }
+
+    /// Works on a device that the host opened on `adapter`. WebGPU's default limits are enough,
+    /// and the host's error handlers are left alone.
+    pub fn from_device(adapter: &Adapter, device: Device, queue: Queue) -> Self {
+        Gpu::from_device(adapter, device, queue).into()
+    }
+
+    /// The adapter's name, or one such as `CPU (AVX2)`.
+    pub fn name(&self) -> String {
+        match &self.0 {
+            Processor::Gpu(gpu) => gpu.device().adapter_info().name,
+            Processor::Cpu(cpu) => format!("CPU ({})", cpu.name()),
+        }
+    }
+
+    /// Whether it runs the native kernels, and so has no wgpu device.
+    pub fn is_cpu(&self) -> bool {
+        self.gpu().is_none()
+    }
+
+    /// The device that does the work.
+    ///
+    /// # Panics
+    ///
+    /// If it [is the CPU](Self::is_cpu).
+    pub fn device(&self) -> &Device {
+        self.gpu().expect(NO_DEVICE).device()
+    }
+
+    /// That device's queue.
+    ///
+    /// # Panics
+    ///
+    /// If it [is the CPU](Self::is_cpu).
+    pub fn queue(&self) -> &Queue {
+        self.gpu().expect(NO_DEVICE).queue()
+    }
+
+    /// Makes jobs on other threads wait to submit more work while the result is held. wgpu cannot
+    /// configure a surface, as on each resize, while another thread submits.
+    #[must_use]
+    pub fn hold_submissions(&self) -> impl Sized {
+        self.gpu().map(Gpu::hold_submissions)
+    }
+
+    /// The tier that convolution layers run in at this precision.
+    pub fn tier(&self, precision: Precision) -> Tier {
+        self.target(precision).tier()
+    }
+
+    /// How many pipelines this context has compiled. Each is compiled once, on first need.
+    pub fn pipeline_count(&self) -> usize {
+        self.gpu().map_or(0, Gpu::pipeline_count)
+    }
+
+    #[doc(hidden)]
+    pub fn gpu(&self) -> Option<&Gpu> {
+        match &self.0 {
+            Processor::Gpu(gpu) => Some(gpu),
+            Processor::Cpu(_) => None,
+        }
+    }
+
+    #[doc(hidden)]
+    pub fn target(&self, precision: Precision) -> Target {
+        match &self.0 {
+            Processor::Gpu(gpu) => Target::Gpu(gpu.target(precision)),
+            Processor::Cpu(cpu) => Target::Cpu(*cpu),
+        }
+    }
+}
+
+const NO_DEVICE: &str =
+    "this context is the CPU; for a wgpu device, use `Context::open` or `Context::from_device`";
+
+#[doc(hidden)]
+impl From<Gpu> for Context {
+    fn from(gpu: Gpu) -> Self {
+        Self(Processor::Gpu(Box::new(gpu)))
+    }
+}

@@ -1,0 +1,11 @@
+//! One face for both back ends. Whatever records a graph runs it through here.
+
+mod context;
+mod plan;
+mod target;
+
+pub use context::Context;
+pub use plan::{Plan, Reading};
+pub use target::{Program, Target};
+
+pub use crate::program::{Compiled, KernelTime, Storage};
