@@ -11,6 +11,7 @@ mod matrix;
 mod memory;
 pub mod order;
 pub mod pointwise;
+mod prefetch;
 pub mod product;
 mod scratch;
 pub mod stencil;

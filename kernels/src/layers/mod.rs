@@ -17,6 +17,9 @@ pub use patches::{PatchLayer, Patches};
 pub use pool::Pool;
 pub use tiles::{POINTS, TileLayer, Tiles};
 
+use std::ops::Range;
+
+use crate::prefetch::Wanted;
 use crate::{Array, Loans};
 
 #[derive(Clone, Copy)]
@@ -51,6 +54,21 @@ impl<'m> Source<'m> {
         let Features { shape: [.., height, width], depth, .. } = self.features;
         (y < height && x < width).then(|| &self.floats[((image * height + y) * width + x) * depth..])
     }
+
+    fn want(self, image: usize, y: usize, columns: Range<usize>, wanted: &mut Wanted) {
+        if let Some(floats) = self.from(image, y, columns.start) {
+            wanted.add(floats.as_ptr(), columns.len() * self.features.depth);
+        }
+    }
+}
+
+/// Splits some items wherever a row of this width ends.
+fn runs(mut items: Range<usize>, width: usize) -> impl Iterator<Item = Range<usize>> {
+    std::iter::from_fn(move || {
+        let run = items.start..items.end.min((items.start / width + 1) * width);
+        items.start = run.end;
+        Some(run).filter(|run| !run.is_empty())
+    })
 }
 
 /// Splits `count` items into blocks of at most about `most`, as many for each thread, and returns

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use rayon::prelude::*;
 
-use super::{Features, Source, block_len};
+use super::{Features, Source, block_len, runs};
 use crate::matrix::{Left, Rows, Sizes, multiply};
 use crate::memory::LINE;
 use crate::pointwise::{Area, Formula};
@@ -40,13 +40,11 @@ impl Patches {
     }
 
     /// Splits some patches by row, into each one's image, row and columns.
-    fn runs(self, mut patches: Range<usize>) -> impl Iterator<Item = (usize, usize, Range<usize>)> {
+    fn runs(self, patches: Range<usize>) -> impl Iterator<Item = (usize, usize, Range<usize>)> {
         let [_, height, width] = self.extent;
-        std::iter::from_fn(move || {
-            let [row, left] = [patches.start / width, patches.start % width];
-            let count = patches.len().min(width - left);
-            patches.start += count;
-            (count > 0).then_some((row / height, row % height, left..left + count))
+        runs(patches, width).map(move |run| {
+            let row = run.start / width;
+            (row / height, row % height, run.start - row * width..run.end - row * width)
         })
     }
 

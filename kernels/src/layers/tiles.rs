@@ -6,10 +6,11 @@ use std::ops::Range;
 use rayon::prelude::*;
 
 use super::transforms::{Input, Output, Transform};
-use super::{Features, Source, block_len};
+use super::{Features, Source, block_len, runs};
 use crate::matrix::{Left, Rows, Sizes, multiply};
 use crate::memory::LINE;
 use crate::pointwise::{Area, Formula, Machine};
+use crate::prefetch::Wanted;
 use crate::scratch::with_scratch;
 use crate::vector::*;
 use crate::{Array, Cpu, Kernel, Loans};
@@ -44,6 +45,23 @@ impl Tiles {
         let [down, across] = [self.along(1), self.along(2)];
         let place = move |index: usize| index / self.dilation * 4 * self.dilation + index % self.dilation;
         tiles.map(move |tile| [tile / across / down, place(tile / across % down), place(tile % across)])
+    }
+
+    /// The image, row and columns of each row of the `side`x`side` pixels about some tiles.
+    fn rows(self, tiles: Range<usize>, side: usize) -> impl Iterator<Item = (usize, Range<usize>, Range<usize>)> {
+        let Self { extent: [_, height, width], dilation } = self;
+        runs(tiles, self.along(2)).flat_map(move |run| {
+            let [image, top, left] = self.corners(run.clone()).next().expect("a tile");
+            let columns = left..width.min(left + 4 * run.len());
+            let rows = (0..side).map(move |row| (top + row * dilation).wrapping_sub((side - 4) / 2 * dilation));
+            rows.filter(move |&y| y < height).map(move |y| (image, y..y + 1, columns.clone()))
+        })
+    }
+
+    fn want_sources(self, sources: &[Source], tiles: Range<usize>, wanted: &mut Wanted) {
+        for (image, rows, columns) in self.rows(tiles, 6) {
+            sources.iter().for_each(|source| source.want(image, rows.start, columns.clone(), wanted));
+        }
     }
 
     /// Transforms the `N`x`N` pixels about each tile into a row of each point's matrix. `strides`
@@ -145,8 +163,15 @@ impl Kernel for TileLayer {
             with_scratch(lengths, |[matrices, spare, registers]| {
                 let inputs = (&mut matrices[matrix_len..], [matrix_len, pitch]);
                 self.tiles.unfold_sources(cpu, &sources, tiles.clone(), inputs, spare);
+                let mut wanted = Wanted::default();
+                self.tiles.want_sources(&sources, tiles.end..count.min(tiles.end + block), &mut wanted);
+                for (image, rows, columns) in self.tiles.rows(tiles.clone(), 4) {
+                    bound.want(&Area { image, channel: 0, rows, columns }, &mut wanted);
+                }
+                let share = wanted.lines().div_ceil(POINTS);
                 // Each product takes the place of the matrix before its own, which is spent.
                 for (point, filters) in filters.chunks(filters.len() / POINTS).enumerate() {
+                    wanted.fetch(share);
                     let (products, inputs) = matrices[point * matrix_len..].split_at_mut(matrix_len);
                     self.multiply(cpu, tiles.len(), Rows { floats: inputs, pitch }, filters, products);
                 }

@@ -6,6 +6,8 @@ use crate::memory::LINE;
 
 /// The floats in a block. A dozen registers of this size fit the nearest cache.
 const BLOCK: usize = 768;
+/// The vectors that a cheap function takes in each turn of its loop.
+pub(super) const UNROLLED: usize = 4;
 
 /// The value of an instruction: its place in the list.
 pub type Value = usize;
@@ -73,7 +75,7 @@ impl Instruction {
 /// An instruction, and where its value goes.
 pub(super) struct Line {
     pub instruction: Instruction,
-    /// Its value is the same throughout a plane, so one vector holds it.
+    /// Its value is the same throughout a plane, so one turn's vectors hold it.
     pub is_uniform: bool,
     /// The offset of its register.
     pub register: usize,
@@ -216,7 +218,7 @@ impl Formula {
             end - len
         };
         for &value in &self.setup {
-            self.lines[value].register = fresh(if self.lines[value].is_uniform { LINE } else { block });
+            self.lines[value].register = fresh(if self.lines[value].is_uniform { UNROLLED * LINE } else { block });
         }
         let mut held: Vec<Value> = Vec::new();
         let mut free = Vec::new();

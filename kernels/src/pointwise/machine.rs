@@ -2,10 +2,11 @@
 
 use std::ops::Range;
 
-use super::formula::Line;
+use super::formula::{Line, UNROLLED};
 use super::function::{self, Function};
 use super::{Formula, Instruction, Value};
 use crate::memory::{LINE, Shared};
+use crate::prefetch::Wanted;
 use crate::vector::*;
 use crate::{Cpu, Loans};
 
@@ -54,6 +55,19 @@ impl Formula {
 impl Bound<'_> {
     pub fn registers_len(&self) -> usize {
         self.formula.registers_len
+    }
+
+    /// Names what running over an area will read and write.
+    pub fn want(&self, area: &Area, wanted: &mut Wanted) {
+        let depth = self.formula.domain.depth;
+        for (line, loan) in self.formula.lines.iter().zip(&self.loans) {
+            let (access, start) = match (&line.instruction, loan) {
+                (Instruction::Load(access), Loan::Read(floats)) => (access, floats.as_ptr()),
+                (Instruction::Store(access, _), Loan::Written(floats)) => (access, floats.pointer(0..0).cast_const()),
+                _ => continue,
+            };
+            access.pieces(area, depth, |there, _, len| wanted.add(start.wrapping_add(there), len));
+        }
     }
 
     pub fn machine<'a>(&'a self, cpu: Cpu, registers: &'a mut [f32]) -> Machine<'a> {
@@ -162,24 +176,25 @@ impl Machine<'_> {
     #[inline(always)]
     fn in_place(&self, value: Value, block: &Block, lanes: usize) -> Option<*mut f32> {
         let Formula { lines, domain, .. } = self.bound.formula;
-        if !block.len.is_multiple_of(lanes) {
-            return None;
-        }
+        let padded = block.len.next_multiple_of(lanes);
         match (&lines[value].instruction, &self.bound.loans[value]) {
             (Instruction::Load(access), Loan::Read(floats)) => {
-                Some(floats[access.unbroken(&block.area, domain.depth)?..].as_ptr().cast_mut())
+                let start = access.unbroken(&block.area, domain.depth)?;
+                floats.get(start..start + padded).map(|floats| floats.as_ptr().cast_mut())
             }
-            (Instruction::Store(access, _), Loan::Written(floats)) => access
-                .unbroken(&block.area, domain.depth)
-                .map(|start| floats.pointer(start..start + block.len)),
-            _ => {
+            (Instruction::Store(access, _), Loan::Written(floats)) if padded == block.len => {
+                let start = access.unbroken(&block.area, domain.depth)?;
+                Some(floats.pointer(start..start + padded))
+            }
+            (Instruction::Head | Instruction::Tail(_), _) if padded == block.len => {
                 let rows = block.area.rows.len();
                 (rows == 1 || rows * block.own_pitch == block.len).then_some(block.own)
             }
+            _ => None,
         }
     }
 
-    /// Every slot points at a block's worth of whole vectors, or at one vector under a mask of 0.
+    /// Every slot points at a block's worth of whole vectors, or at a few under a mask of 0.
     /// Every access was checked against the domain when it joined the formula.
     #[inline(always)]
     unsafe fn execute<S: Simd>(&mut self, simd: S, values: &[Value], block: &Block) {
@@ -280,24 +295,41 @@ impl Machine<'_> {
                     }
                 }
             }
+            if line.is_uniform {
+                // SAFETY: a uniform register has room for them.
+                (1..UNROLLED).for_each(|copy| unsafe { to.add(copy * lanes).copy_from(to, lanes) });
+            }
             self.slots[value].at = to;
         }
     }
 }
 
-/// Sets `len` floats at `to` to an expression of some operands' vectors.
+/// Sets `len` floats at `to` to an expression of some operands' vectors, so many at a time for as
+/// long as that many are left.
 macro_rules! each_vector {
-    ($machine:ident, $simd:ident, $operands:ident, $to:ident, $len:ident, |$($name:ident),+| $result:expr) => {{
+    ($machine:ident, $simd:ident, $operands:ident, $to:ident, $len:ident, $count:expr, |$($name:ident),+| $result:expr) => {{
         let &[$($name),+] = &$operands[..] else { unreachable!("a function has its own number of operands") };
         $(let $name = $machine.slots[$name];)+
+        let lanes = lanes($simd);
         let mut at = 0;
-        while at < $len {
-            // SAFETY: the caller answers for the slots and for `to`.
-            unsafe {
-                $(let $name = load_unchecked($simd, $name.at.add(at & $name.mask));)+
-                store_unchecked($simd, $to.add(at), $result);
+        macro_rules! step {
+            ($offset:expr) => {
+                // SAFETY: the caller answers for the slots and for `to`.
+                unsafe {
+                    $(let $name = load_unchecked($simd, $name.at.add(at & $name.mask).add($offset));)+
+                    store_unchecked($simd, $to.add(at + $offset), $result);
+                }
+            };
+        }
+        while const { $count > 1 } && at + $count * lanes <= $len {
+            for vector in 0..$count {
+                step!(vector * lanes);
             }
-            at += lanes($simd);
+            at += $count * lanes;
+        }
+        while at < $len {
+            step!(0);
+            at += lanes;
         }
     }};
 }
@@ -307,30 +339,33 @@ impl Machine<'_> {
     unsafe fn map<S: Simd>(&self, simd: S, function: Function, operands: &[Value], to: *mut f32, len: usize) {
         let [zero, one] = [splat(simd, 0.0), splat(simd, 1.0)];
         macro_rules! each {
-            ($($closure:tt)+) => { each_vector!(self, simd, operands, to, len, $($closure)+) };
+            ($($closure:tt)+) => { each_vector!(self, simd, operands, to, len, UNROLLED, $($closure)+) };
         }
+        macro_rules! each_slow {
+ ($($closure:tt)+) => { each_vector!(self, simd, operands, to, len, 1, $($closure)+) };
+ }
         match function {
             Function::Identity => each!(|x| x),
             Function::Add => each!(|a, b| a + b),
             Function::Subtract => each!(|a, b| a - b),
             Function::Multiply => each!(|a, b| a * b),
-            Function::Divide => each!(|a, b| a / b),
+            Function::Divide => each_slow!(|a, b| a / b),
             Function::Min => each!(|a, b| function::min::<S>(a, b)),
             Function::Max => each!(|a, b| function::max::<S>(a, b)),
             Function::Less => each!(|a, b| a.simd_lt(b).select(one, zero)),
             Function::Select => each!(|test, then, otherwise| test.simd_gt(zero).select(then, otherwise)),
             Function::Abs => each!(|x| x.abs()),
-            Function::Sqrt => each!(|x| x.sqrt()),
-            Function::InverseSqrt => each!(|x| one / x.sqrt()),
-            Function::Exp => each!(|x| function::exp(simd, x)),
-            Function::Log => each!(|x| function::log(simd, x)),
-            Function::Cos => each!(|x| function::cos::<S>(x)),
-            Function::Floor => each!(|x| x.floor()),
-            Function::IsFinite => each!(|x| x.is_finite().select(one, zero)),
-            Function::Tanh => each!(|x| function::tanh(simd, x)),
-            Function::Sigmoid => each!(|x| function::sigmoid(simd, x)),
-            Function::Softplus => each!(|x| function::softplus(simd, x)),
-            Function::BarrierProx => each!(|x, t| function::barrier_prox(simd, x, t)),
+            Function::Sqrt => each_slow!(|x| x.sqrt()),
+            Function::InverseSqrt => each_slow!(|x| one / x.sqrt()),
+            Function::Exp => each_slow!(|x| function::exp(simd, x)),
+            Function::Log => each_slow!(|x| function::log(simd, x)),
+            Function::Cos => each_slow!(|x| function::cos::<S>(x)),
+            Function::Floor => each_slow!(|x| x.floor()),
+            Function::IsFinite => each_slow!(|x| x.is_finite().select(one, zero)),
+            Function::Tanh => each_slow!(|x| function::tanh(simd, x)),
+            Function::Sigmoid => each_slow!(|x| function::sigmoid(simd, x)),
+            Function::Softplus => each_slow!(|x| function::softplus(simd, x)),
+            Function::BarrierProx => each_slow!(|x, t| function::barrier_prox(simd, x, t)),
         }
     }
 
@@ -344,9 +379,9 @@ impl Machine<'_> {
         len: usize,
     ) {
         match negated {
-            [true, _] => each_vector!(self, simd, operands, to, len, |a, b, c| (-a).mul_add(b, c)),
-            [_, true] => each_vector!(self, simd, operands, to, len, |a, b, c| a.mul_sub(b, c)),
-            _ => each_vector!(self, simd, operands, to, len, |a, b, c| a.mul_add(b, c)),
+            [true, _] => each_vector!(self, simd, operands, to, len, UNROLLED, |a, b, c| (-a).mul_add(b, c)),
+            [_, true] => each_vector!(self, simd, operands, to, len, UNROLLED, |a, b, c| a.mul_sub(b, c)),
+            _ => each_vector!(self, simd, operands, to, len, UNROLLED, |a, b, c| a.mul_add(b, c)),
         }
     }
 }
