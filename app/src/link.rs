@@ -44,12 +44,12 @@ pub struct Link {
 }
 
 impl Link {
-    pub fn new(gpu: Context, egui: &egui::Context) -> Self {
+    pub fn new(context: Context, egui: &egui::Context) -> Self {
         let ((commands, inbox), (outbox, news)) = (channel(), mpsc::channel());
-        let (adapter, teller) = (gpu.device().adapter_info().name, Teller(outbox, egui.clone()));
+        let (adapter, teller) = (context.name(), Teller(outbox, egui.clone()));
         let own = teller.clone();
         let thread =
-            std::thread::spawn(move || pollster::block_on(serve(gpu, inbox, |event| own.tell(event))));
+            std::thread::spawn(move || pollster::block_on(serve(context, inbox, |event| own.tell(event))));
         Self { adapter, commands, teller, news, has_acted: Cell::new(false), thread: Some(thread) }
     }
 

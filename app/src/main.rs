@@ -1,4 +1,4 @@
-//! Opens the window, and shares its device with the library.
+//! Opens the window, and shares its GPU with the library.
 
 #![cfg_attr(not(debug_assertions), windows_subsystem = "windows")]
 
@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use eframe::egui_wgpu::{WgpuSetup, WgpuSetupCreateNew};
 use eframe::{EframeWinitApplication, UserEvent, egui};
-use unsmear::Context;
+use unsmear::{Context, wgpu};
 use unsmear_app::{App, SystemDialogs};
 use winit::application::ApplicationHandler;
 use winit::event::{DeviceEvent, DeviceId, StartCause, WindowEvent};
@@ -31,7 +31,10 @@ fn main() -> Result<(), String> {
         let state = creation.wgpu_render_state.as_ref().ok_or(unsmear::Error::NoAdapter)?;
         let gpu = gpu
             .get_or_init(|| Context::from_device(&state.adapter, state.device.clone(), state.queue.clone()));
-        let mut app = App::new(gpu.clone(), &creation.egui_ctx, Arc::new(SystemDialogs));
+        // A software driver can draw the window, but restores far more slowly than the native kernels.
+        let is_software = state.adapter.get_info().device_type == wgpu::DeviceType::Cpu;
+        let context = if is_software { Context::cpu() } else { gpu.clone() };
+        let mut app = App::new(context, &creation.egui_ctx, Arc::new(SystemDialogs));
         // The app is dropped within an event of the window, when its job may be waiting to submit.
         studio = app.take_thread();
         if let Some(path) = std::env::args_os().nth(1) {

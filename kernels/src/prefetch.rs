@@ -35,7 +35,7 @@ impl Wanted {
 
 #[cfg(target_arch = "x86_64")]
 #[inline(always)]
-fn prefetch(at: *const f32) {
+pub fn prefetch(at: *const f32) {
     use std::arch::x86_64::{_MM_HINT_T1, _mm_prefetch};
     // SAFETY: every x86-64 has this instruction, and it takes any address.
     unsafe { _mm_prefetch::<_MM_HINT_T1>(at.cast()) }
@@ -43,4 +43,4 @@ fn prefetch(at: *const f32) {
 
 /// Stable Rust has no such hint elsewhere.
 #[cfg(not(target_arch = "x86_64"))]
-fn prefetch(_: *const f32) {}
+pub fn prefetch(_: *const f32) {}

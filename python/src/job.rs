@@ -4,6 +4,7 @@ use std::time::{Duration, Instant};
 
 use pyo3::exceptions::{PyMemoryError, PyRuntimeError, PyValueError};
 use pyo3::prelude::*;
+use unsmear::engine::Choice;
 use unsmear::{Context, Error};
 
 /// Taking the GIL can cost milliseconds, so a job does it no more often than this.
@@ -24,17 +25,12 @@ impl Device {
     }
 
     fn name(&self) -> String {
-        self.0.device().adapter_info().name
+        self.0.name()
     }
 
     #[staticmethod]
     fn names(py: Python<'_>) -> Vec<String> {
-        let adapters = py.detach(|| pollster::block_on(unsmear::adapters()));
-        adapters
-            .iter()
-            .map(|adapter| adapter.get_info())
-            .map(|info| format!("{} ({})", info.name, info.backend))
-            .collect()
+        py.detach(|| pollster::block_on(Choice::all()).iter().map(Choice::label).collect())
     }
 }
 
@@ -46,7 +42,7 @@ pub fn exception(error: Error) -> PyErr {
     }
 }
 
-/// Runs a job without the GIL. Ctrl-C drops it between two submissions, which cancels it.
+/// Runs a job without the GIL. Ctrl-C drops it between two pieces of work, which cancels it.
 pub fn wait<T: Send>(py: Python<'_>, job: impl Future<Output = unsmear::Result<T>> + Send) -> PyResult<T> {
     py.detach(|| {
         let (mut job, mut checked) = (std::pin::pin!(job), Instant::now());

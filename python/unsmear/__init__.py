@@ -1,4 +1,4 @@
-"""Image deconvolution on any GPU.
+"""Image deconvolution on any GPU or CPU.
 
 >>> sharp = unsmear.restore(image, "gaussian:1.5")  # doctest: +SKIP
 """

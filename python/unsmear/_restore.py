@@ -117,7 +117,7 @@ def restore(
     ValueError
         If the image, the PSF or an option cannot be used.
     RuntimeError
-        If there is no GPU adapter, or it fails.
+        If the GPU fails.
     """
     settings = {"method": method, "noise": noise, "gain": gain, **options}
     if type(image).__module__.startswith("dask."):

@@ -2,6 +2,7 @@
 
 use pollster::block_on;
 use serde::Serialize;
+use unsmear::engine::Choice;
 use unsmear::{Check, Context, Precision, Tier};
 
 use super::{Failure, Outcome, print, print_json, tell};
@@ -66,17 +67,9 @@ impl Record {
     }
 }
 
-/// GPUs come first, then the CPU, and then software drivers.
-fn contexts() -> impl Iterator<Item = Context> {
-    let open = |adapter: wgpu::Adapter| {
-        let name = adapter.get_info().name;
-        let opened = block_on(Context::open(&adapter));
-        opened.inspect_err(|error| tell(format_args!("note: {name} cannot be opened: {error}"))).ok()
-    };
-    let is_software = |adapter: &wgpu::Adapter| adapter.get_info().device_type == wgpu::DeviceType::Cpu;
-    let (software, hardware): (Vec<_>, Vec<_>) =
-        block_on(unsmear::adapters()).into_iter().partition(is_software);
-    hardware.into_iter().filter_map(open).chain([Context::cpu()]).chain(software.into_iter().filter_map(open))
+fn open(choice: &Choice) -> Option<Context> {
+    let opened = block_on(choice.open());
+    opened.inspect_err(|error| tell(format_args!("note: {} cannot be opened: {error}", choice.label()))).ok()
 }
 
 pub fn run(args: Args) -> Outcome {
@@ -85,7 +78,7 @@ pub fn run(args: Args) -> Outcome {
         return Ok(unsmear::io::write_atomically(path, &results)?);
     }
     let mut failures = 0;
-    for (index, context) in contexts().enumerate() {
+    for (index, context) in block_on(Choice::all()).iter().filter_map(open).enumerate() {
         let checks = if args.check { block_on(unsmear::check(&context)) } else { Vec::new() };
         failures += checks.iter().filter(|check| !check.passed).count();
         let record = Record::of(&context, index == 0, checks);

@@ -2,6 +2,7 @@
 //! runs those in order on all cores.
 
 mod ops;
+mod pause;
 mod plan;
 
 use std::sync::Arc;

@@ -4,17 +4,17 @@
 use std::iter::once;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use futures_lite::future::yield_now;
 use rayon::prelude::*;
 use unsmear_kernels::{Cpu, Kernel, Memory};
 use web_time::Instant;
 
+use super::pause::pause;
 use super::{Program, array};
 use crate::program::{Dispatch, KernelTime, POISON, Progress, Repeat, Storage, assign_memory, effort};
 use crate::{Error, Result};
 
-/// The effort of one piece: a few hundredths of a second.
-const PIECE: u64 = 8_000_000_000;
+/// The effort of one piece: about a hundredth of a second.
+const PIECE: u64 = 2_000_000_000;
 /// The floats that are worth another thread's copying.
 const COPIED: usize = 1 << 18;
 
@@ -90,7 +90,7 @@ impl Plan {
                 return Err(Error::Cancelled);
             }
             self.run_piece(&mut cursor);
-            yield_now().await;
+            pause().await;
         }
         Ok(())
     }

@@ -1,10 +1,10 @@
 //! Choosing where the work is done.
 
-use wgpu::{Adapter, Device, DeviceType, Features, Queue};
+use wgpu::{Adapter, Device, Features, Queue};
 
-use super::Target;
+use super::{Choice, Target};
 use crate::cpu::Cpu;
-use crate::gpu::{Gpu, adapters};
+use crate::gpu::Gpu;
 use crate::{Error, Precision, Result, Tier};
 
 /// Where the work is done: a GPU with the pipelines compiled for it, or the CPU. Clones share it.
@@ -26,14 +26,11 @@ impl Context {
     /// Opens the best GPU, or takes the CPU if there is none. A software driver does not count as
     /// a GPU, since it is many times slower than the native kernels.
     pub async fn new() -> Result<Self> {
-        match adapters().await.first() {
-            Some(adapter) if adapter.get_info().device_type != DeviceType::Cpu => Self::open(adapter).await,
-            _ => Ok(Self::cpu()),
-        }
+        Choice::all().await[0].open().await
     }
 
     /// Works on the CPU, with its widest vectors and on all of rayon's threads. A future then does
-    /// the work while it is polled, and yields every few hundredths of a second.
+    /// the work while it is polled, and yields every hundredth or so of a second.
     pub fn cpu() -> Self {
         Self(Processor::Cpu(Cpu::detect()))
     }
@@ -42,18 +39,15 @@ impl Context {
     /// contains it, in either case.
     pub async fn named(name: &str) -> Result<Self> {
         let wanted = name.trim().to_lowercase();
+        // This spares the loading of any driver.
         if wanted == "cpu" || wanted == Self::cpu().name().to_lowercase() {
             return Ok(Self::cpu());
         }
-        let all = adapters().await;
-        let label = |adapter: &Adapter| {
-            let info = adapter.get_info();
-            format!("{} ({})", info.name, info.backend)
-        };
-        match all.iter().find(|adapter| label(adapter).to_lowercase().contains(&wanted)) {
-            Some(adapter) => Self::open(adapter).await,
+        let all = Choice::all().await;
+        match all.iter().find(|choice| choice.label().to_lowercase().contains(&wanted)) {
+            Some(choice) => choice.open().await,
             None => {
-                let labels = Vec::from_iter(all.iter().map(label).chain(["cpu".into()])).join("; ");
+                let labels = Vec::from_iter(all.iter().map(Choice::label)).join("; ");
                 Err(Error::Input(format!("no adapter is named {name:?}; choose from: {labels}")))
             }
         }

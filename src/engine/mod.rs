@@ -1,9 +1,11 @@
 //! One face for both back ends. Whatever records a graph runs it through here.
 
+mod choice;
 mod context;
 mod plan;
 mod target;
 
+pub use choice::Choice;
 pub use context::Context;
 pub use plan::{Plan, Reading};
 pub use target::{Program, Target};

@@ -186,9 +186,10 @@ pub fn record<'g>(
     let extent = [y.shape().height, y.shape().width];
     let (inner, corner) =
         (extent.map(|len| len.saturating_sub(2).max(1)), extent.map(|len| u32::from(len > 2)));
-    // In the middle, a small patch is far from where the canvas wraps round.
-    let place = extent.map(|len| (PATCH - len) / 2);
+    // In the middle of this canvas, no filter reaches from a small patch to where it wraps round.
+    let canvas = extent.map(|len| (len + noise::SIDE as u32 - 1).next_multiple_of(32).min(PATCH));
+    let place = [0, 1].map(|axis| (canvas[axis] - extent[axis]) / 2);
     let inside =
-        seen.crop(corner, inner).pad([0, 1].map(|axis| place[axis] + corner[axis]), [PATCH; 2], Border::Zero);
-    noise::record(y.pad(place, [PATCH; 2], Border::Nearest), inside, inverse_white, probe)
+        seen.crop(corner, inner).pad([0, 1].map(|axis| place[axis] + corner[axis]), canvas, Border::Zero);
+    noise::record(y.pad(place, canvas, Border::Nearest), inside, inverse_white, probe)
 }

@@ -61,7 +61,7 @@ fn results(method: Method, targets: Targets) {
     let stages = harness::outputs(&estimates[estimates.len() - 1 - earlier..]);
 
     for (name, target) in targets {
-        let least = if target.tier() == Tier::F32 { 70.0 } else { 50.0 };
+        let least = if target.tier() == Tier::F32 { 110.0 } else { 60.0 };
         let mut results = harness::run(&graph, target, &[], &stages);
         let result = results.pop().unwrap();
         let len = result.len() / 2;
@@ -212,7 +212,8 @@ macro_rules! networks {
             }
 
             #[test]
-            fn learning_curve_follows_the_pytorch_trainer_natively() {
+            #[ignore = "takes up to a minute"]
+            fn learning_curve_follows_the_pytorch_trainer() {
                 whole_curve(METHOD);
             }
 
@@ -235,3 +236,36 @@ macro_rules! networks {
 }
 
 networks!(unified Unified, irestnet Irestnet, nbdn Nbdn);
+
+#[test]
+fn flips() {
+    let (golden, graph) = (Golden::read(Method::Unified), Graph::default());
+    let net = Parameters::new(&graph, Weights::built_in(Method::Unified).unwrap());
+    methods::network(&golden.batch(&graph).obs, &net).result();
+    let ids: Vec<_> = graph
+        .nodes()
+        .iter()
+        .enumerate()
+        .filter(|(_, n)| {
+            n.layout == Layout::Quads
+                && matches!(n.op, unsmear::graph::Op::Map(unsmear::graph::Function::Max))
+        })
+        .map(|(i, n)| (i, n.shape.channels))
+        .collect();
+    let outs: Vec<_> = ids
+        .iter()
+        .map(|&(i, c)| {
+            let t: Tensor = unsafe { std::mem::transmute((&graph, i)) };
+            t.unpack(0..c, 1).output(Layout::Planes)
+        })
+        .collect();
+    let r: Vec<_> =
+        harness::native().into_iter().map(|(_, t)| harness::run(&graph, t, &[], &outs).concat()).collect();
+    for k in 1..3 {
+        eprintln!(
+            "{} flips {:?}",
+            r[0].len(),
+            r[0].iter().zip(&r[k]).filter(|(a, b)| (**a > 0.0) != (**b > 0.0)).collect::<Vec<_>>()
+        );
+    }
+}

@@ -10,20 +10,13 @@ use unsmear::graph::{Graph, Id, Layout, Tensor};
 use unsmear::program::POISON;
 use unsmear::{Context, Precision, Tier, wgpu};
 
+use crate::driver::adapter;
 use crate::plain::Array;
 
 /// The bytes on each side of an array that must keep their poison.
 const GUARD: u64 = 256;
 
-/// A GPU or a software driver. The tests are not written for the software OpenGL of many systems.
-static DEVICE: LazyLock<Option<Context>> = LazyLock::new(|| {
-    let is_usable = |adapter: &wgpu::Adapter| {
-        let info = adapter.get_info();
-        (info.backend, info.device_type) != (wgpu::Backend::Gl, wgpu::DeviceType::Cpu)
-    };
-    let adapter = block_on(unsmear::adapters()).into_iter().find(is_usable)?;
-    Some(block_on(Context::open(&adapter)).unwrap())
-});
+static DEVICE: LazyLock<Context> = LazyLock::new(|| block_on(Context::open(&adapter().unwrap())).unwrap());
 
 pub type Targets = Vec<(String, Target)>;
 
@@ -35,10 +28,7 @@ pub fn native() -> Targets {
 /// The adapter's own shaders, those that any GPU gets under WebGPU's default limits, and each
 /// fast tier that the adapter offers. However small a test is, they take the tiles of a large image.
 pub fn wgsl() -> Targets {
-    let Some(gpu) = DEVICE.as_ref().and_then(Context::gpu) else {
-        eprintln!("skipped WGSL: there is no GPU, and no Vulkan driver such as Mesa's lavapipe");
-        return Vec::new();
-    };
+    let Some(gpu) = adapter().and_then(|_| DEVICE.gpu()) else { return Vec::new() };
     let tuning = Tuning { least_workgroups: 0, ..gpu::Target::portable().tuning };
     let own = gpu.target(Precision::F32);
     let portable = gpu::Target { tuning, ..gpu::Target::portable() };
@@ -71,7 +61,7 @@ pub fn retuned(parts: &[&str]) -> Targets {
 
 pub fn context(target: Target) -> Context {
     match target {
-        Target::Gpu(_) => DEVICE.clone().unwrap(),
+        Target::Gpu(_) => DEVICE.clone(),
         Target::Cpu(_) => Context::cpu(),
     }
 }

@@ -88,7 +88,13 @@ fn bad_input_gets_its_cause_and_changes_nothing() {
     ] {
         folder.assert_refuses(&mut folder.command(line), status, cause);
     }
-    folder.assert_refuses(folder.command("adapters").env("WGPU_BACKEND", "noop"), 1, "mesa-vulkan-drivers");
+}
+
+#[test]
+fn with_no_driver_the_cpu_is_the_default() {
+    let output = Folder::new().command("adapters --json").env("WGPU_BACKEND", "noop").output().unwrap();
+    let only: Value = serde_json::from_slice(&output.stdout).unwrap();
+    assert!(only["backend"] == "native" && only["default"] == true, "{only}");
 }
 
 #[test]
@@ -129,7 +135,12 @@ fn bench_and_adapters_report_in_json() {
 
 #[test]
 fn bench_bounds_each_kernel_and_tunes_one_knob() {
-    let (folder, job) = (Folder::new(), "bench --method wiener --sizes 32 --repeats 1");
+    let (folder, job) = (Folder::new(), "bench --method wiener --sizes 32 --repeats 1 --adapter");
+    assert!(folder.json(&format!("{job} cpu --profile"))[0]["kernels"][0]["seconds"].is_f64());
+    folder.assert_refuses(&mut folder.command(&format!("{job} cpu --tune")), 2, "only shaders");
+
+    let Some(adapter) = crate::driver::adapter() else { return };
+    let job = format!("{job} {}", adapter.get_info().backend);
     let row = folder.json(&format!("{job} --profile")).swap_remove(0);
     let bounds =
         Vec::from_iter(row["kernels"].as_array().unwrap().iter().map(|k| k["least_seconds"].as_f64()));
@@ -148,9 +159,10 @@ fn a_software_driver_with_narrow_vectors_opens() {
 }
 
 #[test]
-fn the_adapter_passes_its_own_check() {
-    let checks = Folder::new().json("adapters --check").swap_remove(0)["checks"].take();
-    assert!(checks.as_array().unwrap().len() >= 7, "{checks}");
+fn each_adapter_passes_its_own_check() {
+    for adapter in Folder::new().json("adapters --check") {
+        assert!(adapter["checks"].as_array().unwrap().len() >= 7, "{adapter}");
+    }
 }
 
 #[test]

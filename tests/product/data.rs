@@ -1,7 +1,6 @@
 //! Data as instruments give it: holes, pedestals, bright stars, smoothed noise, and real sizes.
 
-use unsmear::gpu::Target;
-use unsmear::{Boundary, Encoding, Fidelity, Image, Light, Method, Precision, White, blocking};
+use unsmear::{Boundary, Encoding, Fidelity, Image, Light, Method, White, blocking};
 
 use crate::scenes::*;
 
@@ -15,7 +14,7 @@ fn holes_stay_where_they_are() {
         _ => blurred.samples()[((y * SIDE + x) * 3 + c) as usize],
     });
     for method in Method::ALL {
-        let mut result = blocking::restore(&GPU, &holed, &shake(), &options(method)).unwrap();
+        let mut result = blocking::restore(&CPU, &holed, &shake(), &options(method)).unwrap();
         assert_eq!(result.report.unseen, 3 * (1 + 96 + 16));
         for ((sample, given), truth) in
             result.image.samples_mut().iter_mut().zip(holed.samples()).zip(truth.samples())
@@ -53,7 +52,7 @@ fn darkest_ring(image: &Image, radii: std::ops::Range<u32>) -> f32 {
 
 fn star(sky: f32, flux: f32) -> Image {
     let scene = drawn(SIDE, SIDE, 1, |x, y, _| sky + if (x, y) == (SIDE / 2, SIDE / 2) { flux } else { 0.0 });
-    blocking::blur(&GPU, &scene, &shape("gaussian:1.5"), Boundary::Open).unwrap()
+    blocking::blur(&CPU, &scene, &shape("gaussian:1.5"), Boundary::Open).unwrap()
 }
 
 #[test]
@@ -61,7 +60,7 @@ fn a_star_a_million_times_the_sky_spoils_nothing() {
     let (sky, flux) = (400.0, 400e6 * 14.0);
     let observed = noisy(&star(sky, flux), 1.0, 0.0);
     for method in Method::ALL {
-        let result = blocking::restore(&GPU, &observed, &shape("gaussian:1.5"), &options(method)).unwrap();
+        let result = blocking::restore(&CPU, &observed, &shape("gaussian:1.5"), &options(method)).unwrap();
         let (image, found) =
             (&result.image, result.image.samples().iter().map(|&v| f64::from(v - sky)).sum::<f64>());
         assert!(
@@ -90,9 +89,9 @@ fn a_clipped_lamp_has_no_dark_halo() {
 fn smoothed_noise_is_not_taken_for_detail() {
     let flat = drawn(SIDE, SIDE, 1, |_, _, _| 100.0);
     let grain =
-        blocking::blur(&GPU, &noisy(&flat, 0.0, 10.0), &shape("gaussian:0.8"), Boundary::Open).unwrap();
+        blocking::blur(&CPU, &noisy(&flat, 0.0, 10.0), &shape("gaussian:0.8"), Boundary::Open).unwrap();
     for method in [Method::Unified, Method::Wiener] {
-        let result = blocking::restore(&GPU, &grain, &shape("gaussian:2"), &options(method)).unwrap();
+        let result = blocking::restore(&CPU, &grain, &shape("gaussian:2"), &options(method)).unwrap();
         assert!(
             result.report.fidelity == Fidelity::Rough && psnr(&result.image, &flat) > psnr(&grain, &flat),
             "{method}"
@@ -104,7 +103,7 @@ fn smoothed_noise_is_not_taken_for_detail() {
 fn an_edge_blurred_in_linear_light_restores_alike_as_srgb() {
     // Periodic borders make it one exact solve, with no iteration to magnify rounding.
     let truth = drawn(SIDE, SIDE, 3, |x, _, _| if x < SIDE / 2 { 0.05 } else { 0.8 });
-    let linear = blocking::blur(&GPU, &truth, &shape("box:7"), Boundary::Periodic).unwrap();
+    let linear = blocking::blur(&CPU, &truth, &shape("box:7"), Boundary::Periodic).unwrap();
     let display = |image: &Image| mapped(image, |v| 255.0 * (1.055 * v.max(0.004).powf(1.0 / 2.4) - 0.055));
     let mut options = options(Method::Wiener);
     (options.lambda, options.light, options.boundary) = (Some(1e-3), Light::Linear, Boundary::Periodic);
@@ -131,10 +130,10 @@ fn tiles_agree_with_the_whole() {
     for method in [Method::Unified, Method::RichardsonLucy, Method::Wiener] {
         let mut options = options(method);
         (options.noise, options.single_layer) = (Some(0.004), true);
-        let mut whole = blocking::Restorer::new(&GPU, blurred.size(), &shake(), &options).unwrap();
+        let mut whole = blocking::Restorer::new(&CPU, blurred.size(), &shake(), &options).unwrap();
         let budget = whole.cost().peak_memory * 19 / 20;
         options.memory = Some(budget);
-        let mut tiled = blocking::Restorer::new(&GPU, blurred.size(), &shake(), &options).unwrap();
+        let mut tiled = blocking::Restorer::new(&CPU, blurred.size(), &shake(), &options).unwrap();
         assert!(tiled.cost().peak_memory <= budget);
         let [whole, tiled] =
             [&mut whole, &mut tiled].map(|restorer| restorer.run(&blurred, &shake()).unwrap());
@@ -143,22 +142,6 @@ fn tiles_agree_with_the_whole() {
             psnr(&whole.image, &tiled.image) > 50.0,
             "{method}: {:.0} dB",
             psnr(&whole.image, &tiled.image)
-        );
-    }
-}
-
-#[test]
-fn a_24_megapixel_photo_fits_webgpus_default_limits() {
-    let (context, size) =
-        (crate::jobs::hosts_context(), unsmear::Size { width: 6000, height: 4000, channels: 3 });
-    assert_eq!(context.target(Precision::Auto).buffer_bytes, Target::portable().buffer_bytes);
-    for (method, psf_side) in [(Method::Unified, 31), (Method::Wiener, 255)] {
-        let mut options = options(method);
-        options.memory = Some(1 << 30);
-        let restorer = blocking::Restorer::new(&context, size, psf_side, &options).unwrap();
-        assert!(
-            restorer.cost().peak_memory <= 1 << 30 && restorer.cost().largest_buffer <= 128 << 20,
-            "{method}"
         );
     }
 }

@@ -9,7 +9,7 @@ use crate::folder::Folder;
 use crate::scenes::*;
 
 fn found(image: &Image, finder: Finder) -> Estimate {
-    blocking::estimate(&GPU, image, finder).unwrap()
+    blocking::estimate(&CPU, image, finder).unwrap()
 }
 
 /// The cosine of the angle between two PSFs, at the best shift.
@@ -92,7 +92,7 @@ fn a_lights_trail_is_the_psf() {
         let likeness = likeness(&found(&night, finder).psf.unwrap(), &shake());
         assert!(likeness > 0.8, "{finder:?}: {likeness}");
     }
-    assert_fails(blocking::estimate(&GPU, &night, Finder::StreakAt { x: 48, y: 48 }), "no whole trail");
+    assert_fails(blocking::estimate(&CPU, &night, Finder::StreakAt { x: 48, y: 48 }), "no whole trail");
 }
 
 /// Moffat stars with a beta of 3 on a sloping sky, some clipped, among hot pixels.
@@ -128,7 +128,7 @@ fn stars_get_no_dark_ring_from_a_psf_that_is_too_wide() {
     let middle = |x: u32, y: u32| f32::from((x % 32, y % 32) == (16, 16));
     let stars = drawn(SIDE, SIDE, 1, |x, y, _| 1000.0 + 3.0 * x as f32 + 40_000.0 * middle(x, y));
     let observed =
-        noisy(&blocking::blur(&GPU, &stars, &shape("gaussian:1.3"), Boundary::Open).unwrap(), 0.0, 10.0);
+        noisy(&blocking::blur(&CPU, &stars, &shape("gaussian:1.3"), Boundary::Open).unwrap(), 0.0, 10.0);
     for method in [Method::Unified, Method::Wiener] {
         let result = restored(&observed, &shape("gaussian:1.6"), &options(method));
         let deepest = result.samples().iter().zip(stars.samples()).filter(|(_, truth)| **truth < 2000.0);
@@ -148,7 +148,7 @@ fn flat_noisy_and_tiny_images_get_no_psf() {
             estimate.psf.is_none() && matches!(estimate.finding, Finding::Sharp | Finding::Unclear),
             "{estimate}"
         );
-        assert!(blocking::estimate(&GPU, &image, Finder::Stars).ok().is_none_or(|found| found.psf.is_none()));
+        assert!(blocking::estimate(&CPU, &image, Finder::Stars).ok().is_none_or(|found| found.psf.is_none()));
     }
 }
 

@@ -7,9 +7,10 @@ use unsmear::wgpu::util::DeviceExt;
 use unsmear::wgpu::{self, BufferUsages, TextureFormat, TextureUsages};
 use unsmear::{Alpha, Context, Fidelity, FrameRestorer, Image, Method, Options, Route, Size};
 
+use crate::driver::adapter;
 use crate::scenes::*;
 
-static HOST: LazyLock<Context> = LazyLock::new(crate::jobs::hosts_context);
+static HOST: LazyLock<Context> = LazyLock::new(|| crate::wgsl::hosts_context().unwrap());
 
 /// Rows of four channels, or of one, with each pixel's opacity from its position.
 fn texture(image: &Image, format: TextureFormat, opacity: impl Fn(u32) -> f32) -> wgpu::Texture {
@@ -120,6 +121,7 @@ fn draw(restorer: &mut FrameRestorer, route: &Route) {
 #[test]
 fn every_format_gives_the_picture_that_an_image_does() {
     use TextureFormat::*;
+    let Some(_) = adapter() else { return };
     let colour = mapped(&shaken_photo().1, |v| (255.0 * v.clamp(0.0, 0.9)).round() / 255.0);
     let grey = drawn(SIDE, SIDE, 1, |x, y, _| colour.samples()[3 * (y * SIDE + x) as usize]);
     let colours = [Rgba8Unorm, Rgba8UnormSrgb, Bgra8Unorm, Bgra8UnormSrgb, Rgba16Float, Rgba32Float];
@@ -147,6 +149,7 @@ fn every_format_gives_the_picture_that_an_image_does() {
 
 #[test]
 fn tiles_and_new_settings_need_no_new_plan() {
+    let Some(_) = adapter() else { return };
     let (_, image) = framed(&photo(552, 112), &shake(), 0.004);
     let mut options = options(Method::RichardsonLucy);
     options.iterations = Some(12);
@@ -170,6 +173,7 @@ fn tiles_and_new_settings_need_no_new_plan() {
 
 #[test]
 fn what_is_transparent_leaves_no_fringe() {
+    let Some(_) = adapter() else { return };
     let opacity =
         |i: u32| ((30.0 - ((i % SIDE) as f32 - 48.0).hypot((i / SIDE) as f32 - 48.0)) / 8.0).clamp(0.0, 1.0);
     for alpha in [Alpha::Straight, Alpha::Premultiplied] {
@@ -195,6 +199,7 @@ fn what_is_transparent_leaves_no_fringe() {
 
 #[test]
 fn a_wrong_surface_is_named() {
+    let Some(_) = adapter() else { return };
     let (image, options) = (photo(SIDE, SIDE), options(Method::Wiener));
     let restorer = prepared(image.size(), Alpha::Ignored, &options);
     let good = texture(&image, TextureFormat::Rgba8Unorm, |_| 1.0);
@@ -206,4 +211,10 @@ fn a_wrong_surface_is_named() {
         assert_fails(block_on(restorer.route(&source, &good)), cause);
     }
     assert_fails(block_on(restorer.route(&buffer(&photo(8, 8)), &good)), "has 768 bytes");
+}
+
+#[test]
+fn the_cpu_has_no_frames() {
+    let (size, options) = (Size { width: SIDE, height: SIDE, channels: 3 }, Options::default());
+    assert_fails(block_on(FrameRestorer::new(&CPU, size, 13, Alpha::Ignored, &options)), "not the CPU");
 }

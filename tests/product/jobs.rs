@@ -1,18 +1,22 @@
-//! Preparing and running: progress, cancelling, a host's device, a lost one, and refusals.
+//! Preparing and running: progress, cancelling, repeats and refusals.
 
 use std::ops::ControlFlow;
 use std::task::{Context as Task, Waker};
 
 use pollster::block_on;
 use unsmear::blocking::{self, Restorer};
-use unsmear::{Context, Error, Method, Psf, Size, Weights, wgpu};
+use unsmear::{Context, Error, Method, Psf, Size, Weights};
 
 use crate::scenes::*;
 
 #[test]
 fn a_job_reports_progress_and_survives_cancelling() {
+    report_and_cancel(&CPU);
+}
+
+pub fn report_and_cancel(context: &Context) {
     let (_, blurred) = shaken_photo();
-    let mut restorer = Restorer::new(&GPU, blurred.size(), 15, &options(Method::Unified)).unwrap();
+    let mut restorer = Restorer::new(context, blurred.size(), 15, &options(Method::Unified)).unwrap();
     let mut shares = Vec::new();
     let record = |share| {
         shares.push(share);
@@ -31,11 +35,15 @@ fn a_job_reports_progress_and_survives_cancelling() {
 
 #[test]
 fn a_dropped_job_leaves_the_restorer_usable() {
+    drop_a_job(&CPU);
+}
+
+pub fn drop_a_job(context: &Context) {
     let ((_, blurred), psf) = (shaken_photo(), shake());
     let mut restorer =
-        block_on(unsmear::Restorer::new(&GPU, blurred.size(), 13, &options(Method::Wiener))).unwrap();
+        block_on(unsmear::Restorer::new(context, blurred.size(), 13, &options(Method::Wiener))).unwrap();
     let first = block_on(restorer.run(&blurred, &psf)).unwrap().image;
-    // One poll leaves it waiting to read back the noise.
+    // One poll leaves it in the measuring of the noise.
     let _ = Box::pin(restorer.run(&blurred, &psf)).as_mut().poll(&mut Task::from_waker(Waker::noop()));
     assert!(block_on(restorer.run(&blurred, &psf)).unwrap().image == first);
 }
@@ -46,45 +54,19 @@ fn a_job_can_move_between_threads() {
         job
     }
     let ((_, blurred), psf, options) = (shaken_photo(), shake(), options(Method::Wiener));
-    let job = send(unsmear::restore(&GPU, &blurred, &psf, &options));
+    let job = send(unsmear::restore(&CPU, &blurred, &psf, &options));
     assert!(std::thread::scope(|scope| scope.spawn(|| block_on(job).is_ok()).join().unwrap()));
 }
 
-/// A device with no optional feature and WebGPU's default limits.
-pub fn hosts_context() -> Context {
-    let adapter = block_on(unsmear::adapters()).remove(0);
-    let (device, queue) = block_on(adapter.request_device(&wgpu::DeviceDescriptor::default())).unwrap();
-    Context::from_device(&adapter, device, queue)
-}
-
 #[test]
-fn a_hosts_device_gives_the_same_picture_and_compiles_once() {
-    let (context, (_, blurred), options) = (hosts_context(), shaken_photo(), options(Method::Wiener));
-    assert_eq!(context.pipeline_count(), 0);
-    let first = blocking::restore(&context, &blurred, &shake(), &options).unwrap().image;
-    let compiled = context.pipeline_count();
-    blocking::restore(&context, &blurred, &shake(), &options).unwrap();
-    assert_eq!(context.pipeline_count(), compiled);
-    assert!(psnr(&first, &restored(&blurred, &shake(), &options)) > 80.0);
-}
-
-#[test]
-fn a_lost_device_is_an_error_and_never_a_picture() {
-    let (_, blurred) = shaken_photo();
-    for lost_from in [0.0, 0.3] {
-        let (context, options) = (hosts_context(), options(Method::RichardsonLucy));
-        let mut restorer = Restorer::new(&context, blurred.size(), 13, &options).unwrap();
-        let mut calls = 0.0;
-        let destroy = |_| {
-            if calls >= lost_from {
-                context.device().destroy();
-            }
-            calls += 0.1;
-            ControlFlow::Continue(())
-        };
-        assert_fails(restorer.run_with_progress(&blurred, &shake(), destroy), "device was lost");
-        assert_fails(restorer.run(&blurred, &shake()), "device was lost");
-        assert_fails(blocking::restore(&context, &blurred, &shake(), &options), "device was lost");
+fn any_number_of_threads_gives_the_same_bits() {
+    let (_, blurred) = framed(&photo(230, 170), &shake(), 0.004);
+    for method in Method::ALL {
+        let [one, several] = [1, 5].map(|threads| {
+            let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
+            pool.install(|| restored(&blurred, &shake(), &options(method)))
+        });
+        assert!(one == several, "{method}");
     }
 }
 
@@ -92,19 +74,19 @@ fn a_lost_device_is_an_error_and_never_a_picture() {
 fn what_cannot_be_restored_is_refused() {
     let (_, blurred) = shaken_photo();
     let mut options = options(Method::Wiener);
-    let mut restorer = Restorer::new(&GPU, blurred.size(), 13, &options).unwrap();
+    let mut restorer = Restorer::new(&CPU, blurred.size(), 13, &options).unwrap();
     assert_fails(restorer.run(&photo(20, 20), &shake()), "the image is 20x20x3");
     assert_fails(restorer.run(&blurred, &shape("box:15")), "15 pixels across");
-    assert_fails(blocking::restore(&GPU, &photo(8, 8), &shake(), &options), "larger than the image");
+    assert_fails(blocking::restore(&CPU, &photo(8, 8), &shake(), &options), "larger than the image");
     assert_fails(
-        Restorer::new(&GPU, Size { width: 1 << 20, height: 1 << 20, channels: 3 }, 13, &options),
+        Restorer::new(&CPU, Size { width: 1 << 20, height: 1 << 20, channels: 3 }, 13, &options),
         "over the limit",
     );
-    assert_fails(Restorer::new(&GPU, blurred.size(), Psf::MAX_SIDE + 1, &options), "from 1 to 511");
+    assert_fails(Restorer::new(&CPU, blurred.size(), Psf::MAX_SIDE + 1, &options), "from 1 to 511");
     options.memory = Some(100_000);
-    assert_fails(Restorer::new(&GPU, blurred.size(), 13, &options), "needs at least");
+    assert_fails(Restorer::new(&CPU, blurred.size(), 13, &options), "needs at least");
     options.weights = Weights::built_in(Method::Nbdn);
-    assert_fails(Restorer::new(&GPU, blurred.size(), 13, &options), "these weights are for nbdn");
+    assert_fails(Restorer::new(&CPU, blurred.size(), 13, &options), "these weights are for nbdn");
 }
 
 #[test]

@@ -2,6 +2,8 @@
 
 mod command;
 mod data;
+#[path = "../shared/driver.rs"]
+mod driver;
 mod estimates;
 mod files;
 mod folder;
@@ -13,3 +15,4 @@ mod psfs;
 mod saved;
 mod scenes;
 mod training;
+mod wgsl;

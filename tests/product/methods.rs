@@ -96,7 +96,7 @@ fn grey_is_restored_as_three_equal_channels() {
 #[test]
 fn a_periodic_image_of_prime_size_is_restored_across_its_seam() {
     let truth = photo(61, 53);
-    let blurred = noisy(&blocking::blur(&GPU, &truth, &shake(), Boundary::Periodic).unwrap(), 0.0, 0.002);
+    let blurred = noisy(&blocking::blur(&CPU, &truth, &shake(), Boundary::Periodic).unwrap(), 0.0, 0.002);
     let mut options = options(Method::Wiener);
     options.boundary = Boundary::Periodic;
     assert!(psnr(&restored(&blurred, &shake(), &options), &truth) > psnr(&blurred, &truth) + 9.0);
@@ -127,7 +127,7 @@ fn tv_leaves_a_residual_the_size_of_the_noise() {
     let (_, blurred) = framed(&photo(SIDE + 32, SIDE + 32), &shake(), 0.02);
     let result = restored(&blurred, &shake(), &options(Method::Tv));
     let inside = |image: &Image| image.crop(8, 8, SIDE - 16, SIDE - 16).unwrap();
-    let reblurred = blocking::blur(&GPU, &result, &shake(), Boundary::Open).unwrap();
+    let reblurred = blocking::blur(&CPU, &result, &shake(), Boundary::Open).unwrap();
     let residual = 10f64.powf(-psnr(&inside(&reblurred), &inside(&blurred)) / 20.0);
     assert!((residual / 0.02 - 1.0).abs() < 0.1, "{residual}");
 }
@@ -154,7 +154,7 @@ fn noise_is_measured_in_the_images_units() {
     let mean = clean.samples().iter().sum::<f32>() / clean.samples().len() as f32;
     for (shot, read) in [(0.0, 0.02), (0.0, 0.002), (0.01, 0.0), (5e-4, 0.01)] {
         let image = mapped(&noisy(&clean, shot, read), |v| 1000.0 * v);
-        let report = blocking::restore(&GPU, &image, &shake(), &options(Method::Wiener)).unwrap().report;
+        let report = blocking::restore(&CPU, &image, &shake(), &options(Method::Wiener)).unwrap().report;
         assert_eq!(report.noise_source, Some(NoiseSource::Estimated));
         for level in [mean / 2.0, 2.0 * mean] {
             let found = (report.gain.map_or(0.0, |gain| 1000.0 * level / gain)
@@ -176,7 +176,7 @@ fn clipping_and_roughness_are_found_and_can_be_overridden() {
     let report = |image: &Image, white, fidelity| {
         let mut options = options(Method::Wiener);
         (options.white, options.fidelity) = (white, fidelity);
-        blocking::restore(&GPU, image, &shake(), &options).unwrap().report
+        blocking::restore(&CPU, image, &shake(), &options).unwrap().report
     };
     let found = |image: &Image| {
         let report = report(image, White::Auto, Fidelity::Auto);

@@ -69,7 +69,7 @@ fn blur_is_convolution_about_the_origin_at_any_size() {
                 };
                 (0..).zip(psf.taps()).map(term).sum()
             });
-            let agreement = psnr(&blocking::blur(&GPU, &image, &psf, boundary).unwrap(), &expected);
+            let agreement = psnr(&blocking::blur(&CPU, &image, &psf, boundary).unwrap(), &expected);
             assert!(
                 agreement > 120.0,
                 "{} with {psf_width}x{psf_height}, {boundary:?}: {agreement:.0} dB",
@@ -148,7 +148,7 @@ fn each_channel_can_have_its_own_psf() {
         "{own:.1} dB, and {mean:.1} with their mean"
     );
     assert_fails(
-        blocking::blur(&GPU, &drawn(9, 9, 1, |_, _, _| 0.0), &psf, Boundary::Open),
+        blocking::blur(&CPU, &drawn(9, 9, 1, |_, _, _| 0.0), &psf, Boundary::Open),
         "3 different channels",
     );
 }

@@ -1,4 +1,4 @@
-//! Pictures to restore, and ways to judge the result. Most tests share one size, and so pipelines.
+//! Pictures to restore, and ways to judge the result.
 
 use std::sync::LazyLock;
 
@@ -8,8 +8,7 @@ use rand_distr::{Distribution, StandardNormal};
 use unsmear::io::Picture;
 use unsmear::{Boundary, Context, Encoding, Image, Method, Options, Psf, PsfShape, Size, blocking};
 
-pub static GPU: LazyLock<Context> =
-    LazyLock::new(|| blocking::context().unwrap_or_else(|error| panic!("{error}")));
+pub static CPU: LazyLock<Context> = LazyLock::new(Context::cpu);
 
 pub const SIDE: u32 = 96;
 
@@ -60,7 +59,7 @@ pub fn noisy(image: &Image, shot: f32, read: f32) -> Image {
 pub fn framed(scene: &Image, psf: &Psf, noise: f32) -> (Image, Image) {
     let frame =
         |image: &Image| image.crop(16, 16, scene.size().width - 32, scene.size().height - 32).unwrap();
-    (frame(scene), noisy(&frame(&blocking::blur(&GPU, scene, psf, Boundary::Open).unwrap()), 0.0, noise))
+    (frame(scene), noisy(&frame(&blocking::blur(&CPU, scene, psf, Boundary::Open).unwrap()), 0.0, noise))
 }
 
 pub fn shaken_photo() -> (Image, Image) {
@@ -68,7 +67,7 @@ pub fn shaken_photo() -> (Image, Image) {
 }
 
 pub fn restored(image: &Image, psf: &Psf, options: &Options) -> Image {
-    blocking::restore(&GPU, image, psf, options)
+    blocking::restore(&CPU, image, psf, options)
         .unwrap_or_else(|error| panic!("{}: {error}", options.method))
         .image
 }

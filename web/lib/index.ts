@@ -1,4 +1,4 @@
-/** Image deconvolution on WebGPU. */
+/** Image deconvolution on WebGPU, or on the CPU where there is no GPU. */
 
 import init, { Device } from "../wasm/core.js";
 import { fromImageData, intoImageData } from "./pixels.js";
@@ -6,7 +6,7 @@ import type { Check, Estimate, Job, Options, Psf, Report, Restored, Samples, Way
 
 export type * from "./types.js";
 
-/** A GPU and the kernels compiled for it. Open one and keep it. */
+/** A GPU with the kernels compiled for it, or the CPU. Open one and keep it. */
 export class Unsmear {
   readonly #device: Device;
 
@@ -14,14 +14,19 @@ export class Unsmear {
     this.#device = device;
   }
 
-  /** Loads the library and opens the GPU. Rejects if the browser has no WebGPU. */
-  static async open(): Promise<Unsmear> {
+  /** Loads the library and opens the GPU, or takes the CPU if there is none. `adapter` insists on one. */
+  static async open({ adapter }: { adapter?: "cpu" | "webgpu" } = {}): Promise<Unsmear> {
     await init();
-    return new Unsmear(await Device.open());
+    return new Unsmear(await Device.open(adapter));
   }
 
-  /** The device that does the work, for a page to share. */
-  get device(): GPUDevice {
+  /** What does the work: the GPU's name, or "CPU (WebAssembly SIMD)". */
+  get adapter(): string {
+    return this.#device.name;
+  }
+
+  /** The GPU that does the work, for a page to share. The CPU has none. */
+  get device(): GPUDevice | undefined {
     return this.#device.gpu;
   }
 
@@ -48,7 +53,7 @@ export class Unsmear {
     return { ...(rest as Estimate), psf: psf as Psf | undefined, text };
   }
 
-  /** Tests that this browser and GPU give the right picture with every method. */
+  /** Tests that this browser and adapter give the right picture with every method. */
   async check(): Promise<Check[]> {
     const checks = (await this.#device.check()) as [boolean, string][];
     return checks.map(([passed, text]) => ({ passed, text }));

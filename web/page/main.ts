@@ -46,9 +46,8 @@ function take(news: News): void {
   switch (news.kind) {
     case "ready":
       showStatus("idle", "Ready");
-      break;
-    case "unavailable":
-      document.body.dataset.page = "unavailable";
+      element("adapter", HTMLElement).textContent = news.isGpu ? "On your GPU" : "On your CPU";
+      element("adapter", HTMLElement).title = news.adapter;
       break;
     case "opened":
       document.body.dataset.page = "open";

@@ -38,5 +38,4 @@ export type News<Pixels = ImageBitmap> =
   | { kind: "status"; activity: Activity; text: string; share?: number }
   | { kind: "note" | "error"; text: string }
   | ({ kind: "saved" } & NamedBytes)
-  | { kind: "ready" }
-  | { kind: "unavailable" };
+  | { kind: "ready"; adapter: string; isGpu: boolean };

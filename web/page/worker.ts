@@ -27,20 +27,17 @@ function passOn(news: News<Pixels>): void {
   tell({ ...news, pixels }, [pixels]);
 }
 
-async function start(): Promise<Studio | undefined> {
-  // Asking first spares a browser with no WebGPU the download.
-  if (!("gpu" in navigator) || !(await navigator.gpu.requestAdapter())) {
-    tell({ kind: "unavailable" });
-    return undefined;
-  }
+async function start(): Promise<Studio> {
   await init();
-  const studio = (await Device.open()).studio(passOn);
-  tell({ kind: "ready" });
-  return studio;
+  const device = await Device.open();
+  tell({ kind: "ready", adapter: device.name, isGpu: device.gpu !== undefined });
+  return device.studio(passOn);
 }
 
 const started = start();
-onmessage = async ({ data }: MessageEvent<Command>) => (await started)?.send(data);
+onmessage = async ({ data }: MessageEvent<Command>) => {
+  (await started).send(data);
+};
 // The page hears of errors, but not of rejections.
 onunhandledrejection = ({ reason }) => {
   reportError(reason);

@@ -19,13 +19,23 @@ pub struct Device(Context);
 
 #[wasm_bindgen]
 impl Device {
-    pub async fn open() -> Result<Self, JsError> {
-        Ok(Self(Context::new().await?))
+    pub async fn open(name: Option<String>) -> Result<Self, JsError> {
+        Ok(Self(match name {
+            Some(name) => Context::named(&name).await?,
+            None => Context::new().await?,
+        }))
     }
 
-    #[wasm_bindgen(getter, unchecked_return_type = "GPUDevice")]
+    #[wasm_bindgen(getter)]
+    pub fn name(&self) -> String {
+        // A browser may keep its GPU's name to itself.
+        Some(self.0.name()).filter(|name| !name.is_empty()).unwrap_or("WebGPU".into())
+    }
+
+    #[wasm_bindgen(getter, unchecked_return_type = "GPUDevice | undefined")]
     pub fn gpu(&self) -> JsValue {
-        self.0.device().as_webgpu().map_or(JsValue::UNDEFINED, |device| device.clone().into())
+        let device = self.0.gpu().and_then(|gpu| gpu.device().as_webgpu());
+        device.map_or(JsValue::UNDEFINED, |device| device.clone().into())
     }
 
     /// The samples and the report.

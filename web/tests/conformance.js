@@ -9,7 +9,7 @@ const sources = readdirSync(folder).map((name) => [name, readFileSync(join(folde
 const site = await start();
 const page = await site.open();
 const { adapter, checks, outcomes } = await page.evaluate(async (sources) => {
-  const unsmear = await (await import("/lib/index.js")).Unsmear.open();
+  const unsmear = await (await import("/lib/index.js")).Unsmear.open({ adapter: "webgpu" });
   const [{ device }, outcomes] = [unsmear, []];
   for (const [name, code] of sources) {
     if (code.includes("enable wgpu_") || (code.includes("enable f16") && !device.features.has("shader-f16")))

@@ -9,7 +9,9 @@ before(async () => {
   site = await start();
   page = await site.open();
   await page.evaluate(async () => {
-    window.unsmear = await (await import("/lib/index.js")).Unsmear.open();
+    const { Unsmear } = await import("/lib/index.js");
+    window.unsmear = await Unsmear.open();
+    window.webgpu = await Unsmear.open({ adapter: "webgpu" });
     // Stars of FWHM 3.
     const star = (i) => 1000 * 2 ** (-((((i % 64) % 32) - 16) ** 2 + (((i >> 6) % 32) - 16) ** 2) / 2.25);
     window.sky = {
@@ -23,21 +25,37 @@ before(async () => {
 after(() => site.close());
 
 test("an estimated PSF sharpens samples in their own units", async () => {
-  const { fwhm, peak, shares, isDevice } = await page.evaluate(async () => {
+  const { fwhm, peak, shares } = await page.evaluate(async () => {
     const [{ psf, stars }, shares] = [await window.unsmear.estimate(window.sky, "stars"), []];
     const { image } = await window.unsmear.restore(window.sky, psf, {
       method: "richardson-lucy",
       onProgress: (share) => shares.push(share),
     });
+    return { fwhm: stars.fwhm, peak: Math.max(...image.data), shares };
+  });
+  assert(Math.abs(fwhm - 3) < 0.15 && peak > 1600, `${fwhm}, ${peak}`);
+  assert.equal(shares.at(-1), 1);
+});
+
+test("a software adapter is used only when asked for, and gives the CPU's picture", async () => {
+  const { adapter, hasDevice, pictures } = await page.evaluate(async () => {
+    const both = [window.unsmear, window.webgpu];
+    const restore = (unsmear) => unsmear.restore(window.sky, "gaussian:1.2", { method: "richardson-lucy" });
     return {
-      fwhm: stars.fwhm,
-      peak: Math.max(...image.data),
-      shares,
-      isDevice: window.unsmear.device instanceof GPUDevice,
+      adapter: window.unsmear.adapter,
+      hasDevice: both.map(({ device }) => device instanceof GPUDevice),
+      pictures: (await Promise.all(both.map(restore))).map(({ image }) => [...image.data]),
     };
   });
-  assert(Math.abs(fwhm - 3) < 0.15 && peak > 1600 && isDevice, `${fwhm}, ${peak}`);
-  assert.equal(shares.at(-1), 1);
+  assert.equal(adapter, "CPU (WebAssembly SIMD)");
+  assert.deepEqual(hasDevice, [false, true]);
+  const apart = Math.max(...pictures[0].map((sample, i) => Math.abs(sample - pictures[1][i])));
+  assert(apart < 1e-4 * Math.max(...pictures[0]), `${apart}`);
+});
+
+test("the CPU gives the right picture with every method", async () => {
+  const checks = await page.evaluate(() => window.unsmear.check());
+  assert(checks.length === 7 && checks.every(({ passed }) => passed), JSON.stringify(checks));
 });
 
 test("a canvas's pixels keep their alpha", async () => {

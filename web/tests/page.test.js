@@ -69,12 +69,14 @@ test("a picture is restored by keyboard and downloaded as the command would writ
   );
 });
 
-test("a browser with no WebGPU is told so", async () => {
+test("with no WebGPU, the shaken sample is restored on the CPU", async () => {
   const plain = await start(["--disable-gpu", "--disable-software-rasterizer"]);
   try {
     const page = await plain.open();
-    await page.getByRole("heading", { name: "This browser has no WebGPU" }).waitFor();
-    assert(await page.getByRole("button", { name: "Open…" }).isHidden());
+    await page.getByText("On your CPU").waitFor();
+    await page.locator('[data-sample="shaken.jpg"]').click();
+    await page.getByText("After", { exact: true }).waitFor();
+    assert(await page.getByRole("button", { name: "Download" }).isEnabled());
   } finally {
     await plain.close();
   }

@@ -2,11 +2,10 @@
 
 use std::process::Command;
 
-use crate::{Outcome, cargo, root, run as execute, setup, target, unsmear, web, wine};
+use crate::{Outcome, cargo, root, run as execute, target, unsmear, web, wine};
 
 pub fn run(drivers: &[String]) -> Outcome {
     execute(cargo().args(["build", "--locked", "--release"]))?;
-    setup::find_adapter("release")?;
     let mut outcomes =
         Vec::from_iter(["vulkan", "metal", "dx12", "gl"].map(|backend| (backend, native(backend))));
     for file in drivers {
@@ -26,7 +25,8 @@ fn adapters(backend: &str) -> Command {
 }
 
 fn native(backend: &str) -> Outcome {
-    if !succeeds(&mut adapters(backend)) {
+    let listing = adapters(backend).arg("--json").output().map_err(|error| error.to_string())?;
+    if !String::from_utf8_lossy(&listing.stdout).contains(&format!(r#""backend":"{backend}""#)) {
         println!("{backend}: no adapter");
         return Ok(());
     }

@@ -1,12 +1,11 @@
 //! A first picture.
 
-use crate::{Outcome, cargo, root, setup, unsmear};
+use crate::{Outcome, cargo, root, unsmear};
 
 const SHAKE: &str = "assets/kernels/levin4.npy";
 
 pub fn run() -> Outcome {
     crate::run(cargo().args(["build", "--locked", "--release"]))?;
-    setup::find_adapter("release")?;
     let folder = root().join("target/demo");
     std::fs::create_dir_all(&folder).map_err(|error| format!("cannot make {folder:?}: {error}"))?;
     for line in [

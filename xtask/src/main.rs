@@ -1,8 +1,7 @@
-//! The project's chores. Each does its own set-up.
+//! The project's chores.
 
 mod conformance;
 mod demo;
-mod setup;
 mod web;
 mod wine;
 
@@ -35,11 +34,7 @@ fn main() -> ExitCode {
 }
 
 fn test(arguments: &[String]) -> Outcome {
-    // This builds the command too. `cargo build` would compile wgpu again, with other features.
-    let scope = arguments.iter().filter(|&argument| argument == "--workspace");
-    run(cargo().args(["test", "--locked", "--no-run"]).args(scope))?;
-    setup::find_adapter("debug")?;
-    // Without `--show-output`, a test that skips a tier could not say why.
+    // Without `--show-output`, a test that skips WGSL or a tier could not say why.
     let separator = (!arguments.iter().any(|argument| argument == "--")).then_some("--");
     run(cargo().args(["test", "--locked"]).args(arguments).args(separator).arg("--show-output"))
 }

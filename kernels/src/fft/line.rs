@@ -10,8 +10,8 @@ use crate::vector::*;
 /// Each radix, and about what a sweep of it costs for each value.
 const RADICES: [(usize, u32); 11] =
     [(8, 12), (10, 15), (9, 15), (7, 13), (6, 11), (5, 11), (4, 10), (3, 10), (2, 9), (11, 20), (13, 24)];
-/// A part of a line with no more floats than this stays in the nearest cache for all its sweeps.
-const CACHED: usize = 6 << 10;
+/// A part of a line with no more floats than this takes all its sweeps at once, since it stays in the cache.
+const CACHED: usize = 10 << 10;
 
 /// One sweep of butterflies.
 struct Stage {

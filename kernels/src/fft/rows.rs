@@ -6,7 +6,7 @@ use rayon::prelude::*;
 
 use super::{Line, Strips};
 use crate::memory::Shared;
-use crate::pointwise::{Area, Formula};
+use crate::pointwise::{Area, CHUNK, Formula};
 use crate::scratch::with_scratch;
 use crate::vector::*;
 use crate::{Array, Cpu, Kernel, Loans};
@@ -26,7 +26,8 @@ impl Kernel for Rows {
     fn run(&self, cpu: Cpu, arrays: &mut Loans<'_>) {
         let Strips { shape: [_, channels, _, width], lanes } = self.strips;
         let band = self.strips.band();
-        let pitch = width.next_multiple_of(lanes);
+        let pitch = width.max(lanes);
+        let padded = band * width.next_multiple_of(lanes);
         let spectrum = Shared::new(arrays.write(self.spectrum));
         let areas = self.formula.areas([band, width]);
         let bound = self.formula.bind(arrays);
@@ -37,7 +38,7 @@ impl Kernel for Rows {
                 // SAFETY: each area has its own band of each strip of its plane.
                 unsafe { spectrum.part(start, band * 2 * lanes) }
             }));
-            with_scratch([band * pitch, band * pitch, bound.registers_len()], |[rows, line, registers]| {
+            with_scratch([padded + CHUNK, padded, bound.registers_len()], |[rows, line, registers]| {
                 if self.inverse {
                     vectorized!(cpu, simd => self.join(simd, &pieces, line));
                     self.line.inverse(cpu, &mut line[..band * width]);
@@ -129,10 +130,11 @@ fn rows_to_line<S: Simd>(simd: S, rows: &[f32], line: &mut [f32], pitch: usize) 
     }
 }
 
+/// The end of a row can spill into the next, so the ends go first.
 #[inline(always)]
 fn line_to_rows<S: Simd>(simd: S, line: &[f32], rows: &mut [f32], pitch: usize) {
     let lanes = lanes(simd);
-    for column in (0..pitch).step_by(lanes) {
+    for column in (0..pitch).step_by(lanes).rev() {
         for odd in 0..2 {
             let from = &line[(2 * column + odd) * lanes..];
             transpose(simd, from, &mut rows[odd * pitch + column..], [2 * lanes, 2 * pitch]);

@@ -48,12 +48,17 @@ impl Tiles {
     }
 
     /// The image, row and columns of each row of the `side`x`side` pixels about some tiles.
-    fn rows(self, tiles: Range<usize>, side: usize) -> impl Iterator<Item = (usize, Range<usize>, Range<usize>)> {
+    fn rows(
+        self,
+        tiles: Range<usize>,
+        side: usize,
+    ) -> impl Iterator<Item = (usize, Range<usize>, Range<usize>)> {
         let Self { extent: [_, height, width], dilation } = self;
         runs(tiles, self.along(2)).flat_map(move |run| {
             let [image, top, left] = self.corners(run.clone()).next().expect("a tile");
             let columns = left..width.min(left + 4 * run.len());
-            let rows = (0..side).map(move |row| (top + row * dilation).wrapping_sub((side - 4) / 2 * dilation));
+            let rows =
+                (0..side).map(move |row| (top + row * dilation).wrapping_sub((side - 4) / 2 * dilation));
             rows.filter(move |&y| y < height).map(move |y| (image, y..y + 1, columns.clone()))
         })
     }

@@ -1,13 +1,13 @@
 //! A list of instructions, and the register that each one's value gets.
 
+use super::accumulator::CHUNK;
+use super::schedule::{Step, foresee, schedule};
 use super::{Access, Function};
 use crate::Array;
 use crate::memory::LINE;
 
-/// The floats in a block. A dozen registers of this size fit the nearest cache.
-const BLOCK: usize = 768;
-/// The vectors that a cheap function takes in each turn of its loop.
-pub(super) const UNROLLED: usize = 4;
+/// The floats in a block, for which the arrays' places are looked up at once.
+const BLOCK: usize = 2048;
 
 /// The value of an instruction: its place in the list.
 pub type Value = usize;
@@ -57,7 +57,7 @@ pub enum Instruction {
 }
 
 impl Instruction {
-    fn operands(&self) -> &[Value] {
+    pub(super) fn operands(&self) -> &[Value] {
         match self {
             Self::Map(_, values) => values,
             Self::MultiplyAdd(values, _) | Self::Gather(_, values, _) => values,
@@ -67,34 +67,48 @@ impl Instruction {
         }
     }
 
-    fn has_effect(&self) -> bool {
+    pub(super) fn has_effect(&self) -> bool {
         matches!(self, Self::Store(..) | Self::Sum(..) | Self::Tail(_))
+    }
+
+    /// Whether it has a whole block of values in memory, to be read or as a result.
+    pub(super) fn is_whole(&self) -> bool {
+        self.has_effect() || matches!(self, Self::Load(_) | Self::Spread(..) | Self::Head)
     }
 }
 
 /// An instruction, and where its value goes.
 pub(super) struct Line {
     pub instruction: Instruction,
-    /// Its value is the same throughout a plane, so one turn's vectors hold it.
-    pub is_uniform: bool,
+    /// Its value is the same throughout a plane.
+    is_uniform: bool,
     /// The offset of its register.
     pub register: usize,
-    /// The line that stores the value, which can then be computed straight into its place.
-    pub home: Option<Value>,
+}
+
+/// Some lines: those whose values are brought in or taken away, and the steps of the others.
+#[derive(Default)]
+pub(super) struct Part {
+    pub transfers: Vec<Value>,
+    pub steps: Vec<Step>,
 }
 
 pub struct Formula {
     pub(super) domain: Domain,
     pub(super) lines: Vec<Line>,
-    /// The lines that run once for each plane, and those that run for each block.
-    pub(super) setup: Vec<Value>,
-    pub(super) body: Vec<Value>,
+    /// What runs once for each plane, and what runs for each block.
+    pub(super) setup: Part,
+    pub(super) body: Part,
+    /// The uniform values that the body reads.
+    pub(super) broadcast: Vec<Value>,
     pub(super) registers_len: usize,
+    flops: u64,
 }
 
 impl Formula {
     pub fn new(domain: Domain) -> Self {
-        Self { domain, lines: Vec::new(), setup: Vec::new(), body: Vec::new(), registers_len: 0 }
+        let [setup, body] = [Part::default(), Part::default()];
+        Self { domain, lines: Vec::new(), setup, body, broadcast: Vec::new(), registers_len: 0, flops: 0 }
     }
 
     /// Appends an instruction, unless an earlier one gives the same value.
@@ -103,22 +117,9 @@ impl Formula {
             return same;
         }
         assert!(self.stays_in_bounds(&instruction), "a formula reaches outside an array");
-        let is_uniform = match &instruction {
-            Instruction::Load(_) | Instruction::Spread(..) | Instruction::Head => false,
-            other if other.has_effect() => false,
-            other => other.operands().iter().all(|&operand| self.lines[operand].is_uniform),
-        };
-        self.lines.push(Line { instruction, is_uniform, register: 0, home: None });
-        self.lines.len() - 1
-    }
-
-    /// The value at every position, as a store, a sum and the tail need it.
-    pub fn everywhere(&mut self, value: Value) -> Value {
-        if !self.lines[value].is_uniform {
-            return value;
-        }
-        let instruction = Instruction::Map(Function::Identity, vec![value]);
-        self.lines.push(Line { instruction, is_uniform: false, register: 0, home: None });
+        let is_uniform = !instruction.is_whole()
+            && instruction.operands().iter().all(|&operand| self.lines[operand].is_uniform);
+        self.lines.push(Line { instruction, is_uniform, register: 0 });
         self.lines.len() - 1
     }
 
@@ -126,44 +127,65 @@ impl Formula {
     fn stays_in_bounds(&self, instruction: &Instruction) -> bool {
         let Self { domain, lines, .. } = self;
         let has_value = |&operand: &Value| !lines[operand].instruction.has_effect();
-        let is_whole = |&operand: &Value| !(instruction.has_effect() && lines[operand].is_uniform);
         let fits = match instruction {
             Instruction::Load(access) | Instruction::Store(access, _) => access.holds(*domain, domain.depth),
             Instruction::Scalar(access) | Instruction::Total(access, _) => access.is_flat(),
             Instruction::Spread(access, channels) => access.is_flat() && *channels <= domain.depth,
             _ => true,
         };
-        fits && instruction.operands().iter().all(|operand| has_value(operand) && is_whole(operand))
+        fits && instruction.operands().iter().all(has_value)
     }
 
     /// The floats in a register that holds a block.
     pub(super) fn capacity(&self) -> usize {
-        BLOCK.max(self.domain.depth).next_multiple_of(LINE)
+        BLOCK.max(self.domain.depth).next_multiple_of(CHUNK)
     }
 
     pub fn flops(&self) -> u64 {
-        let flops = self.body.iter().map(|&value| match self.lines[value].instruction {
-            Instruction::Map(function, _) => function.flops(),
-            Instruction::MultiplyAdd(..) => 2,
-            _ => 0,
-        });
-        let positions: u64 = self.domain.shape.iter().map(|&len| len as u64).product();
-        flops.sum::<u64>() * positions * self.domain.depth as u64
+        self.flops
     }
 
     /// Makes it ready to run.
     pub fn finish(mut self) -> Self {
+        use Instruction::{Gather, Map, MultiplyAdd, Random, Spread};
         self.fuse_products();
         let readers = self.readers();
-        let is_live =
-            |value: &Value| self.lines[*value].instruction.has_effect() || !readers[*value].is_empty();
-        let is_setup = |value: &Value| {
-            let line = &self.lines[*value];
-            line.is_uniform || matches!(line.instruction, Instruction::Spread(..))
+        let lines = &self.lines;
+        let live = (0..lines.len())
+            .filter(|&value| lines[value].instruction.has_effect() || !readers[value].is_empty());
+        let is_setup =
+            |&value: &Value| lines[value].is_uniform || matches!(lines[value].instruction, Spread(..));
+        let (setup, body): (Vec<_>, Vec<_>) = live.partition(is_setup);
+
+        let mut in_memory = vec![false; lines.len()];
+        let is_computed = |&value: &Value| {
+            matches!(lines[value].instruction, Map(..) | MultiplyAdd(..) | Random(..) | Gather(..))
         };
-        (self.setup, self.body) = (0..self.lines.len()).filter(is_live).partition(is_setup);
-        self.find_homes();
-        self.allocate(&readers);
+        let part = |values: &[Value], in_memory: &mut [bool]| {
+            let has_steps = |value: &Value| is_computed(value) || lines[*value].instruction.has_effect();
+            let steps = schedule(lines, &Vec::from_iter(values.iter().copied().filter(has_steps)), in_memory);
+            Part { transfers: values.iter().copied().filter(|value| !is_computed(value)).collect(), steps }
+        };
+        self.body = part(&body, &mut in_memory);
+        // A layer fetches its features for itself.
+        if self.domain.depth == 1 {
+            let is_array = |&value: &Value| {
+                matches!(lines[value].instruction, Instruction::Load(_) | Instruction::Store(..))
+            };
+            foresee(&mut self.body.steps, &Vec::from_iter(body.iter().copied().filter(is_array)));
+        }
+        self.broadcast =
+            setup.iter().copied().filter(|&value| lines[value].is_uniform && in_memory[value]).collect();
+        self.setup = part(&setup, &mut in_memory);
+
+        let flops = body.iter().map(|&value| match lines[value].instruction {
+            Map(function, _) => function.flops(),
+            MultiplyAdd(..) => 2,
+            _ => 0,
+        });
+        let positions: u64 = self.domain.shape.iter().map(|&len| len as u64).product();
+        self.flops = flops.sum::<u64>() * positions * self.domain.depth as u64;
+        self.allocate(&readers, &in_memory);
         self
     }
 
@@ -175,7 +197,6 @@ impl Formula {
         readers
     }
 
-    /// An instruction costs a store for each vector, however little it computes.
     fn fuse_products(&mut self) {
         use Function::{Add, Multiply, Subtract};
         let readers = self.readers();
@@ -196,41 +217,32 @@ impl Formula {
         }
     }
 
-    fn find_homes(&mut self) {
-        for (place, &effect) in self.body.iter().enumerate() {
-            match self.lines[effect].instruction {
-                Instruction::Store(_, value) => self.lines[value].home = Some(effect),
-                // The tail overwrites the head, which nothing may read afterwards.
-                Instruction::Tail(value) if self.body[..place].last() == Some(&value) => {
-                    self.lines[value].home = Some(effect);
-                }
-                _ => {}
-            }
-        }
-    }
-
-    fn allocate(&mut self, readers: &[Vec<Value>]) {
+    /// Values that the body only keeps for a while share their registers.
+    fn allocate(&mut self, readers: &[Vec<Value>], in_memory: &[bool]) {
         // The extra cache line keeps registers out of each other's cache sets.
-        let block = self.capacity() + LINE;
+        let [block, chunk] = [self.capacity() + LINE, CHUNK + LINE];
+        let sums = self.domain.depth.next_multiple_of(LINE);
         let mut end = 0;
         let mut fresh = |len: usize| {
             end += len;
             end - len
         };
-        for &value in &self.setup {
-            self.lines[value].register = fresh(if self.lines[value].is_uniform { UNROLLED * LINE } else { block });
-        }
-        let mut held: Vec<Value> = Vec::new();
+        let mut held: Vec<(Value, usize)> = Vec::new();
         let mut free = Vec::new();
-        for &value in &self.body {
-            let is_spent = |earlier: &mut Value| readers[*earlier].iter().all(|&reader| reader <= value);
-            free.extend(held.extract_if(.., is_spent).map(|spent| self.lines[spent].register));
-            self.lines[value].register = match self.lines[value].instruction {
-                Instruction::Sum(..) => fresh(self.domain.depth.next_multiple_of(LINE)),
-                Instruction::Store(..) | Instruction::Tail(_) => 0,
+        for (value, line) in self.lines.iter_mut().enumerate() {
+            line.register = match line.instruction {
+                Instruction::Sum(..) => fresh(block + sums),
+                _ if line.instruction.is_whole() => fresh(block),
+                _ if line.is_uniform => fresh(chunk),
+                _ if !in_memory[value] => continue,
                 _ => {
-                    held.push(value);
-                    free.pop().unwrap_or_else(|| fresh(block))
+                    let is_spent = |(earlier, _): &mut (Value, usize)| {
+                        readers[*earlier].iter().all(|&reader| reader < value)
+                    };
+                    free.extend(held.extract_if(.., is_spent).map(|(_, register)| register));
+                    let register = free.pop().unwrap_or_else(|| fresh(chunk));
+                    held.push((value, register));
+                    register
                 }
             };
         }

@@ -151,15 +151,21 @@ pub fn barrier_prox<S: Simd>(simd: S, x: Vector<S>, t: Vector<S>) -> Vector<S> {
 
 /// Jarzynski and Olano's pcg4d hash of a place, a stream and two keys, as a number in [0, 1).
 #[inline(always)]
-pub fn random([image, channel, y, x, first_key, second_key]: [u32; 6], stream: u32) -> f32 {
-    let plane = channel.wrapping_add(image << 8).wrapping_add(stream << 20);
-    let mut v = [x.wrapping_add(y << 16), plane, first_key, second_key];
-    v = v.map(|word| word.wrapping_mul(1_664_525).wrapping_add(1_013_904_223));
+pub fn random<S: Simd>(
+    [image, channel, y, x, first_key, second_key]: [S::u32s; 6],
+    stream: u32,
+) -> Vector<S> {
+    let mut v = [x + (y << 16), channel + (image << 8) + (stream << 20), first_key, second_key];
+    for word in &mut v {
+        *word = *word * 1_664_525 + 1_013_904_223;
+    }
     for _ in 0..2 {
         for [to, a, b] in [[0, 1, 3], [1, 2, 0], [2, 0, 1], [3, 1, 2]] {
-            v[to] = v[to].wrapping_add(v[a].wrapping_mul(v[b]));
+            v[to] += v[a] * v[b];
         }
-        v = v.map(|word| word ^ (word >> 16));
+        for word in &mut v {
+            *word ^= *word >> 16;
+        }
     }
-    (v[3] >> 8) as f32 / (1 << 24) as f32
+    (v[3] >> 8).to_float::<Vector<S>>() * (1.0 / (1 << 24) as f32)
 }

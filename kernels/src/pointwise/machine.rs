@@ -1,9 +1,10 @@
-//! Running a formula. A value stays where it lies if it can, and is otherwise in a register.
+//! Running a formula. Values are read and written where they lie if they can be, and otherwise pass
+//! through registers.
 
 use std::ops::Range;
 
-use super::formula::{Line, UNROLLED};
-use super::function::{self, Function};
+use super::accumulator::{self, CHUNK, Slot};
+use super::formula::{Line, Part};
 use super::{Formula, Instruction, Value};
 use crate::memory::{LINE, Shared};
 use crate::prefetch::Wanted;
@@ -63,7 +64,9 @@ impl Bound<'_> {
         for (line, loan) in self.formula.lines.iter().zip(&self.loans) {
             let (access, start) = match (&line.instruction, loan) {
                 (Instruction::Load(access), Loan::Read(floats)) => (access, floats.as_ptr()),
-                (Instruction::Store(access, _), Loan::Written(floats)) => (access, floats.pointer(0..0).cast_const()),
+                (Instruction::Store(access, _), Loan::Written(floats)) => {
+                    (access, floats.pointer(0..0).cast_const())
+                }
                 _ => continue,
             };
             access.pieces(area, depth, |there, _, len| wanted.add(start.wrapping_add(there), len));
@@ -72,25 +75,37 @@ impl Bound<'_> {
 
     pub fn machine<'a>(&'a self, cpu: Cpu, registers: &'a mut [f32]) -> Machine<'a> {
         assert!(registers.len() >= self.registers_len());
-        let lines = &self.formula.lines;
-        for line in lines.iter().filter(|line| matches!(line.instruction, Instruction::Sum(..))) {
-            registers[line.register..][..self.formula.domain.depth.max(LINE)].fill(0.0);
+        let formula = self.formula;
+        for sums in formula.sum_registers() {
+            registers[sums].fill(0.0);
         }
         let registers = Shared::new(registers);
         let slot = |line: &Line| Slot {
-            at: registers.pointer(line.register..line.register),
-            mask: if line.is_uniform { 0 } else { usize::MAX },
+            start: registers.pointer(line.register..line.register),
+            mask: if line.instruction.is_whole() { usize::MAX } else { 0 },
         };
-        Machine { cpu, bound: self, registers, slots: lines.iter().map(slot).collect(), plane: None }
+        Machine {
+            cpu,
+            formula,
+            loans: &self.loans,
+            registers,
+            slots: formula.lines.iter().map(slot).collect(),
+            plane: None,
+        }
     }
 }
 
-/// Where a value is for now.
-#[derive(Clone, Copy)]
-struct Slot {
-    at: *mut f32,
-    /// Applied to each offset, so that a uniform value is read again and again.
-    mask: usize,
+impl Formula {
+    /// Where each sum runs up: after the block that holds its terms.
+    fn sum_registers(&self) -> impl Iterator<Item = Range<usize>> {
+        let sums = self.lines.iter().filter(|line| matches!(line.instruction, Instruction::Sum(..)));
+        sums.map(|line| self.sum_register(line))
+    }
+
+    fn sum_register(&self, line: &Line) -> Range<usize> {
+        let start = line.register + self.capacity();
+        start..start + if self.domain.depth == 1 { LINE } else { self.domain.depth }
+    }
 }
 
 /// A part of an area that fits a register, and where the kernel has its own values for it.
@@ -99,12 +114,15 @@ struct Block {
     len: usize,
     own: *mut f32,
     own_pitch: usize,
+    /// The floats from there to the end of the kernel's own values.
+    own_len: usize,
 }
 
 /// One thread's state.
 pub struct Machine<'a> {
     cpu: Cpu,
-    bound: &'a Bound<'a>,
+    formula: &'a Formula,
+    loans: &'a [Loan<'a>],
     registers: Shared<'a>,
     slots: Vec<Slot>,
     /// The image and channel that the setup last ran for.
@@ -119,7 +137,7 @@ impl Machine<'_> {
     ///
     /// No other machine may be given any of the same positions.
     pub unsafe fn run(&mut self, area: &Area, own: &mut [f32], pitch: usize) {
-        let formula = self.bound.formula;
+        let formula = self.formula;
         let depth = formula.domain.depth;
         let ends = [area.image + 1, area.channel + 1, area.rows.end, area.columns.end];
         assert!(ends.iter().zip(formula.domain.shape).all(|(&end, len)| end <= len));
@@ -128,7 +146,9 @@ impl Machine<'_> {
         assert!(has_own || !formula.lines.iter().any(needs_own));
 
         let plane = [area.image, area.channel];
-        let mut is_new = self.plane.replace(plane) != Some(plane);
+        if self.plane.replace(plane) != Some(plane) {
+            self.set_up(area);
+        }
         let [height, width] = block_size(area.columns.len(), formula.capacity() / depth, depth);
         for top in area.rows.clone().step_by(height) {
             for left in area.columns.clone().step_by(width) {
@@ -140,11 +160,14 @@ impl Machine<'_> {
                     area: Area { rows, columns, ..*area },
                     own: own.as_mut_ptr().wrapping_add(offset),
                     own_pitch: pitch,
+                    own_len: own.len().saturating_sub(offset),
                 };
-                let setup = if std::mem::take(&mut is_new) { formula.setup.as_slice() } else { &[] };
-                for values in [setup, &formula.body] {
-                    // SAFETY: the block is within the domain and `own`, and is this machine's alone.
-                    vectorized!(self.cpu, simd => unsafe { self.execute(simd, values, &block) });
+                // SAFETY: the block is within the domain and `own`, and is this machine's alone.
+                // Every access was checked against the domain when it joined the formula.
+                unsafe {
+                    formula.body.transfers.iter().for_each(|&value| self.bring_in(value, &block));
+                    self.compute(&formula.body, &block.area, block.len);
+                    formula.body.transfers.iter().for_each(|&value| self.take_away(value, &block));
                 }
             }
         }
@@ -152,245 +175,184 @@ impl Machine<'_> {
 
     /// What each sum has come to, as a float for each of a position's.
     pub fn sums(self) -> Vec<f32> {
-        let Formula { lines, domain, .. } = self.bound.formula;
         let mut sums = Vec::new();
-        for line in lines.iter().filter(|line| matches!(line.instruction, Instruction::Sum(..))) {
+        for register in self.formula.sum_registers() {
             // SAFETY: the registers are this machine's, and it is done with them.
-            let register = unsafe { self.registers.part(line.register, domain.depth.max(LINE)) };
-            match domain.depth {
+            let register = unsafe { self.registers.part(register.start, register.len()) };
+            match self.formula.domain.depth {
                 1 => sums.push(register.iter().sum()),
-                depth => sums.extend(&register[..depth]),
+                _ => sums.extend(&*register),
             }
         }
         sums
     }
 
-    #[inline(always)]
     fn read(&self, value: Value) -> &[f32] {
-        let Loan::Read(floats) = self.bound.loans[value] else { unreachable!("it is bound to be read") };
+        let Loan::Read(floats) = self.loans[value] else { unreachable!("it is bound to be read") };
         floats
     }
 
-    /// Where a block's values lie for an instruction that moves them, if they lie in whole vectors
-    /// and in one piece.
-    #[inline(always)]
-    fn in_place(&self, value: Value, block: &Block, lanes: usize) -> Option<*mut f32> {
-        let Formula { lines, domain, .. } = self.bound.formula;
-        let padded = block.len.next_multiple_of(lanes);
-        match (&lines[value].instruction, &self.bound.loans[value]) {
-            (Instruction::Load(access), Loan::Read(floats)) => {
-                let start = access.unbroken(&block.area, domain.depth)?;
-                floats.get(start..start + padded).map(|floats| floats.as_ptr().cast_mut())
-            }
-            (Instruction::Store(access, _), Loan::Written(floats)) if padded == block.len => {
-                let start = access.unbroken(&block.area, domain.depth)?;
-                Some(floats.pointer(start..start + padded))
-            }
-            (Instruction::Head | Instruction::Tail(_), _) if padded == block.len => {
-                let rows = block.area.rows.len();
-                (rows == 1 || rows * block.own_pitch == block.len).then_some(block.own)
-            }
-            _ => None,
-        }
+    /// The start of a value's register.
+    fn register(&mut self, value: Value, len: usize) -> &mut [f32] {
+        // SAFETY: the registers are this machine's, and it is borrowed meanwhile.
+        unsafe { self.registers.part(self.formula.lines[value].register, len) }
     }
 
-    /// Every slot points at a block's worth of whole vectors, or at a few under a mask of 0.
-    /// Every access was checked against the domain when it joined the formula.
-    #[inline(always)]
-    unsafe fn execute<S: Simd>(&mut self, simd: S, values: &[Value], block: &Block) {
-        let formula = self.bound.formula;
-        let depth = formula.domain.depth;
-        let lanes = lanes(simd);
-        let Block { area, own, own_pitch, .. } = block;
-        let row_len = area.columns.len() * depth;
-        for &value in values {
-            let line = &formula.lines[value];
-            let len = if line.is_uniform { lanes } else { block.len };
-            let mut to = self.registers.pointer(line.register..line.register);
-            // SAFETY: see above.
-            unsafe {
-                match &line.instruction {
-                    Instruction::Literal(bits) => {
-                        store_unchecked(simd, to, splat(simd, f32::from_bits(*bits)))
-                    }
-                    Instruction::Scalar(access) => {
-                        store_unchecked(simd, to, splat(simd, self.read(value)[access.plane(area)]));
-                    }
-                    Instruction::Total(access, terms) => {
-                        let floats = &self.read(value)[access.plane(area)..];
-                        let runs = (0..terms.runs).flat_map(|run| &floats[run * terms.stride..][..terms.len]);
-                        let total: f64 = runs.map(|&term| f64::from(term)).sum();
-                        store_unchecked(simd, to, splat(simd, total as f32));
-                    }
-                    Instruction::Spread(access, channels) => {
-                        let register = self.registers.part(line.register, formula.capacity());
-                        register[..*channels]
-                            .copy_from_slice(&self.read(value)[access.plane(area)..][..*channels]);
-                        register[*channels..depth].fill(0.0);
-                        for at in (depth..register.len()).step_by(lanes) {
-                            store(simd, register, at, load(simd, register, at - depth));
-                        }
-                    }
-                    Instruction::Load(access) => match self.in_place(value, block, lanes) {
-                        Some(place) => to = place,
-                        None => {
-                            let from = self.read(value).as_ptr();
-                            access.pieces(area, depth, |there, here, len| {
-                                copy(from.add(there), to.add(here), len)
-                            });
-                        }
-                    },
-                    Instruction::Head => match self.in_place(value, block, lanes) {
-                        Some(place) => to = place,
-                        None => (0..area.rows.len())
-                            .for_each(|row| copy(own.add(row * own_pitch), to.add(row * row_len), row_len)),
-                    },
-                    Instruction::Map(function, operands) => {
-                        to = line.home.and_then(|home| self.in_place(home, block, lanes)).unwrap_or(to);
-                        self.map(simd, *function, operands, to, len);
-                    }
-                    Instruction::MultiplyAdd(operands, negated) => {
-                        to = line.home.and_then(|home| self.in_place(home, block, lanes)).unwrap_or(to);
-                        self.multiply_add(simd, operands, *negated, to, len);
-                    }
-                    Instruction::Random(stream, operands) => {
-                        let slots = operands.map(|operand| self.slots[operand]);
-                        for at in 0..len {
-                            *to.add(at) = function::random(slots.map(|slot| slot.float(at) as u32), *stream);
-                        }
-                    }
-                    Instruction::Gather(access, operands, axes) => {
-                        let floats = &self.read(value)[access.plane(area)..];
-                        let slots = operands.map(|operand| self.slots[operand]);
-                        for at in 0..len {
-                            let offsets = slots.iter().zip(axes).map(|(slot, [count, stride])| {
-                                (slot.float(at) as u32 as usize).min(count - 1) * stride
-                            });
-                            *to.add(at) = floats[offsets.sum::<usize>()];
-                        }
-                    }
-                    Instruction::Store(access, stored) => {
-                        let from = self.slots[*stored].at;
-                        let Loan::Written(floats) = self.bound.loans[value] else {
-                            unreachable!("it is bound")
-                        };
-                        let start = floats.pointer(0..0);
-                        if self.in_place(value, block, lanes) != Some(from) {
-                            access.pieces(area, depth, |there, here, len| {
-                                copy(from.add(here), start.add(there), len)
-                            });
-                        }
-                    }
-                    Instruction::Tail(tail) => {
-                        let from = self.slots[*tail].at;
-                        if from != *own {
-                            (0..area.rows.len()).for_each(|row| {
-                                copy(from.add(row * row_len), own.add(row * own_pitch), row_len)
-                            });
-                        }
-                    }
-                    Instruction::Sum(_, term) => {
-                        let terms = std::slice::from_raw_parts(self.slots[*term].at, len);
-                        add_up(simd, terms, self.registers.part(line.register, depth.max(lanes)));
-                    }
+    /// Finds the values that are the same throughout an area's plane.
+    fn set_up(&mut self, area: &Area) {
+        let formula = self.formula;
+        for &value in &formula.setup.transfers {
+            self.register(value, 1)[0] = match &formula.lines[value].instruction {
+                Instruction::Literal(bits) => f32::from_bits(*bits),
+                Instruction::Scalar(access) => self.read(value)[access.plane(area)],
+                Instruction::Total(access, terms) => {
+                    let floats = &self.read(value)[access.plane(area)..];
+                    let runs = (0..terms.runs).flat_map(|run| &floats[run * terms.stride..][..terms.len]);
+                    runs.map(|&term| f64::from(term)).sum::<f64>() as f32
                 }
-            }
-            if line.is_uniform {
-                // SAFETY: a uniform register has room for them.
-                (1..UNROLLED).for_each(|copy| unsafe { to.add(copy * lanes).copy_from(to, lanes) });
-            }
-            self.slots[value].at = to;
-        }
-    }
-}
-
-/// Sets `len` floats at `to` to an expression of some operands' vectors, so many at a time for as
-/// long as that many are left.
-macro_rules! each_vector {
-    ($machine:ident, $simd:ident, $operands:ident, $to:ident, $len:ident, $count:expr, |$($name:ident),+| $result:expr) => {{
-        let &[$($name),+] = &$operands[..] else { unreachable!("a function has its own number of operands") };
-        $(let $name = $machine.slots[$name];)+
-        let lanes = lanes($simd);
-        let mut at = 0;
-        macro_rules! step {
-            ($offset:expr) => {
-                // SAFETY: the caller answers for the slots and for `to`.
-                unsafe {
-                    $(let $name = load_unchecked($simd, $name.at.add(at & $name.mask).add($offset));)+
-                    store_unchecked($simd, $to.add(at + $offset), $result);
+                Instruction::Spread(access, channels) => {
+                    let Loan::Read(floats) = self.loans[value] else {
+                        unreachable!("it is bound to be read")
+                    };
+                    repeat(
+                        &floats[access.plane(area)..][..*channels],
+                        formula.domain.depth,
+                        self.register(value, formula.capacity()),
+                    );
+                    continue;
                 }
+                _ => unreachable!("nothing else is uniform"),
             };
         }
-        while const { $count > 1 } && at + $count * lanes <= $len {
-            for vector in 0..$count {
-                step!(vector * lanes);
+        // SAFETY: these steps use nothing but registers.
+        unsafe { self.compute(&formula.setup, area, 1) };
+        for &value in &formula.broadcast {
+            let register = self.register(value, CHUNK);
+            register.fill(register[0]);
+        }
+    }
+
+    /// Points a value's slot at its place for this block, or at its register.
+    unsafe fn bring_in(&mut self, value: Value, block: &Block) {
+        let line = &self.formula.lines[value];
+        let depth = self.formula.domain.depth;
+        let register = self.registers.pointer(line.register..line.register + block.len);
+        // What is read is read in whole chunks.
+        let padded = block.len.next_multiple_of(CHUNK);
+        let Block { area, own, own_pitch, .. } = block;
+        let row_len = area.columns.len() * depth;
+        let is_own_unbroken = area.rows.len() == 1 || *own_pitch == row_len;
+        let place = match (&line.instruction, &self.loans[value]) {
+            (Instruction::Load(access), Loan::Read(floats)) => {
+                let place = access.unbroken(area, depth).and_then(|start| floats.get(start..start + padded));
+                if place.is_none() {
+                    // SAFETY: the caller answers for the block.
+                    access.pieces(area, depth, |there, here, len| unsafe {
+                        copy(floats.as_ptr().add(there), register.add(here), len)
+                    });
+                }
+                place.map(|floats| floats.as_ptr().cast_mut())
             }
-            at += $count * lanes;
-        }
-        while at < $len {
-            step!(0);
-            at += lanes;
-        }
-    }};
-}
+            (Instruction::Store(access, _), Loan::Written(floats)) => {
+                access.unbroken(area, depth).map(|start| floats.pointer(start..start + block.len))
+            }
+            (Instruction::Tail(_), _) if is_own_unbroken => Some(*own),
+            (Instruction::Head, _) if is_own_unbroken && padded <= block.own_len => Some(*own),
+            (Instruction::Head, _) => {
+                for row in 0..area.rows.len() {
+                    // SAFETY: the caller answers for the block.
+                    unsafe { copy(own.add(row * own_pitch), register.add(row * row_len), row_len) };
+                }
+                None
+            }
+            _ => None,
+        };
+        self.slots[value].start = place.unwrap_or(register);
+    }
 
-impl Machine<'_> {
-    #[inline(always)]
-    unsafe fn map<S: Simd>(&self, simd: S, function: Function, operands: &[Value], to: *mut f32, len: usize) {
-        let [zero, one] = [splat(simd, 0.0), splat(simd, 1.0)];
-        macro_rules! each {
-            ($($closure:tt)+) => { each_vector!(self, simd, operands, to, len, UNROLLED, $($closure)+) };
+    /// Takes a result from its register, unless it was written in its place.
+    unsafe fn take_away(&mut self, value: Value, block: &Block) {
+        let line = &self.formula.lines[value];
+        let depth = self.formula.domain.depth;
+        let register = self.registers.pointer(line.register..line.register + block.len);
+        if self.slots[value].start != register {
+            return;
         }
-        macro_rules! each_slow {
- ($($closure:tt)+) => { each_vector!(self, simd, operands, to, len, 1, $($closure)+) };
- }
-        match function {
-            Function::Identity => each!(|x| x),
-            Function::Add => each!(|a, b| a + b),
-            Function::Subtract => each!(|a, b| a - b),
-            Function::Multiply => each!(|a, b| a * b),
-            Function::Divide => each_slow!(|a, b| a / b),
-            Function::Min => each!(|a, b| function::min::<S>(a, b)),
-            Function::Max => each!(|a, b| function::max::<S>(a, b)),
-            Function::Less => each!(|a, b| a.simd_lt(b).select(one, zero)),
-            Function::Select => each!(|test, then, otherwise| test.simd_gt(zero).select(then, otherwise)),
-            Function::Abs => each!(|x| x.abs()),
-            Function::Sqrt => each_slow!(|x| x.sqrt()),
-            Function::InverseSqrt => each_slow!(|x| one / x.sqrt()),
-            Function::Exp => each_slow!(|x| function::exp(simd, x)),
-            Function::Log => each_slow!(|x| function::log(simd, x)),
-            Function::Cos => each_slow!(|x| function::cos::<S>(x)),
-            Function::Floor => each_slow!(|x| x.floor()),
-            Function::IsFinite => each_slow!(|x| x.is_finite().select(one, zero)),
-            Function::Tanh => each_slow!(|x| function::tanh(simd, x)),
-            Function::Sigmoid => each_slow!(|x| function::sigmoid(simd, x)),
-            Function::Softplus => each_slow!(|x| function::softplus(simd, x)),
-            Function::BarrierProx => each_slow!(|x, t| function::barrier_prox(simd, x, t)),
+        // SAFETY: the caller answers for the block, and the registers are this machine's.
+        unsafe {
+            match (&line.instruction, &self.loans[value]) {
+                (Instruction::Store(access, _), Loan::Written(floats)) => {
+                    let start = floats.pointer(0..0);
+                    access.pieces(&block.area, depth, |there, here, len| {
+                        copy(register.add(here), start.add(there), len)
+                    });
+                }
+                (Instruction::Tail(_), _) => {
+                    let row_len = block.area.columns.len() * depth;
+                    for row in 0..block.area.rows.len() {
+                        copy(register.add(row * row_len), block.own.add(row * block.own_pitch), row_len);
+                    }
+                }
+                (Instruction::Sum(..), _) => {
+                    let sums = self.formula.sum_register(line);
+                    let sums = self.registers.part(sums.start, sums.len());
+                    let terms = self.registers.part(line.register, block.len);
+                    vectorized!(self.cpu, simd => add_up(simd, terms, sums));
+                }
+                _ => {}
+            }
         }
     }
 
-    #[inline(always)]
-    unsafe fn multiply_add<S: Simd>(
-        &self,
-        simd: S,
-        operands: &[Value],
-        negated: [bool; 2],
-        to: *mut f32,
-        len: usize,
-    ) {
-        match negated {
-            [true, _] => each_vector!(self, simd, operands, to, len, UNROLLED, |a, b, c| (-a).mul_add(b, c)),
-            [_, true] => each_vector!(self, simd, operands, to, len, UNROLLED, |a, b, c| a.mul_sub(b, c)),
-            _ => each_vector!(self, simd, operands, to, len, UNROLLED, |a, b, c| a.mul_add(b, c)),
+    /// The slots must be ready for a block of this length.
+    unsafe fn compute(&self, part: &Part, area: &Area, len: usize) {
+        // SAFETY: the caller answers for the slots.
+        let call = |value, offset, len| unsafe { self.call(value, area, offset, len) };
+        // SAFETY: likewise.
+        vectorized!(self.cpu, simd => unsafe { accumulator::run(simd, &part.steps, &self.slots, len, &call) });
+    }
+
+    /// Computes up to a chunk of a value from its operands in memory.
+    unsafe fn call(&self, value: Value, area: &Area, offset: usize, len: usize) {
+        let padded = len.next_multiple_of(LINE);
+        // SAFETY: every slot has whole chunks, and no value shares its register with an operand.
+        let operand =
+            |&value: &Value| unsafe { std::slice::from_raw_parts(self.slots[value].at(offset), padded) };
+        // SAFETY: likewise.
+        let results = unsafe { self.registers.part(self.formula.lines[value].register, padded) };
+        match &self.formula.lines[value].instruction {
+            Instruction::Map(function, operands) => {
+                let operands = [operand(&operands[0]), operand(&operands[operands.len() - 1])];
+                vectorized!(self.cpu, simd => accumulator::apply(simd, *function, operands, results));
+            }
+            Instruction::Random(stream, operands) => {
+                let operands = operands.each_ref().map(operand);
+                vectorized!(self.cpu, simd => accumulator::draw(simd, *stream, operands, results));
+            }
+            Instruction::Gather(access, operands, axes) => {
+                let floats = &self.read(value)[access.plane(area)..];
+                let operands = operands.each_ref().map(operand);
+                for (at, result) in results[..len].iter_mut().enumerate() {
+                    let places = operands.iter().zip(axes);
+                    let offsets = places.map(|(places, [count, stride])| {
+                        (places[at] as u32 as usize).min(count - 1) * stride
+                    });
+                    *result = floats[offsets.sum::<usize>()];
+                }
+            }
+            _ => unreachable!("nothing else is called"),
         }
     }
 }
 
-impl Slot {
-    #[inline(always)]
-    unsafe fn float(self, at: usize) -> f32 {
-        // SAFETY: the caller keeps `at` within the block.
-        unsafe { *self.at.add(at & self.mask) }
+/// Fills a register with pixels of so many floats, each of which has these channels.
+fn repeat(channels: &[f32], depth: usize, register: &mut [f32]) {
+    register[..channels.len()].copy_from_slice(channels);
+    register[channels.len()..depth].fill(0.0);
+    let mut filled = depth;
+    while filled < register.len() {
+        register.copy_within(..filled.min(register.len() - filled), filled);
+        filled *= 2;
     }
 }
 
@@ -415,12 +377,11 @@ fn add_up<S: Simd>(simd: S, terms: &[f32], sums: &mut [f32]) {
     sums.iter_mut().zip(rounds.remainder()).for_each(|(sum, term)| *sum += term);
 }
 
-/// The rows and columns of the blocks of an area this wide. If it can be, a block is whole vectors.
+/// The rows and columns of the blocks of an area this wide, if one holds `most` positions.
 fn block_size(width: usize, most: usize, depth: usize) -> [usize; 2] {
-    if width <= most {
-        let rows = most / width;
-        return [if rows > 1 { rows / 2 * 2 } else { 1 }, width];
+    match depth {
+        _ if width <= most => [most / width, width],
+        1 => [1, width.div_ceil(width.div_ceil(most)).next_multiple_of(CHUNK)],
+        _ => [1, most],
     }
-    let columns = width.div_ceil(width.div_ceil(most));
-    [1, if depth == 1 { columns.next_multiple_of(LINE) } else { columns }]
 }

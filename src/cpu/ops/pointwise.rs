@@ -39,7 +39,7 @@ impl Lowering<'_> {
             writer.result(id, &here);
         }
         if let Some(tail) = sweep.tail {
-            let value = writer.whole(nodes[tail].inputs[0], &here);
+            let value = writer.value(nodes[tail].inputs[0], &here);
             writer.formula.push(Instruction::Tail(value));
         }
         writer.formula.finish()
@@ -53,12 +53,12 @@ impl Writer<'_, '_> {
             Op::Partials { .. } => {
                 let sums = self.lowering.program.small(node.shape.with_size(1, 1).len());
                 self.lowering.storage.insert(id, sums);
-                let terms = self.whole(node.inputs[0], here);
+                let terms = self.value(node.inputs[0], here);
                 self.formula.push(Instruction::Sum(self.lowering.touch(sums), terms));
             }
             Op::Pack { fold } => self.pack(id, fold, here),
             _ => {
-                let value = self.whole(id, here);
+                let value = self.value(id, here);
                 let target = if let Op::Assign(variable) = node.op { variable } else { id };
                 let storage = self.lowering.storage(target);
                 let access = self.access(storage, here, self.strides(node));
@@ -76,7 +76,7 @@ impl Writer<'_, '_> {
                 at[1] = Places::Fixed(channel);
                 packed[1] = Places::Fixed(count);
                 count += 1;
-                let value = self.whole(plane, &at);
+                let value = self.value(plane, &at);
                 let access = self.folded(id, fold, &packed);
                 self.formula.push(Instruction::Store(access, value));
             }
@@ -90,12 +90,6 @@ impl Writer<'_, '_> {
         let x = x.map(|x| x / fold * column as u32 + x % fold);
         let storage = self.lowering.storage(features);
         self.access(storage, &[b.clone(), c.clone(), y, x], [image, (fold * fold) as usize, 1, 1])
-    }
-
-    /// A node's value in the form that can be stored.
-    fn whole(&mut self, id: Id, at: &At) -> Value {
-        let value = self.value(id, at);
-        self.formula.everywhere(value)
     }
 
     /// A node's value at some places, computing it if that has not been done yet.

@@ -1,0 +1,126 @@
+//! The product through WGSL, checked against the native back end. These tests need a GPU or a
+//! software Vulkan driver, and say so when there is neither.
+
+use std::ops::ControlFlow;
+use std::sync::LazyLock;
+
+use pollster::block_on;
+use unsmear::blocking::{self, Restorer};
+use unsmear::gpu::Target;
+use unsmear::{Context, Finder, Method, Precision, Size, Tier, wgpu};
+
+use crate::driver::adapter;
+use crate::scenes::*;
+
+/// A device with all that its adapter offers.
+fn context() -> Option<&'static Context> {
+    static SHARED: LazyLock<Context> =
+        LazyLock::new(|| block_on(Context::open(&adapter().unwrap())).unwrap());
+    adapter().map(|_| &*SHARED)
+}
+
+/// A device with no optional feature and WebGPU's default limits.
+pub fn hosts_context() -> Option<Context> {
+    let adapter = adapter()?;
+    let (device, queue) = block_on(adapter.request_device(&wgpu::DeviceDescriptor::default())).unwrap();
+    Some(Context::from_device(&adapter, device, queue))
+}
+
+fn agrees_with_the_cpu(method: Method) {
+    let Some(context) = context() else { return };
+    let (_, blurred) = shaken_photo();
+    let mut options = options(method);
+    let native = restored(&blurred, &shake(), &options);
+    for (precision, tier, least) in [(Precision::F32, Tier::F32, 100.0), (Precision::F16, Tier::F16, 60.0)] {
+        if context.tier(precision) != tier {
+            eprintln!("skipped the {tier} tier: this adapter lacks it");
+            continue;
+        }
+        options.precision = precision;
+        let agreement =
+            psnr(&blocking::restore(context, &blurred, &shake(), &options).unwrap().image, &native);
+        eprintln!("{method} in {tier} agrees with the CPU to {agreement:.0} dB");
+        assert!(agreement > least, "{method} in {tier}: {agreement:.0} dB");
+    }
+}
+
+macro_rules! methods {
+    ($($name:ident $method:ident),*) => {
+        mod agrees_with_the_cpu {$(
+            #[test]
+            fn $name() {
+                super::agrees_with_the_cpu(unsmear::Method::$method);
+            }
+        )*}
+    };
+}
+
+methods!(unified Unified, irestnet Irestnet, nbdn Nbdn, tv Tv, richardson_lucy RichardsonLucy, wiener Wiener);
+
+#[test]
+fn the_psf_that_it_finds_is_the_cpus() {
+    let Some(context) = context() else { return };
+    let (_, blurred) = shaken_photo();
+    let [own, native] = [context, &CPU].map(|context| {
+        let psf = blocking::estimate(context, &blurred, Finder::Blind).unwrap().psf.unwrap();
+        blocking::blur(&CPU, &photo(SIDE, SIDE), &psf, unsmear::Boundary::Open).unwrap()
+    });
+    assert!(psnr(&own, &native) > 50.0, "{}", psnr(&own, &native));
+}
+
+#[test]
+fn a_job_reports_progress_and_can_be_cancelled_or_dropped() {
+    let Some(context) = context() else { return };
+    crate::jobs::report_and_cancel(context);
+    crate::jobs::drop_a_job(context);
+}
+
+#[test]
+fn a_hosts_device_gives_the_same_picture_and_compiles_once() {
+    let Some(context) = hosts_context() else { return };
+    let (_, blurred) = shaken_photo();
+    let options = options(Method::Wiener);
+    assert_eq!(context.pipeline_count(), 0);
+    let first = blocking::restore(&context, &blurred, &shake(), &options).unwrap().image;
+    let compiled = context.pipeline_count();
+    blocking::restore(&context, &blurred, &shake(), &options).unwrap();
+    assert_eq!(context.pipeline_count(), compiled);
+    assert!(psnr(&first, &restored(&blurred, &shake(), &options)) > 100.0);
+}
+
+#[test]
+fn a_lost_device_is_an_error_and_never_a_picture() {
+    let (_, blurred) = shaken_photo();
+    for lost_from in [0.0, 0.3] {
+        let Some(context) = hosts_context() else { return };
+        let options = options(Method::RichardsonLucy);
+        let mut restorer = Restorer::new(&context, blurred.size(), 13, &options).unwrap();
+        let mut calls = 0.0;
+        let destroy = |_| {
+            if calls >= lost_from {
+                context.device().destroy();
+            }
+            calls += 0.1;
+            ControlFlow::Continue(())
+        };
+        assert_fails(restorer.run_with_progress(&blurred, &shake(), destroy), "device was lost");
+        assert_fails(restorer.run(&blurred, &shake()), "device was lost");
+        assert_fails(blocking::restore(&context, &blurred, &shake(), &options), "device was lost");
+    }
+}
+
+#[test]
+fn a_24_megapixel_photo_fits_webgpus_default_limits() {
+    let Some(context) = hosts_context() else { return };
+    let size = Size { width: 6000, height: 4000, channels: 3 };
+    assert_eq!(context.target(Precision::Auto).buffer_bytes(), Target::portable().buffer_bytes);
+    for (method, psf_side) in [(Method::Unified, 31), (Method::Wiener, 255)] {
+        let mut options = options(method);
+        options.memory = Some(1 << 30);
+        let restorer = blocking::Restorer::new(&context, size, psf_side, &options).unwrap();
+        assert!(
+            restorer.cost().peak_memory <= 1 << 30 && restorer.cost().largest_buffer <= 128 << 20,
+            "{method}"
+        );
+    }
+}
