@@ -4,7 +4,7 @@
 // Rows y and y + height / 2 travel as the real and imaginary parts of one line. Their half
 // spectra A and B are stored as (A + B, (A - B) * twiddle), which is the first radix-2 step of
 // the column pass. `lines` is [plane][y][bin]. `begin`, `point` and `finish` come from
-// ops/pointwise.rs.
+// gpu/ops/pointwise.rs.
 
 #include "shared/fft"
 #include "shared/math"

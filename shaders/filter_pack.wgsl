@@ -1,4 +1,4 @@
-// Arranges weights that are being trained as a convolution kernel reads them; see ops/filters.rs.
+// Arranges weights that are being trained as a convolution kernel reads them; see gpu/ops/filters.rs.
 
 fn placed(place: u32) -> f32 {
     let index = order(place);

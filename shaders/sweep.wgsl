@@ -1,5 +1,5 @@
 // Fused pointwise work with no FFT or convolution to ride in. A workgroup covers one tile of one
-// plane; `begin`, `point` and `finish` come from ops/pointwise.rs.
+// plane; `begin`, `point` and `finish` come from gpu/ops/pointwise.rs.
 
 #include "shared/math"
 #include "shared/sum"

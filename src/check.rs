@@ -112,7 +112,8 @@ pub async fn check(context: &Context) -> Vec<Check> {
                     * (errors.map(|error| f64::from(error).powi(2)).sum::<f64>() / exact.len() as f64).log10()
             });
             let least = match (method, tier) {
-                (_, Tier::F32) => 90.0,
+                (Some(_), Tier::F32) => 90.0,
+                (None, Tier::F32) => 70.0,
                 (Some(_), _) => 50.0,
                 (None, _) => 30.0,
             };

@@ -14,6 +14,8 @@ pub struct Plane {
     pub values: Vec<f32>,
 }
 
+const NEIGHBOURS: [At; 8] = [[-1, -1], [-1, 0], [-1, 1], [0, -1], [0, 1], [1, -1], [1, 0], [1, 1]];
+
 /// Every position of a rectangle, row by row.
 pub fn grid([height, width]: At) -> impl Iterator<Item = At> + Clone {
     (0..height).flat_map(move |y| (0..width).map(move |x| [y, x]))
@@ -210,7 +212,7 @@ impl Plane {
         let (mut region, mut is_known, mut next) = (vec![seed], vec![false; side * side], 0);
         is_known[side * side / 2] = true;
         while let Some(&from) = region.get(next) {
-            for at in square(1).map(|step| plus(from, step)).filter(|&at| self.at(at) > least) {
+            for at in NEIGHBOURS.map(|step| plus(from, step)).into_iter().filter(|&at| self.at(at) > least) {
                 let [y, x] = [0, 1].map(|axis| (at[axis] - seed[axis] + reach) as usize);
                 if y >= side || x >= side {
                     return None;

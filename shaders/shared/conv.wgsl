@@ -1,5 +1,5 @@
 // What the convolution kernels share: where a tile lies, and how features come and go. `point` is
-// the fused pointwise work (bias, activation, skip) from ops/pointwise.rs, and stores the result.
+// the fused pointwise work (bias, activation, skip) from gpu/ops/pointwise.rs, and stores the result.
 
 #include "shared/features"
 #include "shared/math"

@@ -1,6 +1,6 @@
 // A mixed-radix FFT of `lanes` interleaved lines, in place in workgroup memory. The forward
 // transform decimates in frequency and the inverse in time, so the frequencies stay in
-// digit-reversed order and nothing is ever sorted. ops/fft.rs plans the steps.
+// digit-reversed order and nothing is ever sorted. gpu/ops/fft.rs plans the steps.
 
 var<workgroup> sh_values: array<vec2f, {{ shared_len }}>;
 

@@ -15,8 +15,8 @@ use crate::program::{Place, Storage};
 
 pub type Program = crate::program::Program<Arc<dyn Kernel>>;
 
-/// The images share this memory with the plan, and a larger tile is no faster.
-pub const DEFAULT_BUDGET: u64 = 640 << 20;
+/// With the images beside it, this keeps a 24-megapixel photo within 1.5 GiB.
+pub const DEFAULT_BUDGET: u64 = 896 << 20;
 /// Kernels count floats in 32 bits.
 pub const BUFFER_BYTES: u64 = 1 << 32;
 /// The tallest and widest canvas. Longer lines would leave the cache.

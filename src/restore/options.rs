@@ -130,7 +130,7 @@ pub struct Options {
     #[serde(skip)]
     pub weights: Option<Weights>,
     /// The bytes of working memory to stay within, such as 512MiB; a larger job goes in tiles. By
-    /// default 2 GiB on a discrete GPU, 1 GiB on another, and 640 MiB on the CPU.
+    /// default 2 GiB on a discrete GPU, 1 GiB on another, and 896 MiB on the CPU.
     #[cfg_attr(feature = "cli", arg(long, value_name = "SIZE", value_parser = parse_bytes))]
     pub memory: Option<u64>,
     /// The arithmetic of the networks' convolution layers.

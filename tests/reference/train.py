@@ -112,24 +112,28 @@ def curve(name: str, unsmear: str) -> Tensor:
     return torch.stack(losses)
 
 
-def step_time(name: str, batch: int, crop: int, repeats: int) -> float:
-    """On a GPU the step is compiled, in f16, and one CUDA graph. On a CPU it is the faster of eager and compiled."""
+def steps(name: str, batch: int, crop: int) -> dict[str, Callable[[], object]]:
+    """The forms of a step. On a GPU it is compiled, in f16, and one CUDA graph; on a CPU, eager or compiled."""
     gpu = torch.cuda.is_available()
-    with torch.device("cuda" if gpu else "cpu"):
-        model = build(name, WEIGHTS / f"{name}.safetensors", f16=gpu)
-        truth, psf = torch.rand(batch, 3, crop, crop), torch.rand(1, 1, 25, 25)
-        images = [Observation.of(image[None], psf / psf.sum(), periodic=True, read=0.01)[0] for image in truth]
-        obs = Observation(*(torch.cat([getattr(image, f.name) for image in images]) for f in fields(Observation)))
-        optimizer = Optimizer(model)
-    optimizer.schedule(1e-5)
-    step = stepper(name, model, optimizer, obs, truth)
-    if gpu:
-        torch.backends.cudnn.benchmark = True
-        model.fuse()
-        return milliseconds(capture(step)[0], repeats)
-    eager = milliseconds(step, repeats)
-    model.fuse()
-    return min(eager, milliseconds(step, repeats))
+
+    def form(is_compiled: bool) -> Callable[[], object]:
+        with torch.device("cuda" if gpu else "cpu"):
+            model = build(name, WEIGHTS / f"{name}.safetensors", f16=gpu)
+            truth, psf = torch.rand(batch, 3, crop, crop), torch.rand(1, 1, 25, 25)
+            images = [Observation.of(image[None], psf / psf.sum(), periodic=True, read=0.01)[0] for image in truth]
+            obs = Observation(*(torch.cat([getattr(image, f.name) for image in images]) for f in fields(Observation)))
+            optimizer = Optimizer(model)
+        optimizer.schedule(1e-5)
+        if is_compiled:
+            model.fuse()
+        return stepper(name, model, optimizer, obs, truth)
+
+    if not gpu:
+        return {"eager": form(False), "compiled": form(True)}
+    torch.backends.cudnn.benchmark = True
+    step = form(True)
+    replay, _ = capture(step)
+    return {"best": lambda keep=step: replay()}  # the graph reads the model's memory
 
 
 def main() -> None:
@@ -146,7 +150,8 @@ def main() -> None:
     if args.job == "curves":
         save_file({name: curve(name, args.unsmear) for name in MODELS}, args.out)
     else:
-        print(f"{args.model} {args.batch} of {args.crop}: {step_time(args.model, args.batch, args.crop, args.repeats):.2f} ms")
+        for form, step in steps(args.model, args.batch, args.crop).items():
+            print(f"{args.model} {args.batch} of {args.crop}, {form}: {milliseconds(step, args.repeats):.2f} ms")
 
 
 if __name__ == "__main__":

@@ -124,17 +124,18 @@ impl Kernel for ForwardColumns {
         lines.enumerate().for_each(|(index, line)| {
             let strip = self.strips.strip(index);
             let start = self.strips.start(&strip, [images, channels]);
-            let scales = Vec::from_iter((strip.first_bin..).take(strip.width).map(scale));
+            let scales = Vec::from_iter((strip.first_bin..).take(lanes).map(scale));
             self.line.forward(cpu, &mut line[..height * 2 * lanes]);
             for (part, floats) in parts.iter().enumerate() {
                 // SAFETY: each strip has its own stretch of its plane.
                 let rows = unsafe { floats.part(start, height * strip.width) }.chunks_exact_mut(strip.width);
-                for (row, values) in rows.zip(line[part * lanes..].chunks(2 * lanes)) {
-                    row.iter_mut()
-                        .zip(values)
-                        .zip(&scales)
-                        .for_each(|((to, value), scale)| *to = value * scale);
-                }
+                vectorized!(cpu, simd => for (row, values) in rows.zip(line[part * lanes..].chunks(2 * lanes)) {
+                    let scaled = load(simd, values, 0) * load(simd, &scales, 0);
+                    match row.len() == scaled.as_slice().len() {
+                        true => store(simd, row, 0, scaled),
+                        false => row.iter_mut().zip(scaled.as_slice()).for_each(|(to, &value)| *to = value),
+                    }
+                });
             }
         });
     }

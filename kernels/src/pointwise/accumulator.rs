@@ -67,8 +67,8 @@ pub unsafe fn run<S: Simd>(
             macro_rules! store_at {
                 ($start:expr) => {{
                     let start: *mut f32 = $start;
-                    // SAFETY: each use has a whole chunk there.
                     unrolled!(index < width::<S>(), {
+                        // SAFETY: each use has a whole chunk there.
                         unsafe { store_unchecked(simd, start.add(index * lanes), all[index]) }
                     });
                 }};

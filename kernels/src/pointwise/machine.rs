@@ -69,7 +69,7 @@ impl Bound<'_> {
                 }
                 _ => continue,
             };
-            access.pieces(area, depth, |there, _, len| wanted.add(start.wrapping_add(there), len));
+            access.pieces(area, depth, |piece| wanted.add(start.wrapping_add(piece.in_array), piece.len));
         }
     }
 
@@ -247,9 +247,7 @@ impl Machine<'_> {
                 let place = access.unbroken(area, depth).and_then(|start| floats.get(start..start + padded));
                 if place.is_none() {
                     // SAFETY: the caller answers for the block.
-                    access.pieces(area, depth, |there, here, len| unsafe {
-                        copy(floats.as_ptr().add(there), register.add(here), len)
-                    });
+                    vectorized!(self.cpu, _ => access.pieces(area, depth, #[inline(always)] |piece| unsafe { piece.load(floats.as_ptr(), register) }));
                 }
                 place.map(|floats| floats.as_ptr().cast_mut())
             }
@@ -261,7 +259,7 @@ impl Machine<'_> {
             (Instruction::Head, _) => {
                 for row in 0..area.rows.len() {
                     // SAFETY: the caller answers for the block.
-                    unsafe { copy(own.add(row * own_pitch), register.add(row * row_len), row_len) };
+                    unsafe { register.add(row * row_len).copy_from(own.add(row * own_pitch), row_len) };
                 }
                 None
             }
@@ -283,14 +281,12 @@ impl Machine<'_> {
             match (&line.instruction, &self.loans[value]) {
                 (Instruction::Store(access, _), Loan::Written(floats)) => {
                     let start = floats.pointer(0..0);
-                    access.pieces(&block.area, depth, |there, here, len| {
-                        copy(register.add(here), start.add(there), len)
-                    });
+                    access.pieces(&block.area, depth, |piece| piece.store(register, start));
                 }
                 (Instruction::Tail(_), _) => {
                     let row_len = block.area.columns.len() * depth;
                     for row in 0..block.area.rows.len() {
-                        copy(register.add(row * row_len), block.own.add(row * block.own_pitch), row_len);
+                        block.own.add(row * block.own_pitch).copy_from(register.add(row * row_len), row_len);
                     }
                 }
                 (Instruction::Sum(..), _) => {
@@ -354,12 +350,6 @@ fn repeat(channels: &[f32], depth: usize, register: &mut [f32]) {
         register.copy_within(..filled.min(register.len() - filled), filled);
         filled *= 2;
     }
-}
-
-#[inline(always)]
-unsafe fn copy(from: *const f32, to: *mut f32, len: usize) {
-    // SAFETY: the caller answers for both.
-    unsafe { if len == 1 { *to = *from } else { to.copy_from(from, len) } }
 }
 
 /// Adds each term to the sum that has its place, counting round and round the sums.
