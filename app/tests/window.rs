@@ -42,18 +42,18 @@ struct Window {
     harness: Harness<'static, Option<App>>,
     answer: Arc<Answer>,
     folder: tempfile::TempDir,
-    gpu: Context,
+    context: Context,
 }
 
 impl Window {
     fn new() -> Self {
-        let (gpu, answer) = (blocking::context().unwrap(), Arc::new(Answer::default()));
-        let (own_gpu, dialogs) = (gpu.clone(), answer.clone());
+        let (context, answer) = (blocking::context().unwrap(), Arc::new(Answer::default()));
+        let (own_context, dialogs) = (context.clone(), answer.clone());
         let show = move |ui: &mut egui::Ui, app: &mut Option<App>| {
-            app.get_or_insert_with(|| App::new(own_gpu.clone(), ui.ctx(), dialogs.clone())).show(ui);
+            app.get_or_insert_with(|| App::new(own_context.clone(), ui.ctx(), dialogs.clone())).show(ui);
         };
         let harness = Harness::builder().with_size([1000.0, 760.0]).build_ui_state(show, None);
-        Self { harness, answer, folder: tempfile::tempdir().unwrap(), gpu }
+        Self { harness, answer, folder: tempfile::tempdir().unwrap(), context }
     }
 
     fn path(&self, name: &str) -> PathBuf {
@@ -117,19 +117,17 @@ impl Window {
     fn expected(&self, name: &str, psf: &Psf, method: Method, strength: f32) -> Vec<f32> {
         let mut options = Options::default();
         (options.method, options.strength) = (method, strength);
-        let restored = blocking::restore(&self.gpu, &self.read(name), psf, &options).unwrap().image;
+        let restored = blocking::restore(&self.context, &self.read(name), psf, &options).unwrap().image;
         restored.samples().iter().map(|sample| sample.round_ties_even().clamp(0.0, 255.0)).collect()
     }
 
-    /// Opens a blurred photo, and stops its estimate.
+    /// Opens a blurred photo, and returns the sharp one.
     fn open_photo(&mut self, psf: &Psf) -> Image {
         let photo = Picture::decode(include_bytes!("../../assets/samples/astronaut.png")).unwrap();
         let sharp = photo.image.crop(170, 60, 96, 96).unwrap();
-        self.write("photo.png", &blocking::blur(&self.gpu, &sharp, psf, Boundary::Open).unwrap());
+        self.write("photo.png", &blocking::blur(&self.context, &sharp, psf, Boundary::Open).unwrap());
         self.choose("Open…", "photo.png");
-        self.wait_for("Finding the blur");
-        self.click("Cancel");
-        self.wait_for("Stopped");
+        self.wait_for("Click a light");
         sharp
     }
 }
@@ -166,6 +164,16 @@ fn the_last_settings_are_saved_as_the_library_restores_them() {
 }
 
 #[test]
+fn finding_the_blur_can_be_cancelled() {
+    let mut window = Window::new();
+    std::fs::write(window.path("shaken.jpg"), include_bytes!("../../assets/samples/shaken.jpg")).unwrap();
+    window.choose("Open…", "shaken.jpg");
+    window.wait_for("Finding the blur");
+    window.click("Cancel");
+    window.wait_for("Stopped");
+}
+
+#[test]
 fn a_drawn_stroke_undoes_that_blur_and_inputs_are_safe() {
     let mut window = Window::new();
     let sharp = window.open_photo(&shape("motion:10,45"));
@@ -199,7 +207,7 @@ fn a_dropped_file_opens_and_a_click_on_a_light_takes_its_trail() {
     let lamp = Image::new(size, lamp.collect()).unwrap().with_encoding(Encoding::PHOTO);
     window.write(
         "night.png",
-        &blocking::blur(&window.gpu, &lamp, &shape("motion:15,0"), Boundary::Open).unwrap(),
+        &blocking::blur(&window.context, &lamp, &shape("motion:15,0"), Boundary::Open).unwrap(),
     );
     let dropped = Dropped(window.path("night.png"));
     window.harness.input_mut().dropped_files.push(Arc::new(dropped));

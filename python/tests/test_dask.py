@@ -34,6 +34,13 @@ def test_a_cluster_gives_the_whole_though_a_worker_dies(tmp_path):
     image[20:23, 318:322] = np.nan
     da.from_array(image, (96, 160)).to_zarr(tmp_path / "in.zarr")
     result = unsmear.restore(da.from_zarr(tmp_path / "in.zarr"), "disk:2")
+
+    def hold_the_last(block, block_id):
+        while block_id[1] == 3 and not (tmp_path / "killed").exists():
+            time.sleep(0.02)
+        return block
+
+    result = result.map_blocks(hold_the_last, meta=np.empty((0, 0), result.dtype))
     with Client(n_workers=2, threads_per_worker=1, dashboard_address=None) as client:
         names = client.run(unsmear.use_adapter, unsmear.adapters()[0])
         assert len(names) == 2
@@ -43,6 +50,7 @@ def test_a_cluster_gives_the_whole_though_a_worker_dies(tmp_path):
             time.sleep(0.02)
         os.kill(victim, signal.SIGKILL)
         assert not writing.done()
+        (tmp_path / "killed").touch()
         writing.result()
     chunked, whole = zarr.open(tmp_path / "out.zarr")[:], unsmear.restore(image, "disk:2")
     assert np.array_equal(np.isnan(chunked), np.isnan(image))

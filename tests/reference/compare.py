@@ -72,15 +72,15 @@ def methods(bench: Bench, names: list[str], sizes: list[int], kinds: list[str] |
         print_row(job, *times, *counts, f"{own['peak_memory'] / 1e6:.0f}", peak)
 
     def race(runs: dict, count: int, repeats: int, *flags: object) -> tuple[dict, float, str]:
-        own, peers = [], []
+        results = []
         for form, run in runs.items():
             # The first call compiles, which leaves the eager form nothing to gain.
             if form != "eager":
                 run()
-            for _ in range(count):
-                peers.append((milliseconds(run, repeats, warm_up=0), form))
-                own.append(bench(*flags, "--repeats", repeats))
-        return min(own, key=lambda own: own["milliseconds"]), *min(peers)
+            pairs = [(milliseconds(run, repeats, warm_up=0), bench(*flags, "--repeats", repeats)) for _ in range(count)]
+            peers, own = zip(*pairs)
+            results.append((min(own, key=lambda own: own["milliseconds"]), min(peers), form))
+        return min(results, key=lambda result: result[1])
 
     times = ["ms", "PyTorch, ms", "Times as fast", "scikit-image, ms"]
     print_header("", *times, "Dispatches", "MB moved", "GFLOP", "Peak MB", "PyTorch's")

@@ -47,8 +47,6 @@ test("a picture is restored by keyboard and downloaded as the command would writ
   await page.getByText("left as it is").waitFor();
   assert(await page.getByRole("button", { name: "Download" }).isDisabled());
   await page.getByLabel("Motion").press("Space");
-  await page.getByRole("button", { name: "Cancel" }).press("Enter");
-  await page.getByRole("status").getByText("Stopped").waitFor();
   await page.getByLabel("Direction").press("ArrowRight");
   await page.getByText("motion:8,1").waitFor();
   await page.getByText("After", { exact: true }).waitFor();
@@ -69,12 +67,15 @@ test("a picture is restored by keyboard and downloaded as the command would writ
   );
 });
 
-test("with no WebGPU, the shaken sample is restored on the CPU", async () => {
+test("with no WebGPU, the shaken sample is restored on the CPU, which can be stopped meanwhile", async () => {
   const plain = await start(["--disable-gpu", "--disable-software-rasterizer"]);
   try {
     const page = await plain.open();
     await page.getByText("On your CPU").waitFor();
     await page.locator('[data-sample="shaken.jpg"]').click();
+    await page.getByRole("button", { name: "Cancel" }).press("Enter");
+    await page.getByRole("status").getByText("Stopped").waitFor();
+    await page.getByRole("button", { name: "Resume" }).press("Enter");
     await page.getByText("After", { exact: true }).waitFor();
     assert(await page.getByRole("button", { name: "Download" }).isEnabled());
   } finally {
