@@ -1,6 +1,8 @@
 //! The matrix product that layers, their gradients and the product op all come down to.
 
 use crate::Cpu;
+use crate::memory::LINE;
+use crate::prefetch::prefetch;
 use crate::vector::*;
 
 /// A matrix whose entries are read one at a time, so it may lie in any order.
@@ -25,7 +27,8 @@ pub struct Sizes {
     pub columns: usize,
 }
 
-/// Sets `out` to `left · right`, or adds that to it.
+/// Sets `out` to `left · right`, or adds that to it. Whatever follows `right` in its slice is likely
+/// to be next, as a layer's filters are, and is fetched meanwhile.
 pub fn multiply(cpu: Cpu, sizes: Sizes, left: Left, right: Rows<&[f32]>, out: Rows<&mut [f32]>, adds: bool) {
     let Sizes { rows, depth, columns } = sizes;
     assert!(rows > 0 && depth > 0);
@@ -37,6 +40,7 @@ pub fn multiply(cpu: Cpu, sizes: Sizes, left: Left, right: Rows<&[f32]>, out: Ro
         left_strides: left.strides,
         right: right.floats.as_ptr(),
         right_pitch: right.pitch,
+        ahead: if right.floats.len() >= 2 * depth * right.pitch { depth * right.pitch } else { 0 },
         out: out.floats.as_mut_ptr(),
         out_pitch: out.pitch,
         depth,
@@ -53,6 +57,8 @@ struct Block {
     left_strides: [usize; 2],
     right: *const f32,
     right_pitch: usize,
+    /// How far past each float of `right` the cache is asked for another.
+    ahead: usize,
     out: *mut f32,
     out_pitch: usize,
     depth: usize,
@@ -121,7 +127,11 @@ impl Block {
             for k in 0..self.depth {
                 let mut right = [splat(simd, 0.0); WIDTH];
                 for (column, vector) in right.iter_mut().enumerate() {
-                    *vector = load_unchecked(simd, self.right.add(k * self.right_pitch + column * lanes));
+                    let at = self.right.add(k * self.right_pitch + column * lanes);
+                    *vector = load_unchecked(simd, at);
+                    if (column * lanes).is_multiple_of(LINE) {
+                        prefetch(at.wrapping_add(self.ahead));
+                    }
                 }
                 let left = self.left.add(k * self.left_strides[1]);
                 unrolled!(row < HEIGHT, {

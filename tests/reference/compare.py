@@ -8,11 +8,9 @@ import argparse
 import functools
 import itertools
 import json
-import os
 import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Callable
 from pathlib import Path
 
@@ -29,6 +27,12 @@ from train import steps
 
 GPU = torch.cuda.is_available()
 Bench = Callable[..., dict]
+STOPWATCH = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+subprocess.run(sys.argv[1:], check=True)
+print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
 
 
 def print_row(*cells: object) -> None:
@@ -101,11 +105,10 @@ def methods(bench: Bench, names: list[str], sizes: list[int], kinds: list[str] |
 
 def timed(*words: object) -> tuple[float, float]:
     """The seconds that a program takes, and its peak memory in MiB."""
-    start = time.perf_counter()
-    process = subprocess.Popen(list(map(str, words)), stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    assert status == 0, words
-    return time.perf_counter() - start, usage.ru_maxrss / 1024
+    # A child of this process would count PyTorch's memory as its own.
+    output = subprocess.run([sys.executable, "-S", "-c", STOPWATCH, *map(str, words)], check=True, capture_output=True)
+    seconds, kibibytes = map(float, output.stdout.split()[-2:])
+    return seconds, kibibytes / 1024
 
 
 def whole_jobs(bench: Bench, unsmear: str) -> None:

@@ -175,7 +175,8 @@ impl Kernel for TileLayer {
                 }
                 let share = wanted.lines().div_ceil(POINTS);
                 // Each product takes the place of the matrix before its own, which is spent.
-                for (point, filters) in filters.chunks(filters.len() / POINTS).enumerate() {
+                for point in 0..POINTS {
+                    let filters = &filters[point * filters.len() / POINTS..];
                     wanted.fetch(share);
                     let (products, inputs) = matrices[point * matrix_len..].split_at_mut(matrix_len);
                     self.multiply(cpu, tiles.len(), Rows { floats: inputs, pitch }, filters, products);
