@@ -197,6 +197,7 @@ macro_rules! networks {
             }
 
             #[test]
+            #[ignore = "a software driver takes a minute to compile it; CI runs it"]
             fn gradients_match_the_oracle_in_wgsl() {
                 own_wgsl().into_iter().for_each(|target| gradients(METHOD, target, Keep::Stages));
             }
@@ -207,6 +208,7 @@ macro_rules! networks {
             }
 
             #[test]
+            #[ignore = "a software driver takes a minute to compile it; CI runs it"]
             fn first_steps_match_the_pytorch_trainer_in_wgsl() {
                 own_wgsl().into_iter().for_each(|target| first_steps(METHOD, target));
             }

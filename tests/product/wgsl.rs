@@ -31,7 +31,11 @@ fn agrees_with_the_cpu(method: Method) {
     let (_, blurred) = shaken_photo();
     let mut options = options(method);
     let native = restored(&blurred, &shake(), &options);
-    for (precision, tier, least) in [(Precision::F32, Tier::F32, 100.0), (Precision::F16, Tier::F16, 60.0)] {
+    // The 40 unfolded layers of irestnet amplify rounding errors.
+    let least_in_f32 = if method == Method::Irestnet { 90.0 } else { 110.0 };
+    for (precision, tier, least) in
+        [(Precision::F32, Tier::F32, least_in_f32), (Precision::F16, Tier::F16, 65.0)]
+    {
         if context.tier(precision) != tier {
             eprintln!("skipped the {tier} tier: this adapter lacks it");
             continue;
@@ -58,14 +62,16 @@ macro_rules! methods {
 methods!(unified Unified, irestnet Irestnet, nbdn Nbdn, tv Tv, richardson_lucy RichardsonLucy, wiener Wiener);
 
 #[test]
-fn the_psf_that_it_finds_is_the_cpus() {
+fn it_finds_the_blur_that_the_cpu_does() {
     let Some(context) = context() else { return };
-    let (_, blurred) = shaken_photo();
-    let [own, native] = [context, &CPU].map(|context| {
-        let psf = blocking::estimate(context, &blurred, Finder::Blind).unwrap().psf.unwrap();
-        blocking::blur(&CPU, &photo(SIDE, SIDE), &psf, unsmear::Boundary::Open).unwrap()
-    });
-    assert!(psnr(&own, &native) > 50.0, "{}", psnr(&own, &native));
+    // A blind search has thresholds, at which noise of 1e-7 can already send it another way.
+    for (psf, finder, tolerance) in [(shape("disk:3"), Finder::Disk, 1e-4), (shake(), Finder::Blind, 0.1)] {
+        let (_, blurred) = framed(&photo(SIDE + 32, SIDE + 32), &psf, 0.004);
+        let [own, native] =
+            [context, &CPU].map(|context| blocking::estimate(context, &blurred, finder).unwrap());
+        let ratio = own.evidence.unwrap() / native.evidence.unwrap();
+        assert!(own.shape == native.shape && (ratio - 1.0).abs() < tolerance, "{own}, {native}: {ratio}");
+    }
 }
 
 #[test]
