@@ -7,7 +7,7 @@ use rayon::prelude::*;
 
 use super::tiles::POINTS;
 use super::transforms::{FilterAdjoint, OutputAdjoint, Transform};
-use super::{Features, Patches, Source, Tiles};
+use super::{Features, Patches, Source, Tiles, odd_lines};
 use crate::matrix::{Left, Rows, Sizes, multiply};
 use crate::memory::LINE;
 use crate::scratch::with_scratch;
@@ -60,8 +60,6 @@ impl Layout {
             Unfolding::Patches(patches) => (patches.count(), 1, patches.pitch(sources)),
         };
         let pitch = inputs + gradient.depth;
-        // An odd number of cache lines spreads the matrices over all cache sets.
-        let odd_lines = |len: usize| (len.div_ceil(LINE) | 1) * LINE;
         let matrix_len = odd_lines(BLOCK.min(count) * pitch);
         let batch = BATCH.div_ceil(matrices * matrix_len).next_multiple_of(2).min(count.div_ceil(BLOCK));
         Self {

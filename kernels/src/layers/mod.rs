@@ -19,6 +19,7 @@ pub use tiles::{POINTS, TileLayer, Tiles};
 
 use std::ops::Range;
 
+use crate::memory::LINE;
 use crate::prefetch::Wanted;
 use crate::{Array, Loans};
 
@@ -60,6 +61,12 @@ impl<'m> Source<'m> {
             wanted.add(floats.as_ptr(), columns.len() * self.features.depth);
         }
     }
+}
+
+/// Rounds a matrix's floats up to an odd number of cache lines, so that the same place in each of
+/// many matrices falls into another cache set.
+fn odd_lines(len: usize) -> usize {
+    (len.div_ceil(LINE) | 1) * LINE
 }
 
 /// Splits some items wherever a row of this width ends.

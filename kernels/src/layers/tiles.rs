@@ -6,9 +6,8 @@ use std::ops::Range;
 use rayon::prelude::*;
 
 use super::transforms::{Input, Output, Transform};
-use super::{Features, Source, block_len, runs};
+use super::{Features, Source, block_len, odd_lines, runs};
 use crate::matrix::{Left, Rows, Sizes, multiply};
-use crate::memory::LINE;
 use crate::pointwise::{Area, Formula, Machine};
 use crate::prefetch::Wanted;
 use crate::scratch::with_scratch;
@@ -159,8 +158,7 @@ impl Kernel for TileLayer {
         let count = self.tiles.count();
         let block = block_len(count, BLOCK).next_multiple_of(self.tiles.dilation);
         let pitch: usize = self.sources.iter().map(|source| source.depth).sum();
-        // An odd number of cache lines spreads the points of a tile over all cache sets.
-        let matrix_len = ((block * pitch.max(self.depth)).div_ceil(LINE) | 1) * LINE;
+        let matrix_len = odd_lines(block * pitch.max(self.depth));
         let spare_len = (POINTS * pitch).max(16 * self.staged_tiles() * self.depth);
         (0..count.div_ceil(block)).into_par_iter().for_each(|index| {
             let tiles = index * block..count.min((index + 1) * block);
