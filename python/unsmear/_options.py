@@ -25,7 +25,7 @@ class Options(TypedDict, total=False):
     """What lies beyond the edges. A real frame is open."""
     fidelity: Literal["auto", "exact", "rough"]
     """Whether image and PSF can be taken at their word. By default uint8 is rough, as a photo is."""
-    light: Literal["stored", "linear"]
+    light: Literal["auto", "stored", "linear"]
     """For uint8 and uint16: "linear" undoes sRGB's curve for the duration."""
     single_layer: bool
     """Leave stars to the method, with nothing to keep them from ringing."""

@@ -23,7 +23,7 @@ class TrainingOptions(TypedDict, total=False):
     from_scratch: bool
     photons: float
     read_noise: float
-    schedule: Literal["end-to-end", "paper"]
+    schedule: Literal["end-to-end", "steady", "paper"]
     optimizer: Literal["muon", "adam"]
     rate: float
     batch: int

@@ -1,5 +1,6 @@
 //! `unsmear train`
 
+use std::collections::HashMap;
 use std::fmt::Write;
 use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
@@ -108,8 +109,7 @@ impl Args {
             };
             let bytes = std::fs::read(&path).map_err(|error| refuse(&error))?;
             let checkpoint = Checkpoint::from_bytes(&bytes).map_err(|error| refuse(&error))?;
-            // One with no steps has nothing to lose.
-            options.resume = Some(checkpoint).filter(|run| !run.steps().is_empty() && run.progress() < 1.0);
+            options.resume = Some(checkpoint).filter(Checkpoint::can_go_on);
         }
         Ok(options)
     }
@@ -173,7 +173,9 @@ fn report(validation: Validation, json: bool) {
 }
 
 fn conclude(run: &Checkpoint, output: &Path) {
-    let (Some(first), Some(best)) = (run.validations().first(), run.best_validation()) else { return };
+    let (Some(first), Some(best)) = (run.comparable_validations().first(), run.best_validation()) else {
+        return;
+    };
     match best.step {
         0 if !run.steps().is_empty() => note(
             output,
@@ -224,11 +226,10 @@ impl Files {
 
 fn log(run: &Checkpoint) -> String {
     let mut text = String::from("step,loss,psnr,gradient_norm,rate,validation_loss,validation_psnr\n");
-    let mut validations = run.validations().iter().peekable();
+    let validations = HashMap::<_, _>::from_iter(run.validations().iter().map(|v| (v.step, v)));
     let steps = run.steps().iter().map(|s| format!("{},{},{},{}", s.loss, s.psnr, s.gradient_norm, s.rate));
     for (step, figures) in (0..).zip(std::iter::once(",,,".to_owned()).chain(steps)) {
-        let scores =
-            validations.next_if(|v| v.step == step).map_or(",".into(), |v| format!("{},{}", v.loss, v.psnr));
+        let scores = validations.get(&step).map_or(",".into(), |v| format!("{},{}", v.loss, v.psnr));
         writeln!(text, "{step},{figures},{scores}").expect("a string takes any text");
     }
     text

@@ -9,6 +9,7 @@ pub mod noise;
 mod observation;
 mod parameters;
 pub mod richardson_lucy;
+pub mod tone;
 pub mod tv;
 pub mod unified;
 pub mod variation;

@@ -31,12 +31,16 @@ pub struct Probe {
     pub middle: Vec<f32>,
     /// The ratio of `middle`'s mean square to `coarse`'s for the sharpest scene, a white one.
     pub middle_share: f32,
+    /// The PSF itself, or a point if it is too large for these filters.
+    pub psf: Vec<f32>,
 }
 
 impl Probe {
     /// `reach` is the deviation of the quiet filter's window, in pixels. A wider one picks out
     /// narrower gaps in the spectrum, but has less of a small image to work on.
-    pub fn new(psf: &Psf, reach: f64) -> Self {
+    ///
+    /// A camera's processing removes most of the finest noise, so a photo's is measured in the middle band.
+    pub fn new(psf: &Psf, reach: f64, is_photo: bool) -> Self {
         let mut response = vec![Complex64::ZERO; GRID * GRID];
         for (index, &tap) in psf.taps().iter().enumerate() {
             let width = psf.width() as usize;
@@ -49,20 +53,30 @@ impl Probe {
         );
         // The power left of a scene whose spectrum falls as 1 / roughness.
         let left = Vec::from_iter(response.iter().zip(&roughness).map(|(k, r)| k.norm_sqr() / (r + 1e-3)));
-        let mut sorted = left.clone();
-        let faint = 0.003 * *sorted.select_nth_unstable_by(left.len() / 2, f64::total_cmp).1 + 1e-8;
 
-        let quiet = left.iter().zip(&roughness).map(|(power, r)| (faint / (power + faint)).powi(2) * r);
         let coarse = Vec::from_iter(roughness.iter().map(|r| r / (1.0 + 2.0 * r).powf(2.5)));
         let middle = Vec::from_iter(roughness.iter().map(|r| r * r * (-r / 0.8).exp()));
+        let median = *left.clone().select_nth_unstable_by(left.len() / 2, f64::total_cmp).1;
+        let (band, faint) = match is_photo {
+            true => (&middle, 0.1 * mean_gain(&middle, &left)),
+            false => (&roughness, 0.003 * median + 1e-8),
+        };
+        let quiet = left.iter().zip(band).map(|(power, gain)| (faint / (power + faint)).powi(2) * gain);
+        let point = Psf::from_taps(1, 1, &[1.0]).expect("one tap");
         let white = Vec::from_iter(response.iter().map(Complex64::norm_sqr));
         Self {
             coarse_gain: mean_gain(&coarse, &left) as f32,
             middle_share: (mean_gain(&middle, &white) / mean_gain(&coarse, &white)) as f32,
             quiet: taps(quiet, reach),
             coarse: taps(coarse.into_iter(), 8.0),
-            middle: taps(middle.into_iter(), 8.0),
+            middle: taps(middle.iter().copied(), 8.0),
+            psf: if psf.side() <= SIDE as u32 { psf } else { &point }.centred(SIDE as u32),
         }
+    }
+
+    /// What [`record`] takes, and then the PSF.
+    pub fn arrays(&self) -> [&[f32]; 5] {
+        [&self.quiet, &self.coarse, &self.middle, std::slice::from_ref(&self.middle_share), &self.psf]
     }
 }
 

@@ -1,5 +1,6 @@
 //! What every method starts from.
 
+use super::tone::ToneCurve;
 use crate::graph::{Shape, Spectrum, Tensor};
 
 /// A batch of blurred images on a periodic canvas, in units where white is about 1.
@@ -21,6 +22,8 @@ pub struct Observation<'g> {
     pub inverse_white: Tensor<'g>,
     /// 1 if the PSF is an estimate or the image was processed, else 0.
     pub rough: Tensor<'g>,
+    /// The curve from `y` to the light that was blurred, if they may differ. Only `unified` follows it.
+    pub tone: Option<ToneCurve<'g>>,
     /// Divides the noise level, however a method comes by it.
     pub strength: Tensor<'g>,
     /// The whole image's, of which this may be a tile. In training they are each crop's own.

@@ -5,7 +5,7 @@
 //! products, so after a few whole-image statistics every operation is a convolution or local.
 
 use super::{Moments, Observation, Parameters, Pass};
-use crate::graph::{Convolution, Shape, Tensor};
+use crate::graph::{Convolution, Shape, Spectrum, Tensor};
 
 const STAGES: u32 = 5;
 const INNER_STEPS: u32 = 3;
@@ -40,8 +40,10 @@ pub fn record<'g>(obs: &Observation<'g>, net: &Parameters<'g>) -> Pass<'g> {
 
         let (before, mut misfit, mut velocity) = (x, x, None);
         for j in 0..INNER_STEPS {
-            misfit = trust * obs.residual(blur.apply(x));
+            misfit = trust * obs.residual(reblurred(obs, blur, x));
             let push = 2.0 * predicted(1 + 2 * j).sigmoid() * inverse.apply(misfit);
+            // Under a curve, a step in a highlight moves far more light than its misfit stood for.
+            let push = obs.tone.map_or(push, |tone| push * tone.relative_slope(y, x).min(1.0));
             let momentum = (predicted(2 + 2 * j) - 1.0).sigmoid();
             let moved = velocity.map_or(push, |velocity| push + momentum * velocity);
             (x, velocity) = (x + moved, Some(moved));
@@ -61,6 +63,14 @@ pub fn record<'g>(obs: &Observation<'g>, net: &Parameters<'g>) -> Pass<'g> {
         estimates.push(x);
     }
     Pass { estimates, confidence }
+}
+
+/// What the camera would store of this scene. It is the light that blurs, not the stored values.
+fn reblurred<'g>(obs: &Observation<'g>, blur: Spectrum<'g>, x: Tensor<'g>) -> Tensor<'g> {
+    match obs.tone {
+        Some(tone) => tone.to_stored(blur.apply(tone.to_light(x))),
+        None => blur.apply(x),
+    }
 }
 
 /// Each stage's prior weight, step sizes and momenta, from the noise level and the PSF's spread.

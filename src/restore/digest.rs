@@ -85,7 +85,7 @@ impl Digest {
             "a part of {size} at ({left}, {top}) is not inside an image of {whole}"
         );
         ensure!(psf.channels() == 1, "an image in parts takes one PSF; restore its channels one by one");
-        Ok(Self::placed(&light::to_working(part, options.light), [top, left], whole, psf))
+        Ok(Self::placed(&light::to_working(part, options), [top, left], whole, psf))
     }
 
     pub(super) fn of(image: &Image, psf: &Psf) -> Self {

@@ -3,8 +3,9 @@
 use serde::{Deserialize, Serialize};
 
 use super::digest::Digest;
-use super::{Fidelity, Options};
+use super::{Fidelity, Light, Options};
 use crate::Psf;
+use crate::methods::tone::{SRGB_EXPONENT, SRGB_TOE};
 
 // A camera smooths its noise, which then measures low, and a rough PSF's errors act as noise too.
 // These are the least noise of a rough image, as shares of its range.
@@ -29,6 +30,11 @@ pub struct Levels {
     pub lift: f32,
     /// No scene value is above this.
     pub ceiling: f32,
+    /// That of the tone curve, if there is one.
+    pub toe: f32,
+    /// The exponent that is expected of that curve, and whether the picture may show another.
+    pub exponent: f32,
+    pub seeks_curve: bool,
     /// Each channel's mean and variance.
     pub moments: Vec<[f32; 2]>,
 }
@@ -81,7 +87,16 @@ impl Levels {
         let clipped = white.is_some_and(|white| most - zero > 0.96 * (white - zero));
         let ceiling = encoding.full_scale.filter(|_| !clipped).map_or(1e30, |top| (top - zero) / range);
         let lift = (zero - least).max(0.0) / range;
+        let is_curved = match options.light {
+            _ if !options.models_tone() => false,
+            Light::Linear => encoding.full_scale.is_some(),
+            // Instruments save 8 bits too, but seldom with loss.
+            _ => encoding.processed && encoding.compressed,
+        };
         Self {
+            toe: SRGB_TOE * encoding.full_scale.unwrap_or(range) / range,
+            exponent: if is_curved { SRGB_EXPONENT } else { 1.0 },
+            seeks_curve: options.models_tone() && options.light == Light::Auto && encoding.processed,
             black,
             zero,
             range,

@@ -4,14 +4,14 @@ use std::borrow::Cow;
 
 use rayon::prelude::*;
 
-use super::Light;
+use super::{Light, Options};
 use crate::Image;
 use crate::image::PIECE;
 
 /// The values to restore.
-pub fn to_working(image: &Image, light: Light) -> Cow<'_, Image> {
+pub fn to_working<'a>(image: &'a Image, options: &Options) -> Cow<'a, Image> {
     let mut image = Cow::Borrowed(image);
-    if let Some(full_scale) = image.encoding.full_scale.filter(|_| light == Light::Linear) {
+    if let Some(full_scale) = scale_to_convert(&image, options) {
         apply(image.to_mut(), full_scale, |v| {
             if v <= 0.04045 { v / 12.92 } else { ((v + 0.055) / 1.055).powf(2.4) }
         });
@@ -19,12 +19,16 @@ pub fn to_working(image: &Image, light: Light) -> Cow<'_, Image> {
     image
 }
 
-pub fn to_stored(image: &mut Image, light: Light) {
-    if let Some(full_scale) = image.encoding.full_scale.filter(|_| light == Light::Linear) {
+pub fn to_stored(image: &mut Image, options: &Options) {
+    if let Some(full_scale) = scale_to_convert(image, options) {
         apply(image, full_scale, |v| {
             if v <= 0.003_130_8 { v * 12.92 } else { 1.055 * v.powf(1.0 / 2.4) - 0.055 }
         });
     }
+}
+
+fn scale_to_convert(image: &Image, options: &Options) -> Option<f32> {
+    image.encoding.full_scale.filter(|_| options.light == Light::Linear && !options.models_tone())
 }
 
 fn apply(image: &mut Image, full_scale: f32, curve: impl Fn(f32) -> f32 + Sync) {

@@ -170,7 +170,7 @@ impl Restorer {
         const POINTS: f32 = 0.2;
         let (context, options) = (&self.context, &self.stage.options.clone());
         let budget = Budget { bytes: self.budget, spent: self.stage.cost().peak_memory };
-        let image = light::to_working(original, options.light);
+        let image = light::to_working(original, options);
         let (filled, digest) = (holes::Filled::new(&image), Digest::of(&image, psf));
         let (points, sky) = match whole {
             Some(whole) => (whole.points, whole.sky),
@@ -209,7 +209,7 @@ impl Restorer {
                 image = blur::within(context, &image, &sky.resolution()?, options.boundary, budget).await?;
             }
         }
-        light::to_stored(&mut image, options.light);
+        light::to_stored(&mut image, options);
         report.points_apart = points.is_some();
         report.unseen = filled.scene().with_holes.map_or(0, |_| holes::reopen(&mut image, original));
         Ok(Restored { image, report })

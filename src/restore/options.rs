@@ -33,15 +33,17 @@ pub enum Fidelity {
     Rough,
 }
 
-/// The values to restore, for an image with a display's tone curve.
+/// What was blurred, in an image that may have a display's tone curve.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
 #[serde(rename_all = "kebab-case")]
 pub enum Light {
-    /// The values as they are.
+    /// `unified` finds it from an 8-bit picture. Otherwise the stored values.
     #[default]
+    Auto,
+    /// The values as they are.
     Stored,
-    /// For 8 and 16 bits, undo sRGB's curve first and apply it again after. Floats are linear.
+    /// For 8 and 16 bits, the light under sRGB's curve. Floats are linear.
     Linear,
 }
 
@@ -108,7 +110,7 @@ pub struct Options {
     /// Whether the image and the PSF are exact or rough.
     #[cfg_attr(feature = "cli", arg(long, value_enum, ignore_case = true, default_value_t))]
     pub fidelity: Fidelity,
-    /// Whether to restore a photo's stored values, or linear light.
+    /// Whether a photo's stored values were blurred, or the linear light behind them.
     #[cfg_attr(feature = "cli", arg(long, value_enum, ignore_case = true, default_value_t))]
     pub light: Light,
     /// Leave very bright points, such as stars, to the method, rather than fitting them apart and
@@ -174,6 +176,11 @@ impl Default for Options {
 impl Options {
     pub(super) fn budget(&self, context: &Context) -> u64 {
         self.memory.unwrap_or(context.target(self.precision).default_budget())
+    }
+
+    /// Whether the method has a tone curve in its model. Any other is given linear light, if that is asked for.
+    pub(super) fn models_tone(&self) -> bool {
+        self.method == Method::Unified && self.light != Light::Stored
     }
 
     /// Checks that each setting is in range and means something to the method.

@@ -95,6 +95,7 @@ fn record(canvas: Canvas<'_>) -> Recording<'_> {
         read: zero,
         inverse_white,
         rough: zero,
+        tone: None,
         strength: one,
         moments: None,
     };

@@ -33,7 +33,10 @@ pub struct Report {
     pub range: f32,
     pub boundary: Boundary,
     pub fidelity: Fidelity,
+    /// What was taken to be blurred. It is never `Auto`.
     pub light: Light,
+    /// The exponent of the tone curve that `unified` followed: 1 for none, and 2.55 for sRGB's.
+    pub tone_exponent: Option<f32>,
     pub strength: f32,
     pub lambda: Option<f32>,
     pub iterations: Option<u32>,

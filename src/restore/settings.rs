@@ -5,6 +5,7 @@ use super::solver::{Canvas, Recording};
 use super::survey::Findings;
 use super::{Boundary, NoiseSource, Options};
 use crate::graph::Tensor;
+use crate::methods::tone::ToneCurve;
 use crate::methods::{self, Iterations, Moments, Observation, Parameters, richardson_lucy, tv, wiener};
 use crate::{Encoding, Method};
 
@@ -48,6 +49,8 @@ macro_rules! settings {
 
 settings! {
     zero, range, inverse_white, lift, ceiling, shot, read, rough, strength,
+    /// The tone curve's.
+    exponent, toe,
     /// As in `Findings`.
     activity, activity_gain,
     /// These two are 0 unless they were given.
@@ -130,6 +133,8 @@ impl Settings<f32> {
             read,
             rough: f32::from(levels.rough),
             strength: options.strength,
+            exponent: findings.map_or(levels.exponent, |found| found.exponent),
+            toe: levels.toe,
             activity,
             activity_gain,
             lambda: options.lambda.unwrap_or(0.0),
@@ -227,6 +232,7 @@ pub fn record<'g>(options: &Options, canvas: Canvas<'g>) -> Recording<'g> {
         read,
         inverse_white,
         rough,
+        tone: options.models_tone().then_some(ToneCurve { exponent: set.exponent, toe: set.toe }),
         strength,
         moments,
     };

@@ -5,7 +5,7 @@ use super::settings::{self, Noise, Settings};
 use super::solver::{Budget, Scene, Solver};
 use super::survey::{Measures, Survey};
 use super::tiling::Request;
-use super::{Fidelity, Options, Report, Restored};
+use super::{Fidelity, Light, Options, Report, Restored};
 use crate::{Context, Cost, Method, Progress, Psf, Result, Size, Tier};
 
 pub struct Stage {
@@ -72,7 +72,12 @@ impl Stage {
             range: levels.range,
             boundary,
             fidelity: if levels.rough { Fidelity::Rough } else { Fidelity::Exact },
-            light,
+            light: match light {
+                Light::Auto if settings.exponent > 1.0 => Light::Linear,
+                Light::Auto => Light::Stored,
+                given => given,
+            },
+            tone_exponent: (method == Method::Unified).then_some(settings.exponent),
             strength,
             lambda: matches!(method, Method::Tv | Method::Wiener)
                 .then_some(self.options.lambda.unwrap_or(numbers[0])),

@@ -3,12 +3,13 @@
 use serde::{Deserialize, Serialize};
 
 use super::learner::State;
-use super::{Length, Settings, Step, Validation};
+use super::{Length, Schedule, Settings, Step, Validation};
 use crate::methods::Notes;
 use crate::methods::archive::{self, Array, Arrays};
 use crate::{Error, Result, Weights};
 
-const MOMENTS: [&str; 2] = ["first.", "second."];
+/// How the names begin of the optimiser's two moments, and of the averaged weights.
+const COMPANIONS: [&str; 3] = ["first.", "second.", "average."];
 
 /// All that is needed to go on with a run as if it had not been broken off.
 #[derive(Clone)]
@@ -26,6 +27,9 @@ pub(super) struct Position {
     /// The phase that the optimiser's moments belong to, and the step at which it began.
     pub phase: Option<(usize, u64)>,
     pub validations: Vec<Validation>,
+    /// How many of those were under an earlier recipe, and cannot be compared with the rest.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub outdated: Option<usize>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -45,7 +49,8 @@ impl std::fmt::Debug for Checkpoint {
 
 impl Checkpoint {
     pub(super) fn start(settings: Settings, weights: Weights) -> Self {
-        let position = Position { settings, seconds: 0.0, phase: None, validations: Vec::new() };
+        let position =
+            Position { settings, seconds: 0.0, phase: None, validations: Vec::new(), outdated: None };
         Self { position, best: weights.clone(), state: State::new(weights), steps: Vec::new() }
     }
 
@@ -62,11 +67,16 @@ impl Checkpoint {
     pub(super) fn progress_after(&self, steps: u64) -> f64 {
         match self.settings().length {
             Length::Steps(0) => 1.0,
-            Length::Steps(all) => steps as f64 / all as f64,
+            Length::Steps(all) => (steps as f64 / all as f64).min(1.0),
             // However long setting up took, there is one step.
             Length::Minutes(_) if steps == 0 => 0.0,
             Length::Minutes(all) => (self.position.seconds / 60.0 / all).min(1.0),
         }
+    }
+
+    /// Whether there is more to do: it was broken off, or it is steady and can be made longer.
+    pub fn can_go_on(&self) -> bool {
+        !self.steps.is_empty() && (self.progress() < 1.0 || self.settings().schedule == Schedule::Steady)
     }
 
     /// Every step so far.
@@ -79,9 +89,15 @@ impl Checkpoint {
         &self.position.validations
     }
 
-    /// The one with the lowest loss.
+    /// Those since the recipe last changed, as it may in a steady run. The first is of the best
+    /// weights up to then.
+    pub fn comparable_validations(&self) -> &[Validation] {
+        self.validations().get(self.position.outdated.unwrap_or(0)..).unwrap_or_default()
+    }
+
+    /// The one of those with the lowest loss.
     pub fn best_validation(&self) -> Option<Validation> {
-        self.validations().iter().copied().min_by(|a, b| a.loss.total_cmp(&b.loss))
+        self.comparable_validations().iter().copied().min_by(|a, b| a.loss.total_cmp(&b.loss))
     }
 
     /// The weights that had it.
@@ -91,7 +107,7 @@ impl Checkpoint {
 
     /// The checkpoint as a safetensors file.
     pub fn to_bytes(&self) -> Vec<u8> {
-        let State { weights, moments, scale } = &self.state;
+        let State { weights, moments, average, scale } = &self.state;
         let (current, best) = (weights.notes.clone(), self.best.notes.clone());
         let values = self.steps.iter().flat_map(|step| [step.loss, step.psnr, step.gradient_norm, step.rate]);
         let steps = Arrays::from([(
@@ -101,8 +117,9 @@ impl Checkpoint {
         let groups = [
             ("current.", &*weights.arrays),
             ("best.", &self.best.arrays),
-            (MOMENTS[0], &moments[0]),
-            (MOMENTS[1], &moments[1]),
+            (COMPANIONS[0], &moments[0]),
+            (COMPANIONS[1], &moments[1]),
+            (COMPANIONS[2], average),
             ("", &steps),
         ];
         archive::write(
@@ -121,8 +138,8 @@ impl Checkpoint {
         let (file, header) = archive::open(bytes)?;
         let Header { position, loss_scale: scale, current, best } = header.ok_or_else(other)?;
         let weights = Weights::from_tensors(&file, "current.", current)?;
-        let mut moments = [Arrays::new(), Arrays::new()];
-        for (prefix, arrays) in MOMENTS.into_iter().zip(&mut moments) {
+        let mut companions: [Arrays; 3] = Default::default();
+        for (prefix, arrays) in COMPANIONS.into_iter().zip(&mut companions) {
             for (name, weight) in weights.arrays.iter() {
                 match file.tensor(&format!("{prefix}{name}")) {
                     Ok(tensor) if tensor.shape() != weight.shape => return Err(other()),
@@ -131,11 +148,12 @@ impl Checkpoint {
                 }
             }
         }
+        let [first, second, average] = companions;
         let steps = Array::read("steps", &file.tensor("steps").map_err(|_| other())?)?.values;
         let step = |&[loss, psnr, gradient_norm, rate]: &[f32; 4]| Step { loss, psnr, gradient_norm, rate };
         Ok(Self {
             position,
-            state: State { weights, moments, scale },
+            state: State { weights, moments: [first, second], average, scale },
             best: Weights::from_tensors(&file, "best.", best)?,
             steps: steps.as_chunks().0.iter().map(step).collect(),
         })

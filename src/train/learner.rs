@@ -16,6 +16,8 @@ use crate::{Context, Result, Weights};
 pub const UNREAD_STEPS: usize = 64;
 /// The steps in which the loss scale doubles again, after an overflow has halved it.
 const RECOVERY_STEPS: f32 = 200.0;
+/// The average is of about one in this many of the steps so far, the latest.
+const AVERAGED_PART: f32 = 10.0;
 
 /// What training changes.
 #[derive(Clone)]
@@ -24,13 +26,22 @@ pub struct State {
     pub weights: Weights,
     /// The optimiser's. A tensor that has none has not been trained yet.
     pub(super) moments: [Arrays; 2],
+    /// The running average of the weights, in a phase that keeps one.
+    pub(super) average: Arrays,
     /// The share of its full value that the loss scale has.
     pub(super) scale: f32,
 }
 
 impl State {
     pub fn new(weights: Weights) -> Self {
-        Self { weights, moments: Default::default(), scale: 1.0 }
+        Self { weights, moments: Default::default(), average: Arrays::new(), scale: 1.0 }
+    }
+
+    /// The weights to use: the averaged ones, where there are any.
+    pub(super) fn smoothed(&self) -> Weights {
+        let mut weights = self.weights.clone();
+        weights.arrays_mut().extend(self.average.clone());
+        weights
     }
 }
 
@@ -43,8 +54,8 @@ pub struct Blueprint {
 
 struct Places {
     row: Row,
-    /// The weights, two moments, and the scale.
-    state: [Storage; 4],
+    /// The scale, and then the rows: the weights, two moments, and any average.
+    state: Vec<Storage>,
     controls: Storage,
     figures: Storage,
     pool: Option<Storage>,
@@ -64,6 +75,7 @@ impl Blueprint {
         let weights = graph.state(row.weights(&state.weights));
         let [first, second, gradient] = [&state.moments[0], &state.moments[1], &Arrays::new()]
             .map(|arrays| graph.state(row.pack(arrays)));
+        let average = phase.is_averaged().then(|| graph.state(row.weights(&state.smoothed())));
         let (share, figures) = (graph.state(vec![state.scale]), graph.state(vec![0.0; 3 * UNREAD_STEPS]));
         let controls = graph.input(Shape::SCALAR.with_channels(5), Layout::Planes);
         let [first_key, second_key, rate, count, slot] =
@@ -90,6 +102,8 @@ impl Blueprint {
         let clipped =
             |offset, shape| sound.select(gradient.part(offset, shape) / (scale * norm.max(1.0)), 0.0);
         let mut changes = row.step([weights, first, second], clipped, rate, count);
+        let newest = AVERAGED_PART / (count + AVERAGED_PART - 1.0);
+        changes.extend(average.map(|old| [old, old + newest * (weights - old)]));
         changes.extend(net.statistics().into_iter().map(|[old, new]| [old, sound.select(new, old)]));
         changes.push([share, sound.select((share * RECOVERY_STEPS.recip().exp2()).min(1.0), share / 2.0)]);
         let log = figures.reshape(Shape::new(1, 3, 1, UNREAD_STEPS as u32));
@@ -100,7 +114,8 @@ impl Blueprint {
         let Compiled { program, storage } = target.compile(&graph);
         let place = |tensor: Tensor<'_>| storage[&tensor.id()];
         let [controls, figures] = [controls, figures].map(place);
-        let (state, pool) = ([weights, first, second, share].map(place), batch.pool.map(place));
+        let state = [share, weights, first, second].into_iter().chain(average).map(place).collect();
+        let pool = batch.pool.map(place);
         Self { program, places: Places { row, state, controls, figures, pool } }
     }
 }
@@ -148,10 +163,10 @@ impl Learner {
     /// Brings `state` up to date.
     pub async fn save(&self, state: &mut State) -> Result<()> {
         let take = |values: &[f32]| {
-            let (&scale, rows) = values.split_last().expect("the scale");
+            let (&scale, rows) = values.split_first().expect("the scale");
             let [first, second] = &mut state.moments;
-            for (row, arrays) in rows.chunks(rows.len() / 3).zip([state.weights.arrays_mut(), first, second])
-            {
+            let groups = [state.weights.arrays_mut(), first, second, &mut state.average];
+            for (row, arrays) in rows.chunks(rows.len() / (self.places.state.len() - 1)).zip(groups) {
                 self.places.row.unpack(row, arrays);
             }
             state.scale = scale;

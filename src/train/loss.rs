@@ -21,9 +21,14 @@ impl<'g> Batch<'g> {
     /// An estimate and the truth as they are judged: inside the frame, clipped as the sensor would
     /// clip them, and with highlights compressed.
     pub fn displayed(&self, x: Tensor<'g>) -> [Tensor<'g>; 2] {
+        self.clipped(x).map(|v| v.min(1.0) + v.max(1.0).ln())
+    }
+
+    fn clipped(&self, x: Tensor<'g>) -> [Tensor<'g>; 2] {
         let white = 1.0 / self.obs.inverse_white.max(1e-30);
-        let (x, truth) = (self.truth.less(white).select(x, x.min(white)), self.truth.min(white));
-        [self.frame.select(x, truth), truth].map(|v| v.min(1.0) + v.max(1.0).ln())
+        let x = self.truth.less(white).select(x, x.min(white));
+        let truth = self.truth.min(white);
+        [self.frame.select(x, truth), truth]
     }
 
     pub fn psnr(&self, x: Tensor<'g>) -> Tensor<'g> {
@@ -51,14 +56,27 @@ impl<'g> Batch<'g> {
             (_, Method::Nbdn) => {
                 30.0 * earlier.iter().fold(distance(last), |sum, &x| sum + 0.03 * distance(x))
             }
-            // In logarithms, an easy image counts as much as a hard one.
-            _ => {
-                let [x, truth] = self.displayed(last);
-                0.5 * ((x - truth).square().mean() + 2e-5).ln()
-                    + 0.15 * (1.01 - ssim([x, truth])).max(1e-3).ln()
-            }
+            _ => self.relative_loss(last),
         };
         [loss, last]
+    }
+
+    /// In logarithms, an easy image counts as much as a hard one. Besides the error and SSIM, it
+    /// has the error as the sensor would see it, weighted by the noise, which holds flux and colour.
+    fn relative_loss(&self, result: Tensor<'g>) -> Tensor<'g> {
+        let obs = &self.obs;
+        let contrast = obs.overall_mean((obs.y - obs.frame_mean(obs.y)).square()).sqrt();
+        // Without this floor, the rings of one bright star would outweigh the rest of a batch.
+        let floor = 0.01 * contrast + 1e-3;
+        let size = |squares: Tensor<'g>| ((squares.mean() + 1e-12).sqrt() + floor).ln();
+
+        let variance = obs.variance_at(obs.y) + 1e-12;
+        let typical = obs.overall_mean(variance);
+        let [x, truth] = self.clipped(result);
+        let observed = obs.blur().apply((x - truth).settle()).settle();
+        let observed = size(observed.square() * typical / (variance + 0.1 * typical));
+        let [x, truth] = self.displayed(result);
+        size((x - truth).square()) + 0.15 * observed + 0.3 * (1.01 - ssim([x, truth])).max(1e-3).ln()
     }
 }
 

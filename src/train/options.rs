@@ -18,6 +18,9 @@ pub enum Schedule {
     /// The whole network at once.
     #[default]
     EndToEnd,
+    /// The same at a flat rate, with averaged weights: it can be stopped at any time, and made
+    /// longer or given other pictures and options later.
+    Steady,
     /// As in the network's paper: irestnet layer by layer, nbdn stage by stage.
     Paper,
 }
@@ -99,7 +102,7 @@ pub struct Options {
     #[cfg_attr(feature = "cli", arg(skip))]
     #[serde(skip)]
     pub init: Option<Weights>,
-    /// A run to go on with. Its pictures and its other options must be the same.
+    /// A run to go on with. Its pictures and its other options must be the same, unless it is steady.
     #[cfg_attr(feature = "cli", arg(skip))]
     #[serde(skip)]
     pub resume: Option<Checkpoint>,
@@ -115,7 +118,7 @@ impl Options {
         let method = self.method;
         ensure!(method.is_network(), "{method} has nothing to train; choose unified, irestnet or nbdn");
         ensure!(
-            self.schedule == Schedule::EndToEnd || method.is_paper_network(),
+            self.schedule != Schedule::Paper || method.is_paper_network(),
             "{method} has no paper, so it is trained end to end; leave the schedule out"
         );
         ensure!(self.steps.is_none() || self.minutes.is_none(), "give the steps or the minutes, not both");

@@ -30,6 +30,8 @@ enum Rate {
     Constant,
     /// Up over 300 steps or the first tenth, whichever is less, and down to zero over the last 70%.
     Trapezoid,
+    /// Up over 300 steps, and then constant.
+    Steady,
     /// Nine tenths of the last, ten times.
     Stairs,
 }
@@ -53,6 +55,11 @@ impl Phase {
         self.trained.iter().any(|start| tensor.starts_with(start))
     }
 
+    /// A rate that never falls leaves noise in the weights, which their average lacks.
+    pub(super) fn is_averaged(&self) -> bool {
+        matches!(self.rate, Rate::Steady)
+    }
+
     pub(super) fn network(&self, weights: &Weights) -> Weights {
         let mut weights = weights.clone();
         weights.notes.ablation = self.ablation.unwrap_or(weights.ablation());
@@ -70,11 +77,11 @@ impl Phase {
 
     /// The share of the full rate after this many of its steps, which are this share of it.
     pub(super) fn rate(&self, steps: u64, share: f64) -> f32 {
+        let warming = (steps + 10) as f64 / 300.0;
         let rate = match self.rate {
             Rate::Constant => 1.0,
-            Rate::Trapezoid => {
-                ((steps + 10) as f64 / 300.0).max(10.0 * share).min((1.0 - share) / 0.7).clamp(0.0, 1.0)
-            }
+            Rate::Trapezoid => warming.max(10.0 * share).min((1.0 - share) / 0.7).clamp(0.0, 1.0),
+            Rate::Steady => warming.min(1.0),
             Rate::Stairs => 0.9f64.powf((10.0 * share).floor()),
         };
         rate as f32
@@ -86,6 +93,7 @@ pub fn phases(settings: &Settings) -> Vec<(Phase, std::ops::Range<f64>)> {
     let phases = match (settings.schedule, settings.method) {
         (Schedule::Paper, Method::Irestnet) => greedy(settings.from_scratch),
         (Schedule::Paper, Method::Nbdn) => stagewise(settings.ablation),
+        (Schedule::Steady, _) => vec![Phase { rate: Rate::Steady, ..Phase::end_to_end() }],
         _ => vec![Phase::end_to_end()],
     };
     let (total, mut end) = (phases.iter().map(|phase| phase.length).sum::<f64>(), 0.0);

@@ -95,16 +95,21 @@ impl Settings {
         }
     }
 
-    pub(super) fn ensure_same_as(&self, earlier: &Self) -> Result<()> {
+    /// A steady run goes on under any recipe, and another only under its own.
+    pub(super) fn ensure_can_follow(&self, earlier: &Self) -> Result<()> {
+        const FIXED: [&str; 6] = ["method", "schedule", "optimizer", "ablation", "from_scratch", "init"];
+        let matters = |name: &str| self.schedule != Schedule::Steady || FIXED.contains(&name);
         let [now, then] =
             [self, earlier].map(|settings| serde_json::to_value(settings).expect("string keys"));
         let fields = now.as_object().into_iter().flatten();
         let changed = Vec::from_iter(
-            fields.filter(|(name, value)| then[name] != **value).map(|(name, _)| name.as_str()),
+            fields
+                .filter(|(name, value)| matters(name) && then[name] != **value)
+                .map(|(name, _)| name.as_str()),
         );
         ensure!(
             changed.is_empty(),
-            "the checkpoint is of an unfinished run that differs in its {}; give the same again to resume it, or restart",
+            "the checkpoint is of a run that differs in its {}; give the same again to resume it, or restart",
             changed.join(", ").replace('_', " ")
         );
         Ok(())

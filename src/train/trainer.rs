@@ -10,11 +10,11 @@ use super::pool::Pool;
 use super::schedule::{self, Phase};
 use super::synth::Recipe;
 use super::validation::Validator;
-use super::{Census, Checkpoint, Event, Length, Options, Pictures, Schedule, Settings};
+use super::{Census, Checkpoint, Event, Length, Options, Pictures, Schedule, Settings, Validation};
 use crate::engine::{KernelTime, Program, Target};
 use crate::error::ensure;
 use crate::graph::{Keep, Layout};
-use crate::{Context, Cost, Error, Method, Psf, Result, Weights};
+use crate::{Context, Cost, Error, Image, Method, Psf, Result, Weights};
 
 /// A run has diverged after this many steps in a row with no finite gradient,
 const MOST_SKIPPED: usize = 24;
@@ -59,11 +59,13 @@ impl<'a> Trainer<'a> {
         };
         weights.notes.ablation = settings.ablation;
         if let Some(checkpoint) = &options.resume {
-            settings.ensure_same_as(checkpoint.settings())?;
+            settings.ensure_can_follow(checkpoint.settings())?;
         }
         let budget = options.memory.unwrap_or(target.default_budget());
         let may_shrink = options.batch.is_none() && options.resume.is_none();
         let (keep, cost) = fit(target, budget, (&mut settings, may_shrink), &psfs, &weights)?;
+        let mut run = options.resume.clone().unwrap_or_else(|| Checkpoint::start(settings.clone(), weights));
+        run.position.settings = settings.clone();
         Ok(Self {
             context: context.clone(),
             target,
@@ -74,7 +76,7 @@ impl<'a> Trainer<'a> {
             training: Pool::new(training, &settings, settings.seed),
             // Runs with other seeds can then be compared.
             held_back: Pool::new(held_back, &settings, u64::MAX),
-            run: options.resume.clone().unwrap_or_else(|| Checkpoint::start(settings, weights)),
+            run,
         })
     }
 
@@ -110,6 +112,8 @@ impl<'a> Trainer<'a> {
         let clock = Clock { start: Instant::now(), before: self.run.position.seconds };
         if self.run.validations().is_empty() {
             self.validate(tell).await?;
+        } else if self.settings().schedule == Schedule::Steady {
+            self.score_best_again().await?;
         }
         for (index, (phase, span)) in schedule::phases(self.settings()).into_iter().enumerate() {
             // Even a phase that is too short for a step must hand its layer on to the next.
@@ -181,11 +185,12 @@ impl<'a> Trainer<'a> {
     }
 
     async fn validate(&mut self, tell: &mut impl FnMut(Event<'_>) -> Result<()>) -> Result<()> {
-        let (step, weights) = (self.run.steps.len() as u64, &self.run.state.weights);
-        let validator = Validator::new(self.target, &self.recipe(), weights);
-        let (validation, samples) = validator.run(&self.context, &self.held_back, step).await?;
+        let step = self.run.steps.len() as u64;
+        let weights = self.run.state.smoothed();
+        let (validation, samples) = self.score(&weights).await?;
         // On a paper's schedule, the parts that wait for their turn can spoil the whole meanwhile.
-        let start = self.run.validations().first().filter(|_| self.settings().schedule == Schedule::EndToEnd);
+        let start =
+            self.run.comparable_validations().first().filter(|_| self.settings().schedule != Schedule::Paper);
         let is_finite =
             weights.arrays.values().flat_map(|array| &array.values).all(|value| value.is_finite());
         let is_sound = is_finite && (validation.loss + validation.psnr).is_finite();
@@ -193,12 +198,29 @@ impl<'a> Trainer<'a> {
             return Err(Error::Diverged { step });
         }
         if self.run.best_validation().is_none_or(|best| validation.loss < best.loss) {
-            self.run.best = weights.clone();
+            self.run.best = weights;
             let training = serde_json::json!({ "settings": self.settings(), "validation": validation });
             self.run.best.notes.training = Some(training);
         }
         self.run.position.validations.push(validation);
         tell(Event::Validated { validation, samples: &samples, checkpoint: &self.run })
+    }
+
+    /// The recipe may have changed, with the options or with the release. If the best weights now
+    /// score otherwise, the earlier scores no longer count.
+    async fn score_best_again(&mut self) -> Result<()> {
+        let (now, _) = self.score(&self.run.best).await?;
+        if self.run.best_validation().is_none_or(|then| then.loss != now.loss) {
+            let position = &mut self.run.position;
+            position.outdated = Some(position.validations.len());
+            position.validations.push(now);
+        }
+        Ok(())
+    }
+
+    async fn score(&self, weights: &Weights) -> Result<(Validation, Image)> {
+        let validator = Validator::new(self.target, &self.recipe(), weights);
+        validator.run(&self.context, &self.held_back, self.run.steps.len() as u64).await
     }
 
     fn recipe(&self) -> Recipe<'_> {

@@ -53,7 +53,7 @@ export interface Options extends Job {
   /** Whether the image and the PSF can be taken at their word. */
   fidelity?: "auto" | "exact" | "rough";
   /** `linear` undoes a photo's sRGB curve first. */
-  light?: "stored" | "linear";
+  light?: "auto" | "stored" | "linear";
   /** For `tv` and `wiener`: the weight of smoothness. */
   lambda?: number;
   /** For the classical methods. */

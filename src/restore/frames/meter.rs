@@ -6,6 +6,7 @@ use super::on_device;
 use super::transfer::Part;
 use crate::engine::{Plan, Storage};
 use crate::graph::{Graph, Layout, Shape, Tensor};
+use crate::methods::tone::ToneCurve;
 use crate::restore::digest::{Digest, Patches};
 use crate::restore::levels::Levels;
 use crate::restore::settings::{self, Noise, Settings};
@@ -19,10 +20,10 @@ pub struct Meter {
     pub parts: Vec<Part>,
     /// What the options say, and how far a measurement may overrule it.
     given: [Storage; 2],
-    probe: [Storage; 4],
+    probe: [Storage; 5],
     settings: Storage,
     extent: [u32; 2],
-    pub surveys: bool,
+    surveys: bool,
 }
 
 impl Meter {
@@ -45,10 +46,10 @@ impl Meter {
                 graph.input(shape, Layout::Interleaved),
                 graph.input(shape.with_channels(1), Layout::Planes),
             ];
-            let given = [settings::COUNT, 3]
+            let given = [settings::COUNT, 4]
                 .map(|count| graph.input(Shape::SCALAR.with_channels(count), Layout::Planes));
             let probe = survey::probe_inputs(&graph);
-            let settings = record(patches, given, surveys.then_some(probe)).output(Layout::Planes);
+            let settings = record(options, patches, given, surveys.then_some(probe)).output(Layout::Planes);
             let inputs = (patches.map(Tensor::id), given.map(Tensor::id), probe.map(Tensor::id));
             (context.target(Precision::F32).compile(&graph), inputs, settings)
         };
@@ -74,22 +75,22 @@ impl Meter {
         let levels = Levels::of(&Digest::of(&nominal.with_encoding(encoding), psf), psf, options);
         let (noise, probe) = (
             Noise::choose(options, &levels, &encoding, None),
-            self.surveys.then(|| survey::probe(psf, self.extent)),
+            self.surveys.then(|| survey::probe(psf, self.extent, encoding)),
         );
         let mut settings = Settings::choose(options, &levels, noise, None);
         if let Some(probe) = probe {
             settings.activity_gain = probe.coarse_gain;
-            let values: [&[f32]; 4] = [&probe.quiet, &probe.coarse, &probe.middle, &[probe.middle_share]];
             self.probe
                 .into_iter()
-                .zip(values)
+                .zip(probe.arrays())
                 .for_each(|(storage, values)| on_device(&self.plan).queue_write(storage, 0, values));
         }
         let rounding = if encoding.processed { 12f32.sqrt().recip() / 255.0 } else { 0.0 };
         let leeway = [
             f32::from(noise.source == NoiseSource::Estimated),
-            f32::from(options.fidelity == Fidelity::Auto),
+            f32::from(options.fidelity == Fidelity::Auto && survey::measures_noise(options)),
             rounding,
+            f32::from(levels.seeks_curve),
         ];
         on_device(&self.plan).queue_write(self.given[0], 0, &settings.into_vec());
         on_device(&self.plan).queue_write(self.given[1], 0, &leeway);
@@ -104,12 +105,14 @@ impl Meter {
 }
 
 fn record<'g>(
+    options: &Options,
     [samples, seen]: [Tensor<'g>; 2],
     [given, leeway]: [Tensor<'g>; 2],
-    probe: Option<[Tensor<'g>; 4]>,
+    probe: Option<[Tensor<'g>; 5]>,
 ) -> Tensor<'g> {
     let (mut set, shape) = (Settings::from_channels(given), samples.shape());
-    let [estimates_noise, may_be_rough, rounding] = [0, 1, 2].map(|index| leeway.channel(index));
+    let [estimates_noise, may_be_rough, rounding, seeks_curve] =
+        [0, 1, 2, 3].map(|index| leeway.channel(index));
     let y = (samples - set.zero) / set.range;
     let average = |x: Tensor<'g>| {
         (x * seen).sum_to(Shape::SCALAR.with_channels(shape.channels)) / seen.sum_to(Shape::SCALAR).max(1.0)
@@ -121,7 +124,10 @@ fn record<'g>(
     if let Some(probe) = probe {
         let stack = Shape::new(1, shape.batch * shape.channels, shape.height, shape.width);
         let [y, seen] = [seen.select(y, mean), seen.expand(shape)].map(|x| x.reshape(stack));
-        let found = survey::record(y, seen, set.inverse_white, probe);
+        let curve = ToneCurve { exponent: set.exponent, toe: set.toe };
+        let expected = survey::Expectations { inverse_white: set.inverse_white, curve, seeks_curve };
+        let (found, exponent) = survey::record(options, [y, seen], expected, probe);
+        set.exponent = exponent;
         set.shot = estimates_noise.select(found.shot, set.shot);
         set.read = estimates_noise.select(found.read.max(set.read).max(rounding), set.read);
         (set.rough, set.activity) = (set.rough.max(may_be_rough * found.is_smoothed), found.activity);

@@ -93,8 +93,8 @@ impl FrameRestorer {
             size.channels
         );
         ensure!(
-            options.light == Light::Stored,
-            "a frame's stored values are restored; for linear light, give a float one"
+            options.light != Light::Linear || options.models_tone(),
+            "only unified follows a frame's tone curve; for linear light, give a float one"
         );
         let mut prepared = options.clone();
         prepared.weights = prepared.weights.or_else(|| Weights::built_in(options.method));
@@ -196,7 +196,7 @@ impl FrameRestorer {
         super::ensure_psf_within(psf, self.psf_side.into())?;
         let shape = |of: &Options| (of.method, of.boundary, of.light, of.lambda.is_some());
         let fits = settings::most_iterations(options) <= settings::most_iterations(&self.prepared)
-            && (self.meter.surveys || !survey::is_needed(options));
+            && (survey::measures_noise(&self.prepared) || !survey::measures_noise(options));
         ensure!(
             shape(options) == shape(&self.prepared) && fits,
             "prepare a new restorer to change the method, boundary or light, to give or stop giving lambda, \

@@ -1,40 +1,39 @@
 //! What a camera does to the light besides blurring it.
 
-use std::f32::consts::PI;
+use super::filters::soften;
+use super::{Dice, jpeg};
+use crate::graph::{Shape, Tensor};
 
-use super::{Dice, soften};
-use crate::graph::Tensor;
+pub fn sensor_noise<'g>(dice: &Dice<'g>, light: Tensor<'g>, [shot, read]: [Tensor<'g>; 2]) -> Tensor<'g> {
+    let [_, axes @ ..] = light.shape().axes();
+    shot.select(dice.poisson(light / shot.max(1e-12)) * shot - light, 0.0) + read * dice.normal(axes)
+}
 
-/// A tone curve: straight up to `knee`, then bending over to reach white at `2 - knee`.
+/// A tone curve's shoulder: straight up to `knee`, then bending over to reach white at `2 - knee`.
 pub fn shoulder<'g>(x: Tensor<'g>, knee: Tensor<'g>) -> Tensor<'g> {
     let bend = (x - knee).relu().min(2.0 * (1.0 - knee));
     x - bend.square() / (4.0 * (1.0 - knee) + 1e-6)
 }
 
-/// Noise as denoising leaves it: smoother, and somewhat weaker.
-pub fn smoothed<'g>(dice: &Dice<'g>, noise: Tensor<'g>) -> Tensor<'g> {
-    let smooth = soften(noise, dice.uniform(0.1, 0.8));
-    smooth * (noise.square().mean() / (smooth.square().mean() + 1e-24)).sqrt().sqrt()
+/// The picture as a camera saves it: its colours smoothed, perhaps sharpened, mostly as a JPEG,
+/// and in 8 bits.
+pub fn finished<'g>(dice: &Dice<'g>, y: Tensor<'g>) -> Tensor<'g> {
+    let smooth = soften(y, dice.uniform(0.5, 1.5));
+    let [detail, ..] = jpeg::to_planes(y - smooth);
+    let y = dice.chance(0.6).select(smooth + detail, y);
+    let y = (y + dice.chance(0.25) * dice.uniform(0.0, 0.8) * detail).clamp(0.0, 1.0).settle();
+    let y = dice.chance(0.75).select(jpeg::compressed(dice, y), y);
+    ((255.0 * y.clamp(0.0, 1.0) + 0.5).floor() / 255.0).settle()
 }
 
-/// JPEG's loss: 8x8 DCT coefficients rounded more coarsely at high frequencies and in chroma.
-pub fn jpeg<'g>(x: Tensor<'g>, step: Tensor<'g>) -> Tensor<'g> {
-    let (graph, side) = (x.graph(), x.shape().width);
-    let basis = |frequency: u32, at: u32| {
-        let (k, n) = ((frequency % 8) as f32, (at % 8) as f32);
-        let norm = if k == 0.0 { 0.125f32.sqrt() } else { 0.5 };
-        f32::from(frequency / 8 == at / 8) * norm * ((2.0 * n + 1.0) * k * PI / 16.0).cos()
-    };
-    let [red, green, blue] = [0, 1, 2].map(|channel| x.channel(channel));
-    let luma = 0.299 * red + 0.587 * green + 0.114 * blue;
-    let planes = Tensor::join(&[luma, 0.3 * (red - luma), 0.3 * (blue - luma)]);
-    let coefficients = planes.separable([graph.matrix([side; 2], basis); 2]);
-    let table = (step * graph.matrix([side; 2], |v, h| 1.0 + 0.6 * (v % 8 + h % 8) as f32)).max(1e-6);
-    let rounded = (coefficients / table + 0.5).floor() * table;
-    let planes = rounded.separable([graph.matrix([side; 2], |at, frequency| basis(frequency, at)); 2]);
-    let luma = planes.channel(0);
-    let [red, blue] = [1, 2].map(|channel| luma + planes.channel(channel) / 0.3);
-    Tensor::join(&[red, (luma - 0.299 * red - 0.114 * blue) / 0.587, blue])
+/// The deviation of white noise that would be as strong as a photo's errors are at middle
+/// frequencies, which a camera's smoothing spares.
+pub fn apparent_noise<'g>(photo: Tensor<'g>, flawless: Tensor<'g>) -> Tensor<'g> {
+    /// The median magnitude of white noise with a deviation of 1, in that band.
+    const MEDIAN: f32 = 0.16;
+    let errors = photo - flawless.min(1.0);
+    let [fine, coarse] = [0.8, 1.6].map(|sigma| soften(errors, photo.graph().full(Shape::SCALAR, sigma)));
+    flawless.less(0.98).select((fine - coarse).abs(), -1.0).median() / MEDIAN
 }
 
 /// The frame that a margin leaves of the canvas, and the image continued from it by its nearest pixels.

@@ -46,7 +46,7 @@ impl<'g> Dice<'g> {
         self.uniform(low.ln(), high.tensor(self.graph).ln()).exp()
     }
 
-    pub fn chance(&self, probability: f32) -> Tensor<'g> {
+    pub fn chance(&self, probability: impl Operand<'g>) -> Tensor<'g> {
         self.field([1; 3]).less(probability)
     }
 

@@ -2,15 +2,11 @@
 
 use std::f32::consts::PI;
 
-use super::{Dice, soften};
+use super::Dice;
+use super::filters::{offsets, rotated, soften_taps};
 use crate::graph::Tensor;
 
 const PATH_SAMPLES: u32 = 192;
-
-/// Each tap's row and column, from the origin.
-fn offsets<'g>(dice: &Dice<'g>, side: u32) -> [Tensor<'g>; 2] {
-    [2, 3].map(|axis| dice.graph.index(axis, side) - (side / 2) as f32)
-}
 
 fn normalized(psf: Tensor<'_>) -> Tensor<'_> {
     psf / psf.sum()
@@ -30,9 +26,9 @@ fn spline<'g>(points: Tensor<'g>, count: Tensor<'g>) -> Tensor<'g> {
     term(-1.0) + term(0.0) + term(1.0) + term(2.0)
 }
 
-/// Camera paths through a few random points, with uneven exposure along them. They are at least
-/// `shortest` across, and stay within `reach` of the origin.
-pub fn shakes<'g>(dice: &Dice<'g>, side: u32, shortest: f32, reach: Tensor<'g>) -> Tensor<'g> {
+/// Camera paths through a few random points, with uneven exposure along them. They stay within
+/// `reach` of the origin.
+pub fn shakes<'g>(dice: &Dice<'g>, side: u32, reach: Tensor<'g>) -> Tensor<'g> {
     let [two, three, four, six, twelve] = [2.0, 3.0, 4.0, 6.0, 12.0].map(|count| dice.number(count));
     let steps = dice.normal([2, 1, 6]);
     let walk = steps.product(dice.graph.matrix([6, 6], |step, point| f32::from(step <= point)));
@@ -42,27 +38,29 @@ pub fn shakes<'g>(dice: &Dice<'g>, side: u32, shortest: f32, reach: Tensor<'g>) 
     let exposure = (spline(unevenness, twelve) * dice.uniform(0.0, 1.0)).exp();
     let [high, minus_low] = [path, -1.0 * path].map(Tensor::greatest);
     let span = (high + minus_low).reduce_channels(Tensor::max).max(1e-6);
-    let path = (path - (high - minus_low) / 2.0) * (dice.uniform(shortest - 1.0, 2.0 * reach - 2.0) / span);
+    let length = dice.chance(0.2).select(dice.uniform(1.0, 8.0), dice.uniform(6.0, 2.0 * reach - 2.0));
+    let path = (path - (high - minus_low) / 2.0) * (length / span);
     let [down, across] =
-        [0, 1].map(|axis| (1.0 - (path.channel(axis) - offsets(dice, side)[0]).abs()).relu());
-    normalized(soften((down * exposure).product_with(across, [false, true]), dice.uniform(0.1, 0.75)))
+        [0, 1].map(|axis| (1.0 - (path.channel(axis) - offsets(dice.graph, side)[0]).abs()).relu());
+    normalized(soften_taps((down * exposure).product_with(across, [false, true]), dice.uniform(0.1, 0.8)))
 }
 
-/// Gaussian, Moffat, Airy, defocus and box shapes, half of them elongated.
+/// Gaussian, Moffat, Airy, defocus and box shapes, some elongated and some with soft rims.
 pub fn optics<'g>(dice: &Dice<'g>, side: u32, reach: Tensor<'g>) -> Tensor<'g> {
-    let [v, h] = offsets(dice, side);
-    let (angle, stretch) = (dice.uniform(0.0, PI), dice.chance(0.5).select(dice.log_uniform(1.0, 2.0), 1.0));
-    let (cos, sin) = (angle.cos(), (angle - PI / 2.0).cos());
-    let radius = (((v * cos + h * sin) * stretch).square() + (h * cos - v * sin).square()).sqrt();
-    let (width, beta) = (dice.log_uniform(0.6, reach / 4.0), dice.uniform(2.0, 5.0));
+    let [v, h] = offsets(dice.graph, side);
+    let [along, across] = rotated([v, h], dice.uniform(0.0, PI));
+    let stretch = dice.chance(0.35).select(dice.log_uniform(1.0, 2.0), 1.0);
+    let radius = ((along * stretch).square() + across.square()).sqrt();
+    let (width, beta) = (dice.log_uniform(0.55, reach / 4.0), dice.uniform(2.0, 5.0));
     let (squared, square) = ((radius / width).square(), v.abs().max(h.abs()));
     let others = [
-        (0.15, (1.0 + squared / beta).pow(-1.0 * beta)),
-        (0.12, airy(1.4 * radius / width)),
-        (0.25, (2.5 * width + 0.5 - radius).clamp(0.0, 1.0)),
-        (0.08, square.less((1.5 * width + 0.5).floor() + 0.5)),
+        (0.12, (1.0 + squared / beta).pow(-1.0 * beta)),
+        (0.08, airy(1.4 * radius / width)),
+        (0.28, (2.0 * width + 0.5 - radius).clamp(0.0, 1.0)),
+        (0.07, square.less((1.5 * width + 0.5).floor() + 0.5)),
     ];
-    normalized(dice.pick((-0.5 * squared).exp(), &others) * square.less(reach + 0.5))
+    let softness = dice.uniform(-0.6, 1.2).max(0.1);
+    normalized(soften_taps(dice.pick((-0.5 * squared).exp(), &others), softness) * square.less(reach + 0.5))
 }
 
 /// `(J1(x) / x)²` up to a factor, from Poisson's integral. Its 16 nodes hold for seven rings.
@@ -72,11 +70,12 @@ fn airy(x: Tensor<'_>) -> Tensor<'_> {
     terms.reduce(|a, b| a + b).expect("eight terms").square() * x.less(22.76)
 }
 
-/// The PSF as a blind method reports it: turned, stretched, speckled, thickened and thresholded.
+/// The PSF as a blind method reports it: turned, stretched, speckled, thicker or thinner,
+/// and thresholded.
 pub fn misestimated<'g>(dice: &Dice<'g>, psf: Tensor<'g>) -> Tensor<'g> {
     let (side, image) = (psf.shape().width, dice.graph.index(0, psf.shape().batch));
-    let speckle = soften(dice.normal([1, side, side]), dice.uniform(0.3, 1.2));
-    let ([v, h], warp) = (offsets(dice, side), dice.uniform(-0.03, 0.09).relu());
+    let speckle = soften_taps(dice.normal([1, side, side]), dice.uniform(0.3, 1.2));
+    let ([v, h], warp) = (offsets(dice.graph, side), dice.uniform(-0.03, 0.09).relu());
     let [row, column] =
         [v, h].map(|at| at + (side / 2) as f32 + warp * (dice.normal([1; 3]) * h + dice.normal([1; 3]) * v));
     let corner = |down: f32, right: f32| {
@@ -86,6 +85,6 @@ pub fn misestimated<'g>(dice: &Dice<'g>, psf: Tensor<'g>) -> Tensor<'g> {
     let warped = corner(0.0, 0.0) + corner(0.0, 1.0) + corner(1.0, 0.0) + corner(1.0, 1.0) + 1e-9;
     let speckled =
         warped * (dice.uniform(0.0, 0.45) * speckle * speckle.square().mean().inverse_sqrt()).exp();
-    let rough = soften(speckled, dice.uniform(0.1, 0.65)).pow(dice.uniform(0.75, 1.25));
+    let rough = soften_taps(speckled, dice.uniform(0.1, 0.65)).pow(dice.uniform(0.75, 1.4));
     normalized(rough * rough.greater(dice.uniform(0.0, 0.06) * rough.greatest()))
 }
