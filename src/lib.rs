@@ -37,6 +37,8 @@ pub mod io;
 mod plane;
 mod psf;
 mod restore;
+#[doc(hidden)]
+pub mod srgb;
 pub mod train;
 
 // The engine is public for the project's own tests, and may change in any release.

@@ -5,6 +5,7 @@ mod arguments;
 mod batch;
 mod bench;
 mod blur;
+mod camera;
 mod evaluate;
 mod metrics;
 mod output;

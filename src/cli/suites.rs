@@ -3,8 +3,9 @@
 use rand::Rng;
 use serde::Serialize;
 use unsmear::io::Picture;
-use unsmear::{Boundary, Context, Error, Image, Psf, Result, Size, blocking};
+use unsmear::{Boundary, Context, Error, Image, Psf, PsfShape, Result, Size, blocking};
 
+use super::camera::Camera;
 use super::sensor::Sensor;
 
 macro_rules! kernels {
@@ -28,6 +29,8 @@ pub enum Suite {
     Photons,
     /// DPIR's protocol: the whole periodic image, all eight shakes, Gaussian noise.
     Dpir,
+    /// A camera's JPEGs: blur in linear light, smoothed noise, and nothing told but the PSF.
+    Camera,
 }
 
 /// One image to restore.
@@ -61,7 +64,7 @@ impl Suite {
                 sensor.expose(&mut observed, random);
                 let observed = match self {
                     Self::Paper | Self::Night => mapped(observed, |v| v.clamp(0.0, 1.0)),
-                    Self::Photons | Self::Dpir => observed,
+                    _ => observed,
                 };
                 let boundary = frame.map_or(Boundary::Periodic, |_| Boundary::Open);
                 let (truth, border) =
@@ -96,6 +99,7 @@ impl Suite {
                     )?;
                 }
             }
+            Self::Camera => return camera_cases(context, photo, kernel(SHAKES[index % 8])?, random),
             Self::Dpir => {
                 centre(photo, 32)?;
                 let scene = photo.crop(0, 0, photo.size().width / 8 * 8, photo.size().height / 8 * 8)?;
@@ -109,6 +113,29 @@ impl Suite {
         }
         Ok(cases)
     }
+}
+
+fn camera_cases(context: &Context, photo: &Image, shake: Psf, random: &mut impl Rng) -> Result<Vec<Case>> {
+    let shape = |spec: &str| spec.parse::<PsfShape>()?.to_psf();
+    let scene = centre(photo, 288)?;
+    let shots = [
+        ("soft", shape("gaussian:1.2")?, Camera { photons: 2000.0, quality: 92 }),
+        ("defocus", shape("disk:4")?, Camera { photons: 2000.0, quality: 92 }),
+        ("shake", shake.clone(), Camera { photons: 2000.0, quality: 92 }),
+        ("high-iso", shake, Camera { photons: 120.0, quality: 85 }),
+    ];
+    let case = |(name, psf, camera): (&str, Psf, Camera)| {
+        Ok(Case {
+            name: name.into(),
+            truth: centre(&scene, 256)?,
+            observed: centre(&camera.shoot(context, &scene, &psf, random)?, 256)?,
+            psf,
+            sensor: Sensor { white: Some(1.0), ..Sensor::default() },
+            boundary: Boundary::Open,
+            border: 0,
+        })
+    };
+    shots.into_iter().map(case).collect()
 }
 
 fn centre(image: &Image, side: u32) -> Result<Image> {

@@ -39,8 +39,8 @@ impl Probe {
     /// `reach` is the deviation of the quiet filter's window, in pixels. A wider one picks out
     /// narrower gaps in the spectrum, but has less of a small image to work on.
     ///
-    /// A camera's processing removes most of the finest noise, so a photo's is measured in the middle band.
-    pub fn new(psf: &Psf, reach: f64, is_photo: bool) -> Self {
+    /// A camera's JPEG has lost most of its finest noise, so that is measured at the frequencies it spares.
+    pub fn new(psf: &Psf, reach: f64, is_compressed: bool) -> Self {
         let mut response = vec![Complex64::ZERO; GRID * GRID];
         for (index, &tap) in psf.taps().iter().enumerate() {
             let width = psf.width() as usize;
@@ -56,9 +56,10 @@ impl Probe {
 
         let coarse = Vec::from_iter(roughness.iter().map(|r| r / (1.0 + 2.0 * r).powf(2.5)));
         let middle = Vec::from_iter(roughness.iter().map(|r| r * r * (-r / 0.8).exp()));
+        let spared = Vec::from_iter(roughness.iter().map(|r| r * r * (-r / 0.5).exp()));
         let median = *left.clone().select_nth_unstable_by(left.len() / 2, f64::total_cmp).1;
-        let (band, faint) = match is_photo {
-            true => (&middle, 0.1 * mean_gain(&middle, &left)),
+        let (band, faint) = match is_compressed {
+            true => (&spared, 0.1 * mean_gain(&spared, &left)),
             false => (&roughness, 0.003 * median + 1e-8),
         };
         let quiet = left.iter().zip(band).map(|(power, gain)| (faint / (power + faint)).powi(2) * gain);
@@ -69,7 +70,7 @@ impl Probe {
             middle_share: (mean_gain(&middle, &white) / mean_gain(&coarse, &white)) as f32,
             quiet: taps(quiet, reach),
             coarse: taps(coarse.into_iter(), 8.0),
-            middle: taps(middle.iter().copied(), 8.0),
+            middle: taps(middle.into_iter(), 8.0),
             psf: if psf.side() <= SIDE as u32 { psf } else { &point }.centred(SIDE as u32),
         }
     }

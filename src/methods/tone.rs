@@ -60,8 +60,10 @@ pub fn likely_exponent<'g>(
     const CAUTION: [f32; 2] = [1e-2, 1e-3];
     /// The side of the square over which errors are averaged.
     const NEARBY: u32 = 11;
+    /// The pixels at each edge of the canvas that are left out.
+    const FADE: u32 = 16;
     /// The expectation weighs as much as this many pixels in which the pattern stands out.
-    const DOUBT: f32 = 100.0;
+    const DOUBT: f32 = 300.0;
     let graph = y.graph();
     let curve = ToneCurve { exponent: graph.full(Shape::SCALAR, SRGB_EXPONENT), ..expected };
     let spectrum = |taps: Tensor<'g>| Spectrum::of(taps.settle(), [y.shape().height, y.shape().width]);
@@ -70,7 +72,12 @@ pub fn likely_exponent<'g>(
     let difference = |sides| spectrum(graph.matrix(sides, |v, h| 1.0 - 2.0 * (v + h) as f32)).power();
     let roughness = difference([1, 2]) + difference([2, 1]);
 
-    // Edges fade into a blurred copy, so that they do not ring.
+    // Edges fade into a blurred copy, so that they do not ring where the canvas wraps round.
+    let [rows, columns] = [2, 3].map(|axis| {
+        let len = y.shape().axes()[axis];
+        (graph.index(axis, len) - (len - 1) as f32 / 2.0).abs().less((len / 2 - FADE) as f32)
+    });
+    let inside = inside * rows * columns;
     let twice = Spectrum::real(blur.power());
     let depth = filter(twice, inside);
     let y = y + (1.0 - depth * inside) * (filter(twice, y) - y);
@@ -89,5 +96,5 @@ pub fn likely_exponent<'g>(
     let share = ((weight * pattern * found).sum() + DOUBT * expected_share)
         / ((weight * pattern.square()).sum() + DOUBT);
     // Noise in the prediction, and JPEG, hide up to half of the pattern.
-    1.0 + (SRGB_EXPONENT - 1.0) * ((share - 0.1) / 0.35).clamp(0.0, 1.0)
+    1.0 + (SRGB_EXPONENT - 1.0) * ((share - 0.1) / 0.3).clamp(0.0, 1.0)
 }

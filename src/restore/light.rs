@@ -5,25 +5,21 @@ use std::borrow::Cow;
 use rayon::prelude::*;
 
 use super::{Light, Options};
-use crate::Image;
 use crate::image::PIECE;
+use crate::{Image, srgb};
 
 /// The values to restore.
 pub fn to_working<'a>(image: &'a Image, options: &Options) -> Cow<'a, Image> {
     let mut image = Cow::Borrowed(image);
     if let Some(full_scale) = scale_to_convert(&image, options) {
-        apply(image.to_mut(), full_scale, |v| {
-            if v <= 0.04045 { v / 12.92 } else { ((v + 0.055) / 1.055).powf(2.4) }
-        });
+        apply(image.to_mut(), full_scale, srgb::to_light);
     }
     image
 }
 
 pub fn to_stored(image: &mut Image, options: &Options) {
     if let Some(full_scale) = scale_to_convert(image, options) {
-        apply(image, full_scale, |v| {
-            if v <= 0.003_130_8 { v * 12.92 } else { 1.055 * v.powf(1.0 / 2.4) - 0.055 }
-        });
+        apply(image, full_scale, srgb::to_stored);
     }
 }
 

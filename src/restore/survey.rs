@@ -120,7 +120,7 @@ impl Survey {
     }
 
     async fn run(&mut self, mosaic: &Image, psf: &Psf, levels: &Levels) -> Result<Findings> {
-        let key = (psf.clone(), mosaic.encoding.processed);
+        let key = (psf.clone(), mosaic.encoding.compressed);
         let cached = self.probe.take().filter(|(earlier, _)| *earlier == key);
         let (_, probe) =
             self.probe.insert(cached.unwrap_or_else(|| (key, probe(psf, self.extent, mosaic.encoding))));
@@ -179,7 +179,7 @@ fn may_seek_curve(options: &Options) -> bool {
 
 /// For patches of this height and width.
 pub fn probe(psf: &Psf, extent: [u32; 2], encoding: Encoding) -> Probe {
-    Probe::new(psf, (f64::from(extent[0].min(extent[1])) / 12.0).clamp(1.0, 8.0), encoding.processed)
+    Probe::new(psf, (f64::from(extent[0].min(extent[1])) / 12.0).clamp(1.0, 8.0), encoding.compressed)
 }
 
 /// In the order of [`Probe::arrays`].

@@ -7,18 +7,22 @@ use pollster::block_on;
 use safetensors::SafeTensors;
 use unsmear::engine::Target;
 use unsmear::graph::{Graph, Keep, Layout, Shape, Tensor};
+use unsmear::methods::tone::ToneCurve;
 use unsmear::methods::{self, Observation, Parameters};
 use unsmear::train::parts::{Batch, Blueprint, Learner, Pace, Phase, Row, State, untrained};
 use unsmear::{Method, Tier, Weights};
 
 use crate::harness::{self, Targets};
 
+fn file(name: impl std::fmt::Display) -> Vec<u8> {
+    std::fs::read(format!("{}/tests/golden/{name}.safetensors", env!("CARGO_MANIFEST_DIR"))).unwrap()
+}
+
 struct Golden(BTreeMap<String, (Vec<usize>, Vec<f32>)>);
 
 impl Golden {
     fn read(name: impl std::fmt::Display) -> Self {
-        let bytes =
-            std::fs::read(format!("{}/tests/golden/{name}.safetensors", env!("CARGO_MANIFEST_DIR"))).unwrap();
+        let bytes = file(name);
         let tensors = SafeTensors::deserialize(&bytes).unwrap().tensors().into_iter();
         Self(
             tensors
@@ -38,13 +42,21 @@ impl Golden {
             // A copy has a buffer of its own, as an image has in the product.
             graph.constant(Shape::new(batch, channels, height, width), values) * 1.0
         };
-        let [y, seen, psf, shot, read, rough, truth] =
-            ["y", "seen", "psf", "shot", "read", "inexact", "truth"].map(|name| constant(name, |v| v));
+        let [y, seen, psf, shot, read, rough, exponent, truth] =
+            ["y", "seen", "psf", "shot", "read", "inexact", "exponent", "truth"]
+                .map(|name| constant(name, |v| v));
         let (inverse_white, strength) = (constant("white", f32::recip), graph.full(Shape::SCALAR, 1.0));
-        graph.settle(&[y, seen, psf, shot, read, rough, truth, inverse_white]);
-        let obs = Observation { y, seen, psf, shot, read, inverse_white, rough, strength, moments: None };
+        graph.settle(&[y, seen, psf, shot, read, rough, exponent, truth, inverse_white]);
+        let tone = Some(ToneCurve::new(exponent));
+        let obs =
+            Observation { y, seen, psf, shot, read, inverse_white, rough, tone, strength, moments: None };
         Batch { obs, truth, frame: seen, pool: None }
     }
+}
+
+/// Those that the results were computed with, which new built-in weights do not outdate.
+fn weights(method: Method) -> Weights {
+    Weights::from_safetensors(&file(format_args!("weights/{method}"))).unwrap()
 }
 
 fn psnr(a: &[f32], b: &[f32]) -> f64 {
@@ -55,7 +67,7 @@ fn psnr(a: &[f32], b: &[f32]) -> f64 {
 
 fn results(method: Method, targets: Targets) {
     let (golden, graph) = (Golden::read(method), Graph::default());
-    let net = Parameters::new(&graph, Weights::built_in(method).unwrap());
+    let net = Parameters::new(&graph, weights(method));
     let estimates = methods::network(&golden.batch(&graph).obs, &net).estimates;
     let earlier = golden.0.keys().filter(|name| name.starts_with("stage.")).count();
     let stages = harness::outputs(&estimates[estimates.len() - 1 - earlier..]);
@@ -83,8 +95,7 @@ fn results(method: Method, targets: Targets) {
 fn gradient_errors(method: Method, target: Target, keep: Keep) -> Vec<(f64, String)> {
     // As in training, this keeps f16 gradients in range.
     const SCALE: f32 = 65536.0;
-    let (golden, graph, weights) =
-        (Golden::read(method), Graph::default(), Weights::built_in(method).unwrap());
+    let (golden, graph, weights) = (Golden::read(method), Graph::default(), weights(method));
     let Batch { obs, truth, .. } = golden.batch(&graph);
     let row = Row::new(&weights, Pace::Muon, |_| true);
     let live = row.parts(graph.state(row.weights(&weights)));

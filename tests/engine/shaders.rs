@@ -7,6 +7,7 @@ use naga::back::{glsl, hlsl, msl, spv};
 use naga::valid::{Capabilities, ValidationFlags, Validator};
 use unsmear::gpu::{Program, Shader, Target, probe};
 use unsmear::graph::{Graph, Layout, Shape};
+use unsmear::methods::tone::ToneCurve;
 use unsmear::methods::{Iterations, Observation, Parameters, network, richardson_lucy, tv, wiener};
 use unsmear::train::parts::step_program;
 use unsmear::{Method, Tier, Weights, engine};
@@ -23,6 +24,7 @@ fn program(method: Method, side: u32, target: Target) -> Program {
         read,
         inverse_white,
         rough,
+        tone: Some(ToneCurve::new(other)),
         strength,
         moments: None,
     };

@@ -60,6 +60,38 @@ fn a_run_learns_and_goes_on_after_a_kill_as_if_unbroken() {
 }
 
 #[test]
+fn a_steady_run_grows_as_if_unbroken_and_goes_on_under_another_recipe() {
+    let folder = folder();
+    let line = |name: &str, steps: u32| {
+        format!(
+            "train unified {SMALL} --schedule steady --from-scratch --rate 0.01 --steps {steps} -o {name}.safetensors"
+        )
+    };
+    folder.run(&line("whole", 20));
+    folder.run(&line("parts", 10));
+    folder.run(&line("parts", 20));
+    assert!(folder.bytes("parts.run/log.csv") == folder.bytes("whole.run/log.csv"));
+
+    // What it gives out is the average, which lags behind the weights that it trains.
+    let bytes = folder.bytes("parts.run/checkpoint.safetensors");
+    let tensors = safetensors::SafeTensors::deserialize(&bytes).unwrap();
+    let [best, average, current] =
+        ["best", "average", "current"].map(|group| tensors.tensor(&format!("{group}.log_weights")).unwrap());
+    assert!(best == average && best != current);
+
+    // Under far more noise every score is lower than the earlier ones, yet the run's gains still count.
+    folder.run(&(line("parts", 30) + " --read-noise 0.3"));
+    let run = checkpoint(&folder, "parts");
+    let steps = Vec::from_iter(run.comparable_validations().iter().map(|validation| validation.step));
+    assert_eq!((steps, run.best_validation().unwrap().step), (vec![20, 30], 30));
+    folder.assert_refuses(
+        &mut folder.command(&(line("parts", 40) + " --optimizer adam")),
+        1,
+        "its optimizer",
+    );
+}
+
+#[test]
 fn a_papers_schedule_trains_one_part_at_a_time_and_weights_keep_their_ablation() {
     let folder = folder();
     let ablation = "--stages 1 --cg-steps 2 --confidence one --constant-lambda";

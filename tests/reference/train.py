@@ -18,17 +18,22 @@ from torch import Tensor
 
 from bench import milliseconds
 from models import ASSETS, MODELS, WEIGHTS, build, capture
-from ops import Observation, ssim
+from ops import Observation, convolve, ssim
 
 CURVE_STEPS = 200
 LOSS_SCALE = 256.0  # keeps f16 gradients above underflow
 
 
-def displayed(x: Tensor, truth: Tensor, obs: Observation) -> tuple[Tensor, Tensor]:
-    """Both images as they are judged: inside the frame, clipped like the sensor, highlights compressed."""
+def clipped(x: Tensor, truth: Tensor, obs: Observation) -> tuple[Tensor, Tensor]:
+    """Both images inside the frame, clipped like the sensor."""
     x = torch.where(truth >= obs.white, torch.minimum(x, obs.white), x)
     truth = torch.minimum(truth, obs.white)
-    return tuple(v.clamp_max(1) + v.clamp_min(1).log() for v in (torch.where(obs.seen > 0, x, truth), truth))
+    return torch.where(obs.seen > 0, x, truth), truth
+
+
+def displayed(x: Tensor, truth: Tensor, obs: Observation) -> tuple[Tensor, Tensor]:
+    """The same with highlights compressed, as they are judged."""
+    return tuple(v.clamp_max(1) + v.clamp_min(1).log() for v in clipped(x, truth, obs))
 
 
 def loss_of(name: str, outputs: list[Tensor], truth: Tensor, obs: Observation) -> Tensor:
@@ -39,8 +44,16 @@ def loss_of(name: str, outputs: list[Tensor], truth: Tensor, obs: Observation) -
     if name == "nbdn":
         earlier = sum((displayed(v, truth, obs)[0] - target).abs().mean() for v in outputs[:-1])
         return 30 * ((x - target).abs().mean() + 0.03 * earlier)
-    error = ((x - target) ** 2).mean((1, 2, 3))
-    return (0.5 * (error + 2e-5).log() + 0.15 * (1.01 - ssim(x, target)).clamp_min(1e-3).log()).mean()
+    contrast = obs.frame_mean((obs.y - obs.frame_mean(obs.y)) ** 2).mean((1, 2, 3)).sqrt()
+
+    def size(squares: Tensor) -> Tensor:
+        return ((squares.mean((1, 2, 3)) + 1e-12).sqrt() + 0.01 * contrast + 1e-3).log()
+
+    variance = obs.shot * obs.y.clamp_min(0) + obs.read**2 + 1e-12
+    typical = obs.frame_mean(variance).mean(1, keepdim=True)
+    observed = convolve(torch.sub(*clipped(outputs[-1], truth, obs)), obs.spectrum())
+    observed = size(observed**2 * typical / (variance + 0.1 * typical))
+    return (size((x - target) ** 2) + 0.15 * observed + 0.3 * (1.01 - ssim(x, target)).clamp_min(1e-3).log()).mean()
 
 
 class Optimizer:
