@@ -10,4 +10,5 @@ jobs:
     runs-on: ${{ matrix.os }}
     steps:
       - uses: actions/checkout@v4
+      - run: rustup update stable
       - run: cargo xtask conformance

@@ -7,10 +7,11 @@ jobs:
   build:
     strategy:
       matrix:
-        os: [macos-latest, windows-latest, ubuntu-22.04]
+        os: [macos-latest, windows-latest, ubuntu-24.04]
     runs-on: ${{ matrix.os }}
     steps:
       - uses: actions/checkout@v4
+      - run: rustup update stable
       - run: cargo install --path . --locked --root dist
       - run: cargo install --path app --locked --root dist
       - run: pipx run maturin build --release --out dist/bin

@@ -10,7 +10,7 @@ use crate::job::{Device, exception, wait};
 use crate::values::{Array, Options, Psf, Samples, array};
 
 fn packed(value: &impl Serialize) -> Vec<u8> {
-    postcard::to_stdvec(value).expect("a vector takes any bytes")
+    postcard::to_vec(value).expect("a vector takes any bytes")
 }
 
 fn unpacked<T: DeserializeOwned>(bytes: &[u8]) -> PyResult<T> {

@@ -43,10 +43,11 @@ pub fn test() -> Outcome {
 pub fn npm(arguments: &[&str]) -> Outcome {
     let mut command = Command::new(if cfg!(windows) { "npm.cmd" } else { "npm" });
     command.args(arguments).current_dir(root().join("web"));
-    run(&mut command).map_err(|error| format!("{error}; see above, and check that Node.js is 20 or later"))
+    run(&mut command).map_err(|error| format!("{error}; see above, and check that Node.js is 26 or later"))
 }
 
-/// `UNSMEAR_WASM_TOOLCHAIN` names a folder with a cargo that has the target. Otherwise rustup adds it.
+/// `UNSMEAR_WASM_TOOLCHAIN` names a folder with a cargo that has the target, which may be an older one.
+/// Otherwise rustup adds the target.
 fn wasm_cargo(action: &str) -> Outcome<Command> {
     let mut command = match std::env::var_os("UNSMEAR_WASM_TOOLCHAIN").map(PathBuf::from) {
         Some(folder) => {
@@ -54,6 +55,7 @@ fn wasm_cargo(action: &str) -> Outcome<Command> {
                 (Command::new(folder.join("cargo")), std::env::var_os("PATH").unwrap_or_default());
             let path = std::env::join_paths([folder].into_iter().chain(std::env::split_paths(&path)));
             command.env("PATH", path.map_err(|error| error.to_string())?).current_dir(root());
+            command.args([action, "--ignore-rust-version"]);
             command
         }
         None => {
@@ -62,11 +64,13 @@ fn wasm_cargo(action: &str) -> Outcome<Command> {
                     "{error}; set UNSMEAR_WASM_TOOLCHAIN to the folder of a cargo that can build for {TRIPLE}"
                 )
             })?;
-            cargo()
+            let mut command = cargo();
+            command.arg(action);
+            command
         }
     };
     command
-        .args([action, "--locked", "--package", "unsmear-web", "--target", TRIPLE, "--target-dir"])
+        .args(["--locked", "--package", "unsmear-web", "--target", TRIPLE, "--target-dir"])
         .arg(target().join("wasm"));
     Ok(command)
 }
