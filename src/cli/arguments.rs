@@ -1,11 +1,13 @@
 //! Arguments that several commands take: the adapter, the options, weights and the PSF.
 
+use std::cell::RefCell;
+use std::collections::HashSet;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use pollster::block_on;
-use unsmear::io::{self, Picture};
-use unsmear::{Context, Finder, Options, Psf, PsfShape, Weights};
+use unsmear::io::{self, Axes, Depth, Document, OutputDepth, Picture};
+use unsmear::{Context, Error, Finder, Image, Options, Psf, PsfShape, Size, Weights};
 
 use super::{Failure, Outcome, note};
 
@@ -75,7 +77,7 @@ pub struct PsfArgument {
     /// stars, moffat, gaussian, disk or motion.
     #[arg(long, value_name = "FILE | SPEC")]
     psf: Option<OsString>,
-    /// Use the PSF's file as it is: subtract no background, and do not centre it.
+    /// Use the PSF's file as it is: subtract no background, and do not centre or resample it.
     #[arg(long)]
     psf_as_is: bool,
 }
@@ -86,16 +88,15 @@ pub enum PsfSource {
     Found(Finder),
 }
 
-/// A PSF, and the file that says which way up it is.
-pub struct GivenPsf {
-    pub psf: Psf,
-    source: Option<Picture>,
-}
-
-impl GivenPsf {
-    pub fn for_page(&self, page: &Picture) -> Psf {
-        page.orient(&self.psf, self.source.as_ref())
-    }
+pub enum GivenPsf {
+    Shape(Psf),
+    File {
+        path: PathBuf,
+        source: Picture,
+        as_is: bool,
+        /// The notes so far, which the pages of a stack would repeat.
+        told: RefCell<HashSet<String>>,
+    },
 }
 
 impl PsfArgument {
@@ -125,21 +126,54 @@ impl GivenPsf {
                  or a shape in pixels: {}",
                 PsfShape::FORMS
             ))),
-            Some(text) if looks_like_shape(text) => Ok(GivenPsf { psf: shape(text)?, source: None }),
-            _ => {
-                let source = io::read_taps(path)?;
-                let taps = source.light();
-                let made = if as_is {
-                    Psf::from_image(&taps).map(|psf| (psf, Vec::new()))
-                } else {
-                    Psf::from_measured(&taps)
-                };
-                let (psf, notes) =
-                    made.map_err(|error| Failure::Work(format!("cannot use {path:?} as a PSF: {error}")))?;
-                notes.iter().for_each(|text| note(path, text));
-                Ok(GivenPsf { psf, source: Some(source) })
+            Some(text) if looks_like_shape(text) => Ok(Self::Shape(shape(text)?)),
+            _ => Ok(Self::File {
+                path: path.into(),
+                source: io::read_taps(path)?,
+                as_is,
+                told: RefCell::default(),
+            }),
+        }
+    }
+
+    pub fn for_page(&self, page: &Picture) -> unsmear::Result<Psf> {
+        match self {
+            Self::Shape(psf) => Ok(page.orient(psf, None)),
+            Self::File { path, source, as_is, told } => {
+                let unusable = |error| Error::Input(format!("cannot use {path:?} as a PSF: {error}"));
+                let (psf, notes) = source.psf_for(page, *as_is).map_err(unusable)?;
+                notes
+                    .iter()
+                    .filter(|&text| told.borrow_mut().insert(text.clone()))
+                    .for_each(|text| note(path, text));
+                Ok(psf)
             }
         }
+    }
+
+    /// For pictures of which nothing is known.
+    pub fn for_any_page(&self) -> unsmear::Result<Psf> {
+        let pixel = Image::new(Size { width: 1, height: 1, channels: 1 }, vec![0.0])?;
+        self.for_page(&Picture::new(pixel, Depth::F32))
+    }
+}
+
+/// How files are read and written.
+#[derive(clap::Args)]
+pub struct Samples {
+    /// The output's type of sample.
+    #[arg(long, value_enum, ignore_case = true, default_value_t)]
+    pub depth: OutputDepth,
+    /// The order of an NPY array's axes, from T, Z, C, Y, X, and S for RGB, such as CYX.
+    #[arg(long, value_name = "LETTERS")]
+    axes: Option<Axes>,
+}
+
+impl Samples {
+    pub fn decode(&self, path: &Path, bytes: &[u8]) -> unsmear::Result<Document> {
+        let mut document = Document::decode_with_axes(path, bytes, self.axes.as_ref())?;
+        document.set_output_depth(self.depth);
+        Ok(document)
     }
 }
 

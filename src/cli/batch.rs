@@ -1,24 +1,40 @@
 //! Which files a command reads, and where each result goes.
 
+use std::fs::File;
+use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use unsmear::io::Format;
 
-use super::{Failure, Outcome};
+use super::{Failure, Outcome, note};
 
-/// The images directly in a folder, in the order of their names.
+/// The images directly in a folder, in the order of their names. A note names its other files.
 pub fn images_in(folder: &Path) -> Outcome<Vec<PathBuf>> {
     let entries = std::fs::read_dir(folder)
         .map_err(|error| Failure::Work(format!("cannot list {folder:?}: {error}")))?;
     let visible = entries.flatten().filter(|entry| !entry.file_name().to_string_lossy().starts_with('.'));
-    let mut paths = Vec::from_iter(
-        visible.map(|entry| entry.path()).filter(|path| Format::of(path).is_ok() && !path.is_dir()),
-    );
-    if paths.is_empty() {
+    let mut files = Vec::from_iter(visible.map(|entry| entry.path()).filter(|path| !path.is_dir()));
+    files.sort();
+    // Most RAW files begin as a TIFF does, so only a file with no extension goes by its contents.
+    let is_image = |path: &PathBuf| {
+        Format::of(path).is_ok() || path.extension().is_none() && format_within(path).is_some()
+    };
+    let (images, others): (Vec<_>, Vec<_>) = files.into_iter().partition(is_image);
+    if !others.is_empty() {
+        let names = Vec::from_iter(others.iter().filter_map(|path| path.file_name()));
+        note(folder, format_args!("left out, since their names tell no format that can be read: {names:?}"));
+    }
+    if images.is_empty() {
         return Err(Failure::Work(format!("{folder:?} holds no images in a format that can be read")));
     }
-    paths.sort();
-    Ok(paths)
+    Ok(images)
+}
+
+fn format_within(path: &Path) -> Option<Format> {
+    let mut start = Vec::new();
+    // A pipe can be read only once.
+    File::open(Some(path).filter(|path| path.is_file())?).ok()?.take(16).read_to_end(&mut start).ok()?;
+    Format::of_contents(&start).ok()
 }
 
 pub struct Job {
@@ -52,8 +68,8 @@ pub fn jobs(inputs: &[PathBuf], out: &Path, other: &Path) -> Outcome<Vec<Job>> {
     std::fs::create_dir_all(out)
         .map_err(|error| Failure::Work(format!("cannot make the folder {out:?}: {error}")))?;
     let job = |input: PathBuf| {
-        let same = out.join(input.file_name().unwrap_or("image".as_ref()));
-        Job { input, output: if Format::of(&same).is_ok() { same } else { same.with_added_extension("tif") } }
+        let format = format_within(&input).unwrap_or(Format::Tiff);
+        Job { output: out.join(format.name_after(&input, "")), input }
     };
     Ok(files.into_iter().map(job).collect())
 }

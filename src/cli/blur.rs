@@ -4,10 +4,10 @@ use std::path::PathBuf;
 
 use rand::SeedableRng;
 use rand::rngs::ChaCha8Rng;
-use unsmear::io::Document;
+use unsmear::io;
 use unsmear::{Boundary, Options, White, blocking};
 
-use super::arguments::{Adapter, PsfArgument};
+use super::arguments::{Adapter, PsfArgument, Samples};
 use super::output::{check_outputs, save};
 use super::sensor::Sensor;
 use super::{Failure, Outcome};
@@ -38,6 +38,8 @@ pub struct Args {
     #[arg(long, default_value_t = 0)]
     seed: u64,
     #[command(flatten)]
+    samples: Samples,
+    #[command(flatten)]
     adapter: Adapter,
 }
 
@@ -49,13 +51,14 @@ pub fn run(args: Args) -> Outcome {
     let psf = args.psf.load()?;
     check_outputs([args.output.as_path()], [args.input.as_path(), args.psf.path()])?;
 
-    let (mut document, context) = (Document::read(&args.input)?, args.adapter.open()?);
+    let mut document = args.samples.decode(&args.input, &io::read(&args.input)?)?;
+    let context = args.adapter.open()?;
     let white = if let White::Level(level) = white { Some(level) } else { None };
     let mut random = ChaCha8Rng::seed_from_u64(args.seed);
     for page in &mut document.pages {
-        let mut blurred = blocking::blur(&context, &page.scene(), &psf.for_page(page), args.boundary)?;
+        let mut blurred = blocking::blur(&context, &page.scene(), &psf.for_page(page)?, args.boundary)?;
         Sensor { gain, noise, white }.expose(&mut blurred, &mut random);
-        page.replace_scene(blurred, &unsmear::io::history("blurred"))?;
+        page.replace_scene(blurred, &io::history("blurred"))?;
     }
     Ok(save(&document, &args.output)?)
 }

@@ -18,6 +18,7 @@ mod train;
 
 use std::io::Write;
 use std::process::ExitCode;
+use std::sync::OnceLock;
 
 use clap::{CommandFactory, Parser, Subcommand};
 
@@ -101,7 +102,10 @@ pub fn main() -> ExitCode {
         }
     };
     let (status, message) = match outcome {
-        Ok(()) => return ExitCode::SUCCESS,
+        Ok(()) => match UNPRINTED.get() {
+            Some(error) => (1, format!("cannot write to standard output: {error}")),
+            None => return ExitCode::SUCCESS,
+        },
         Err(Failure::Reported) => return ExitCode::FAILURE,
         Err(Failure::Usage(message)) => (2, message),
         Err(Failure::Work(message)) => (1, message),
@@ -110,9 +114,15 @@ pub fn main() -> ExitCode {
     ExitCode::from(status)
 }
 
+/// Why standard output could not be written, as on a full disk.
+static UNPRINTED: OnceLock<std::io::Error> = OnceLock::new();
+
 /// Writes a line to standard output. Unlike `println!`, it survives a reader that has left.
 fn print(line: impl std::fmt::Display) {
-    let _ = writeln!(std::io::stdout(), "{line}");
+    let error = writeln!(std::io::stdout(), "{line}").err();
+    if let Some(error) = error.filter(|error| error.kind() != std::io::ErrorKind::BrokenPipe) {
+        UNPRINTED.get_or_init(|| error);
+    }
 }
 
 fn print_json(value: &impl serde::Serialize) {

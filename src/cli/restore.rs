@@ -8,10 +8,10 @@ use std::time::Instant;
 
 use serde::Serialize;
 use unsmear::blocking::{self, Restorer};
-use unsmear::io::{Document, Format, Picture, history};
+use unsmear::io::{self, Document, Format, OutputDepth, Picture, history};
 use unsmear::{Context, Error, Estimate, Image, Method, Options, Psf, Report, Restored, Result, Size};
 
-use super::arguments::{Adapter, PsfArgument, PsfSource, Settings};
+use super::arguments::{Adapter, PsfArgument, PsfSource, Samples, Settings};
 use super::batch::{self, Job};
 use super::output::{self, check_outputs};
 use super::{Failure, Outcome, note, print_json, progress_bar, tell};
@@ -39,6 +39,8 @@ pub struct Args {
     /// Leave out inputs whose output is there already.
     #[arg(long)]
     skip_existing: bool,
+    #[command(flatten)]
+    samples: Samples,
     #[command(flatten)]
     settings: Settings,
     #[command(flatten)]
@@ -72,9 +74,18 @@ struct Record {
     seconds: f32,
 }
 
+/// A file that has been read.
+struct Input {
+    document: Document,
+    /// Its bytes, if they can stand for the result should no page need restoring.
+    original: Option<Vec<u8>>,
+}
+
 /// A file that is ready to be written.
 struct Finished {
     document: Document,
+    /// The input's bytes, if nothing has changed.
+    original: Option<Vec<u8>>,
     comparison: Option<Picture>,
     records: Vec<Record>,
 }
@@ -106,11 +117,14 @@ pub fn run(args: Args) -> Outcome {
         ));
     }
 
+    let may_stay = matches!(psf, PsfSource::Found(_));
     let (jobs, args) = (&jobs, &args);
     let written = std::thread::scope(|scope| {
-        let (hand_over, documents) = sync_channel(0);
+        let (hand_over, inputs) = sync_channel(0);
         let (pass_on, results) = sync_channel::<(&Job, Result<Finished>)>(0);
-        scope.spawn(move || jobs.iter().try_for_each(|job| hand_over.send(Document::read(&job.input)).ok()));
+        scope.spawn(move || {
+            jobs.iter().try_for_each(|job| hand_over.send(read_input(args, job, may_stay)).ok())
+        });
         let writer = scope.spawn(move || {
             let outcomes = results.iter().map(|(job, finished)| write(args, job, finished?));
             outcomes
@@ -120,8 +134,8 @@ pub fn run(args: Args) -> Outcome {
                 .count()
         });
         let mut worker = Worker { context: args.adapter.open()?, args, options, psf, prepared: None };
-        for (index, (job, document)) in jobs.iter().zip(documents).enumerate() {
-            let finished = match document.and_then(|document| worker.restore(job, document)) {
+        for (index, (job, input)) in jobs.iter().zip(inputs).enumerate() {
+            let finished = match input.and_then(|input| worker.restore(job, input)) {
                 Err(error) if !matches!(error, Error::Input(_)) => return Err(Failure::from(error)),
                 finished => finished,
             };
@@ -139,8 +153,20 @@ pub fn run(args: Args) -> Outcome {
     }
 }
 
+fn read_input(args: &Args, job: &Job, may_stay: bool) -> Result<Input> {
+    let bytes = io::read(&job.input)?;
+    let document = args.samples.decode(&job.input, &bytes)?;
+    let is_converted = Format::of_contents(&bytes)? != Format::of(&job.output)?
+        || args.crop.is_some()
+        || !matches!(args.samples.depth, OutputDepth::Auto | OutputDepth::Same);
+    Ok(Input { document, original: Some(bytes).filter(|_| may_stay && !is_converted) })
+}
+
 fn write(args: &Args, job: &Job, finished: Finished) -> Result<()> {
-    output::save(&finished.document, &job.output)?;
+    match &finished.original {
+        Some(bytes) => io::write_atomically(&job.output, bytes)?,
+        None => output::save(&finished.document, &job.output)?,
+    }
     if let Some((picture, path)) = finished.comparison.zip(args.compare.as_ref()) {
         // Its notes would only repeat the result's.
         Document::from(picture).write(path)?;
@@ -158,14 +184,14 @@ struct Worker<'a> {
 }
 
 impl Worker<'_> {
-    fn restore(&mut self, job: &Job, document: Document) -> Result<Finished> {
-        self.restore_pages(job, document).map_err(|error| match error {
+    fn restore(&mut self, job: &Job, input: Input) -> Result<Finished> {
+        self.restore_pages(job, input).map_err(|error| match error {
             Error::Input(message) => Error::Input(format!("cannot restore {:?}: {message}", job.input)),
             other => other,
         })
     }
 
-    fn restore_pages(&mut self, job: &Job, mut document: Document) -> Result<Finished> {
+    fn restore_pages(&mut self, job: &Job, Input { mut document, original }: Input) -> Result<Finished> {
         const STEPS: f32 = 1000.0;
         Format::of(&job.output)?.ensure_holds(&document)?;
         let (pages, planes) = (document.pages.len(), document.pages[0].image.size().channels);
@@ -182,12 +208,6 @@ impl Worker<'_> {
             note(
                 &job.input,
                 "nbdn learned only from colour photos, and amplifies a grey image's noise; unified does not",
-            );
-        }
-        if self.args.crop.is_some() {
-            note(
-                &job.output,
-                "a crop is a trial: it keeps the colour profile, but no alpha or other metadata",
             );
         }
         let bar = progress_bar(
@@ -231,12 +251,13 @@ impl Worker<'_> {
                 seconds,
             });
         }
-        Ok(Finished { document, comparison, records })
+        let original = original.filter(|_| records.iter().all(|record| record.report.is_none()));
+        Ok(Finished { document, original, comparison, records })
     }
 
     fn psf_for(&self, page: &Picture) -> Result<(Option<Psf>, Option<Estimate>)> {
         Ok(match &self.psf {
-            PsfSource::Given(given) => (Some(given.for_page(page)), None),
+            PsfSource::Given(given) => (Some(given.for_page(page)?), None),
             PsfSource::Found(finder) => {
                 let found = blocking::estimate(&self.context, &page.scene(), *finder)?;
                 (found.psf.clone(), Some(found))
@@ -251,25 +272,35 @@ impl Worker<'_> {
         psf: Option<&Psf>,
         progress: impl Fn(f32),
     ) -> Result<(Image, Option<Report>)> {
-        let Some([x, y, width, height]) = self.args.crop else {
-            let Some(psf) = psf else { return Ok((page.image.clone(), None)) };
-            let Restored { image, report, .. } = self.solve(&page.scene(), psf, progress)?;
-            let before =
-                page.replace_scene(image, &history(format_args!("restored by {}", report.method)))?;
-            return Ok((before, Some(report)));
+        let restored = match (psf, self.args.crop) {
+            (None, _) => None,
+            (Some(psf), None) => Some(self.solve(&page.scene(), psf, progress)?),
+            (Some(psf), Some(region)) => Some(self.solve_region(&page.scene(), region, psf, progress)?),
         };
-        let (scene, size) = (page.scene(), page.image.size());
-        let before = scene.crop(x, y, width, height)?;
-        let Some(psf) = psf else {
-            *page = page.with_colours_of(before.clone());
-            return Ok((before, None));
-        };
+        if let Some([x, y, width, height]) = self.args.crop {
+            page.crop(x, y, width, height)?;
+        }
+        let Some(Restored { image, report, .. }) = restored else { return Ok((page.image.clone(), None)) };
+        let before = page.replace_scene(image, &history(format_args!("restored by {}", report.method)))?;
+        Ok((before, Some(report)))
+    }
+
+    fn solve_region(
+        &mut self,
+        scene: &Image,
+        region: [u32; 4],
+        psf: &Psf,
+        progress: impl Fn(f32),
+    ) -> Result<Restored> {
+        let [x, y, width, height] = region;
+        scene.crop(x, y, width, height)?;
         let reach = CROP_CONTEXT + psf.side();
-        let (left, top) = (x.saturating_sub(reach), y.saturating_sub(reach));
-        let (right, bottom) = ((x + width + reach).min(size.width), (y + height + reach).min(size.height));
-        let restored = self.solve(&scene.crop(left, top, right - left, bottom - top)?, psf, progress)?;
-        *page = page.with_colours_of(restored.image.crop(x - left, y - top, width, height)?);
-        Ok((before, Some(restored.report)))
+        let [left, top] = [x, y].map(|start| start.saturating_sub(reach));
+        let right = (x + width + reach).min(scene.size().width);
+        let bottom = (y + height + reach).min(scene.size().height);
+        let mut restored = self.solve(&scene.crop(left, top, right - left, bottom - top)?, psf, progress)?;
+        restored.image = restored.image.crop(x - left, y - top, width, height)?;
+        Ok(restored)
     }
 
     fn solve(&mut self, image: &Image, psf: &Psf, progress: impl Fn(f32)) -> Result<Restored> {

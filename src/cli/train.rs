@@ -74,7 +74,7 @@ pub fn run(args: Args) -> Outcome {
     }));
     drop(bar);
     match unwritten.map_or(run, Err) {
-        Ok(run) => conclude(&run, &args.output),
+        Ok(run) => conclude(&run, &files),
         Err(error @ Error::Diverged { .. }) if files.checkpoint().exists() => {
             let kept = files.checkpoint();
             return Err(Failure::Work(format!(
@@ -95,7 +95,7 @@ impl Args {
             self.init.iter().chain(&self.psf).chain(&self.images).map(PathBuf::as_path),
         )?;
         for path in &self.psf {
-            options.psfs.push(GivenPsf::load(path, self.psf_as_is)?.psf);
+            options.psfs.push(GivenPsf::load(path, self.psf_as_is)?.for_any_page()?);
         }
         options.validate().map_err(Failure::usage)?;
         if let Some(path) = &self.init {
@@ -172,11 +172,15 @@ fn report(validation: Validation, json: bool) {
     }
 }
 
-fn conclude(run: &Checkpoint, output: &Path) {
+fn conclude(run: &Checkpoint, files: &Files) {
+    let output = &files.weights;
     let (Some(first), Some(best)) = (run.comparable_validations().first(), run.best_validation()) else {
         return;
     };
     match best.step {
+        0 if !files.is_new => {
+            note(output, "no step did better than the start, so this file is left as it was")
+        }
         0 if !run.steps().is_empty() => note(
             output,
             "no step did better, so these are the starting weights; train for longer, or at a lower rate",
@@ -192,6 +196,8 @@ fn conclude(run: &Checkpoint, output: &Path) {
 struct Files {
     weights: PathBuf,
     folder: PathBuf,
+    /// There were no weights of that name when the run began.
+    is_new: bool,
 }
 
 impl Files {
@@ -203,7 +209,11 @@ impl Files {
                 "the weights need a file name that ends in .safetensors, not {weights:?}"
             )));
         }
-        Ok(Self { weights: weights.to_owned(), folder: weights.with_extension("run") })
+        Ok(Self {
+            weights: weights.to_owned(),
+            folder: weights.with_extension("run"),
+            is_new: !weights.exists(),
+        })
     }
 
     fn checkpoint(&self) -> PathBuf {
@@ -212,7 +222,8 @@ impl Files {
 
     fn write(&self, run: &Checkpoint, samples: &Image) -> unsmear::Result<()> {
         // Weights from an earlier run stay until this one has something to show.
-        if run.best_validation().is_some_and(|best| best.step > 0) || run.progress() >= 1.0 {
+        let has_gained = run.best_validation().is_some_and(|best| best.step > 0);
+        if has_gained || run.progress() >= 1.0 && self.is_new {
             io::write_atomically(&self.weights, &run.best_weights().to_safetensors())?;
         }
         io::write_atomically(&self.checkpoint(), &run.to_bytes())?;

@@ -1,7 +1,8 @@
 //! The formats: how each is recognised, and what it can hold.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
+use super::picture::Native;
 use super::{Depth, Document};
 use crate::error::ensure;
 use crate::{Error, Result};
@@ -19,9 +20,23 @@ pub enum Format {
     Hdr,
     Fits,
     Npy,
+    /// FITS, compressed whole by gzip.
+    GzipFits,
 }
 
 const NAMES: &str = "PNG, JPEG, TIFF, WebP, OpenEXR, Radiance HDR, FITS or NPY";
+/// Each format's usual ending comes first.
+#[rustfmt::skip]
+const ENDINGS: [(&str, Format); 22] = {
+    use Format::*;
+    [
+        (".png", Png), (".webp", WebP), (".exr", Exr), (".hdr", Hdr), (".npy", Npy),
+        (".jpg", Jpeg), (".jpeg", Jpeg), (".jpe", Jpeg), (".jfif", Jpeg),
+        (".tif", Tiff), (".tiff", Tiff), (".ome.tif", Tiff), (".ome.tiff", Tiff),
+        (".fits", Fits), (".fit", Fits), (".fts", Fits), (".fz", Fits), (".fits.fz", Fits), (".fit.fz", Fits),
+        (".fits.gz", GzipFits), (".fit.gz", GzipFits), (".fts.gz", GzipFits),
+    ]
+};
 const RAW_EXTENSIONS: [&str; 14] =
     ["arw", "cr2", "cr3", "crw", "dng", "iiq", "nef", "nrw", "orf", "pef", "raf", "rw2", "srw", "3fr"];
 pub(super) const RAW: &str =
@@ -29,12 +44,17 @@ pub(super) const RAW: &str =
 
 /// Most RAW files are TIFFs whose first page is a small preview, so only their names give them away.
 pub(super) fn refuse_by_name(path: &Path) -> Result<()> {
-    ensure!(!RAW_EXTENSIONS.contains(&extension(path).as_str()), "{RAW}");
+    let extension = path.extension().unwrap_or_default();
+    ensure!(!RAW_EXTENSIONS.iter().any(|raw| extension.eq_ignore_ascii_case(raw)), "{RAW}");
     Ok(())
 }
 
-fn extension(path: &Path) -> String {
-    path.extension().unwrap_or_default().to_string_lossy().to_lowercase()
+/// The longest of the known endings that a file's name has.
+fn ending(path: &Path) -> Option<(&'static str, Format)> {
+    let name = path.file_name()?.to_string_lossy().to_lowercase();
+    let matches =
+        ENDINGS.into_iter().filter(|(ending, _)| name.len() > ending.len() && name.ends_with(ending));
+    matches.max_by_key(|(ending, _)| ending.len())
 }
 
 impl Format {
@@ -44,23 +64,37 @@ impl Format {
     ///
     /// Fails if it names none.
     pub fn of(path: &Path) -> Result<Self> {
-        Ok(match extension(path).as_str() {
-            "png" => Self::Png,
-            "jpg" | "jpeg" => Self::Jpeg,
-            "tif" | "tiff" => Self::Tiff,
-            "webp" => Self::WebP,
-            "exr" => Self::Exr,
-            "hdr" => Self::Hdr,
-            "fits" | "fit" | "fts" => Self::Fits,
-            "npy" => Self::Npy,
-            _ => {
-                let endings = ".png, .jpg, .tif, .webp, .exr, .hdr, .fits or .npy";
-                return Err(Error::Input(format!("cannot write {path:?}: its name must end in {endings}")));
-            }
-        })
+        let endings = ".png, .jpg, .tif, .webp, .exr, .hdr, .fits or .npy";
+        let unknown = || Error::Input(format!("cannot write {path:?}: its name must end in {endings}"));
+        ending(path).map(|(_, format)| format).ok_or_else(unknown)
     }
 
-    pub(super) fn sniff(bytes: &[u8]) -> Result<Self> {
+    /// The name for a file that is made from another: with `suffix` before the ending, and with
+    /// this format's ending if the name has none that tells a format.
+    pub fn name_after(self, input: &Path, suffix: &str) -> PathBuf {
+        let mut stem = PathBuf::from(input.file_name().unwrap_or("image".as_ref()));
+        let mut extensions = Vec::new();
+        match ending(input) {
+            Some((ending, _)) => {
+                for _ in ending.matches('.') {
+                    extensions.push(stem.extension().unwrap_or_default().to_owned());
+                    stem.set_extension("");
+                }
+            }
+            None => extensions.extend(
+                ENDINGS.iter().find(|(_, format)| *format == self).map(|(ending, _)| ending[1..].into()),
+            ),
+        }
+        stem.as_mut_os_string().push(suffix);
+        extensions.iter().rfold(stem, |name, extension| name.with_added_extension(extension))
+    }
+
+    /// The format that a file's first bytes show.
+    ///
+    /// # Errors
+    ///
+    /// Fails if they show none, and says how to convert such a file.
+    pub fn of_contents(bytes: &[u8]) -> Result<Self> {
         let refuse = |reason: &str| Err(Error::Input(reason.to_owned()));
         match bytes {
             [] => refuse("the file is empty"),
@@ -75,20 +109,32 @@ impl Format {
             [_, _, _, _, b'f', b't', b'y', b'p', ..] => refuse(
                 "it is a HEIC or AVIF file, or a video; convert it first, as `heif-convert FILE out.png` does",
             ),
-            [0x1f, 0x8b, ..] => refuse("it is compressed with gzip; unpack it first with `gunzip`"),
+            [0x1f, 0x8b, ..] => Ok(Self::GzipFits),
             _ => refuse(&format!("it is not a {NAMES} file; convert it to one of those")),
         }
     }
 
-    /// The types of sample that it has, the deepest last. None means all.
-    pub(super) fn depths(self) -> &'static [Depth] {
+    /// The types of sample that it has, the deepest last.
+    fn depths(self) -> &'static [Depth] {
         match self {
             Self::Png => &[Depth::U8, Depth::U16],
             Self::Jpeg | Self::WebP => &[Depth::U8],
             Self::Exr => &[Depth::F16, Depth::F32],
             Self::Hdr => &[Depth::F32],
-            Self::Tiff | Self::Fits | Self::Npy => &[],
+            Self::Tiff | Self::Fits | Self::GzipFits | Self::Npy => &Depth::ALL,
         }
+    }
+
+    pub(super) fn has_depth(self, depth: Depth) -> bool {
+        self.depths().contains(&depth)
+    }
+
+    pub(super) fn deepest(self) -> Depth {
+        self.depths()[self.depths().len() - 1]
+    }
+
+    pub(super) fn holds_exif(self) -> bool {
+        matches!(self, Self::Png | Self::Jpeg | Self::WebP)
     }
 
     /// Checks that the format can hold a document's pages and channels.
@@ -99,7 +145,10 @@ impl Format {
     pub fn ensure_holds(self, document: &Document) -> Result<()> {
         let count = document.pages.len();
         ensure!(count > 0, "there is no page to write");
-        let has_pages = matches!(self, Self::Tiff | Self::Fits | Self::Exr);
+        let has_pages = match (self, &document.pages[0].native) {
+            (Self::Npy, Native::Npy(array)) => array.pages() == count,
+            _ => matches!(self, Self::Tiff | Self::Fits | Self::GzipFits | Self::Exr),
+        };
         ensure!(count == 1 || has_pages, "{self} cannot hold {count} pages; write .tif or .fits instead");
         let longest = match self {
             Self::WebP => 16383,
@@ -112,8 +161,10 @@ impl Format {
                 Self::Png | Self::WebP if page.alpha.is_none() => size.channels <= 4 && !page.is_cmyk(),
                 Self::Png | Self::WebP | Self::Jpeg | Self::Hdr => size.channels == 1 || size.channels == 3,
                 Self::Tiff | Self::Exr => size.channels < u16::MAX.into(),
-                Self::Fits | Self::Npy => true,
+                Self::Fits | Self::GzipFits | Self::Npy => true,
             };
+            let has_depth = page.output_depth.named().is_none_or(|depth| self.has_depth(depth));
+            ensure!(has_depth, "{self} has no samples of that depth; write .tif instead");
             ensure!(holds, "{self} cannot hold these {} channels; write .tif or .npy instead", size.channels);
             ensure!(
                 size.width.max(size.height) <= longest,
@@ -133,7 +184,7 @@ impl std::fmt::Display for Format {
             Self::WebP => "WebP",
             Self::Exr => "OpenEXR",
             Self::Hdr => "Radiance HDR",
-            Self::Fits => "FITS",
+            Self::Fits | Self::GzipFits => "FITS",
             Self::Npy => "NPY",
         })
     }

@@ -12,32 +12,41 @@
 //! # Ok::<(), unsmear::Error>(())
 //! ```
 
-mod blocks;
+mod axes;
 mod depth;
 mod exr;
 mod fits;
 mod format;
+mod gzip;
+mod jpeg;
+mod notes;
 mod npy;
 mod orientation;
 mod photo;
 mod picture;
+mod png;
 mod raster;
+mod storage;
 mod table;
+mod taps;
 mod tiff;
 
 use std::io::Write;
 use std::path::Path;
 use std::sync::RwLock;
 
+pub use axes::Axes;
 pub use depth::Depth;
 pub use format::Format;
 pub use picture::Picture;
 use raster::Raster;
+pub use storage::OutputDepth;
+pub use taps::{decode_taps, read_taps};
 
 use crate::error::ensure;
 use crate::{Error, Image, Result, Size};
 
-/// A file's pictures: one, or a page for each TIFF directory, FITS image or EXR part.
+/// A file's pictures: one, or a page for each TIFF plane, FITS image or EXR part.
 #[derive(Clone, Debug)]
 pub struct Document {
     /// There is at least one.
@@ -67,8 +76,17 @@ impl Document {
     ///
     /// As for [`Self::read`].
     pub fn decode_file(path: &Path, bytes: &[u8]) -> Result<Self> {
+        Self::decode_with_axes(path, bytes, None)
+    }
+
+    /// The same, where an NPY array has these axes.
+    ///
+    /// # Errors
+    ///
+    /// As for [`Self::read`], or if the file is no array with such axes.
+    pub fn decode_with_axes(path: &Path, bytes: &[u8], axes: Option<&Axes>) -> Result<Self> {
         format::refuse_by_name(path)
-            .and_then(|()| Self::decode(bytes))
+            .and_then(|()| decode(bytes, axes))
             .map_err(|error| cannot_read(path, error))
     }
 
@@ -78,14 +96,12 @@ impl Document {
     ///
     /// As for [`Self::read`].
     pub fn decode(bytes: &[u8]) -> Result<Self> {
-        let pages = match Format::sniff(bytes)? {
-            Format::Tiff => tiff::decode(bytes)?,
-            Format::Fits => fits::decode(bytes)?,
-            Format::Exr => exr::decode(bytes)?,
-            Format::Npy => vec![npy::decode(bytes)?],
-            format => vec![photo::decode(bytes, format)?],
-        };
-        Ok(Self { pages })
+        decode(bytes, None)
+    }
+
+    /// Says what type of sample each page is to be written as.
+    pub fn set_output_depth(&mut self, depth: OutputDepth) {
+        self.pages.iter_mut().for_each(|page| page.output_depth = depth);
     }
 
     /// Writes the file whole or not at all, in the format of its extension. Returns a note on
@@ -107,48 +123,37 @@ impl Document {
     /// Fails if the format cannot hold the pages or channels.
     pub fn encode(&self, format: Format) -> Result<(Vec<u8>, Vec<String>)> {
         format.ensure_holds(self)?;
-        let rasters = Vec::from_iter(self.pages.iter().map(|page| Raster::new(page, format, &self.pages)));
+        if format == Format::GzipFits {
+            return self.encode(Format::Fits).and_then(|(bytes, notes)| Ok((gzip::packed(&bytes)?, notes)));
+        }
+        let pages = self.pages.iter().zip(storage::choose(&self.pages, format));
+        let rasters = Vec::from_iter(pages.map(|(page, storage)| Raster::new(page, format, storage)));
         let bytes = match format {
             Format::Tiff => tiff::encode(&rasters),
             Format::Fits => fits::encode(&rasters),
             Format::Exr => exr::encode(&rasters),
-            Format::Npy => npy::encode(&rasters[0]),
+            Format::Npy => npy::encode(&rasters),
             format => photo::encode(&rasters[0], format),
         }?;
-        Ok((bytes, raster::notes(&rasters)))
+        Ok((bytes, notes::of(&rasters, format)))
     }
 }
 
-/// Reads the taps of a PSF: any image, or a text table of numbers.
-///
-/// # Errors
-///
-/// As for [`Document::read`].
-pub fn read_taps(path: &Path) -> Result<Picture> {
-    decode_taps(path, &read(path)?)
-}
-
-/// The same for a file that has been read already.
-///
-/// # Errors
-///
-/// As for [`Document::read`].
-pub fn decode_taps(path: &Path, bytes: &[u8]) -> Result<Picture> {
-    let is_table = path
-        .extension()
-        .is_some_and(|given| table::EXTENSIONS.iter().any(|name| given.eq_ignore_ascii_case(name)));
-    if is_table {
-        let text = str::from_utf8(bytes)
-            .map_err(|error| cannot_read(path, format!("{error}; save it as UTF-8 text")))?;
-        return Ok(Picture::new(table::parse(text).map_err(|error| cannot_read(path, error))?, Depth::F32));
-    }
-    let mut pages = Document::decode_file(path, bytes)?.pages;
-    let count = pages.len();
+fn decode(bytes: &[u8], axes: Option<&Axes>) -> Result<Document> {
+    let format = Format::of_contents(bytes)?;
     ensure!(
-        count == 1,
-        "cannot use {path:?} as a PSF: it has {count} pages, but restoring is 2-D; save the one in focus"
+        axes.is_none() || format == Format::Npy,
+        "it is a {format} file, which says how its pages lie; give no axes"
     );
-    Ok(pages.remove(0))
+    let pages = match format {
+        Format::Tiff => tiff::decode(bytes)?,
+        Format::Fits => fits::decode(bytes)?,
+        Format::GzipFits => fits::decode(&gzip::unpacked_fits(bytes)?)?,
+        Format::Exr => exr::decode(bytes)?,
+        Format::Npy => npy::decode(bytes, axes)?,
+        format => vec![photo::decode(bytes, format)?],
+    };
+    Ok(Document { pages })
 }
 
 /// Read by every write while its temporary file exists.
@@ -216,16 +221,31 @@ fn refused(error: impl std::fmt::Display) -> Error {
 
 /// Counts the samples that a file's headers claim, before any memory is set aside for them.
 #[derive(Default)]
-struct Claims(u64);
+struct Claims {
+    samples: u64,
+    pages: u64,
+}
+
+const MOST_PAGES: u64 = 1 << 20;
 
 impl Claims {
     fn add(&mut self, width: u64, height: u64, channels: u64) -> Result<Size> {
         let [width, height, channels] =
             [width, height, channels].map(|len| u32::try_from(len).unwrap_or(u32::MAX));
-        let (size, most) = (Size { width, height, channels }, Size::MAX_SAMPLES);
-        self.0 += size.samples()? as u64;
-        ensure!(self.0 <= most, "its pages together are over the limit of {most} samples; split the file");
-        Ok(size)
+        let size = Size { width, height, channels };
+        self.add_more(size, 1).map(|()| size)
+    }
+
+    fn add_more(&mut self, size: Size, pages: u32) -> Result<()> {
+        let most = Size::MAX_SAMPLES;
+        self.samples += size.samples()? as u64 * u64::from(pages);
+        self.pages += u64::from(pages);
+        ensure!(
+            self.samples <= most,
+            "its pages together are over the limit of {most} samples; split the file"
+        );
+        ensure!(self.pages <= MOST_PAGES, "it has more than {MOST_PAGES} pages; split the file");
+        Ok(())
     }
 }
 

@@ -1,88 +1,153 @@
-//! NumPy's NPY, holding `[height, width]` or `[height, width, channels]`.
+//! NumPy's NPY: an image, or with named axes a stack of them.
 
-use half::f16;
-use npyz::{DType, NpyFile, NpyHeader, Order, TypeChar, WriterBuilder};
+use npyz::{DType, NpyHeader, Order, TypeChar, WriterBuilder};
 
-use super::{Claims, Depth, Picture, Raster, damaged, refused};
+use super::depth::Narrower;
+use super::picture::{Channel, Native};
+use super::{Axes, Claims, Depth, Picture, Raster, damaged, refused};
 use crate::error::ensure;
-use crate::{Error, Image, Result};
+use crate::{Error, Image, Result, Size};
 
-/// More channels than this, and more than there are rows, means that the axes are swapped.
-const MOST_PLAUSIBLE_CHANNELS: u64 = 16;
+/// The array that a page is part of.
+#[derive(Clone, Debug)]
+pub struct Array {
+    axes: Axes,
+    shape: Vec<usize>,
+}
 
-pub fn decode(mut bytes: &[u8]) -> Result<Picture> {
+impl Array {
+    pub fn pages(&self) -> usize {
+        self.axes.of_pages().into_iter().map(|axis| self.shape[axis]).product()
+    }
+
+    /// Where each sample of each page lies, if the array's axes are in this order, the slowest first.
+    fn places(&self, order: &[usize]) -> impl Iterator<Item = usize> {
+        let stride = |axis| {
+            order.iter().rev().take_while(|&&other| other != axis).map(|&other| self.shape[other]).product()
+        };
+        let steps: Vec<[usize; 2]> =
+            self.axes.as_pages_lie().into_iter().rev().map(|axis| [self.shape[axis], stride(axis)]).collect();
+        let place = move |index: usize| {
+            let step = |[rest, place]: [usize; 2], &[len, stride]: &[usize; 2]| {
+                [rest / len, place + rest % len * stride]
+            };
+            steps.iter().fold([index, 0], step)[1]
+        };
+        (0..self.shape.iter().product()).map(place)
+    }
+
+    fn channel_of(&self, page: usize) -> Option<Channel> {
+        let axis = self.axes.position('C')?;
+        let run: usize = self
+            .axes
+            .of_pages()
+            .into_iter()
+            .filter(|&other| other > axis)
+            .map(|other| self.shape[other])
+            .product();
+        Some(Channel { index: (page / run % self.shape[axis]) as u32, count: self.shape[axis] as u32 })
+    }
+}
+
+pub fn decode(mut bytes: &[u8], axes: Option<&Axes>) -> Result<Vec<Picture>> {
     let header = NpyHeader::from_reader(&mut bytes).map_err(damaged)?;
-    let [height, width, channels] = match *header.shape() {
-        [height, width] => [height, width, 1],
-        [height, width, channels] => [height, width, channels],
-        ref shape => {
-            return Err(Error::Input(format!("its shape is {shape:?}, but an image is [H, W] or [H, W, C]")));
-        }
-    };
-    let size = Claims::default().add(width, height, channels)?;
+    let shape = header.shape();
+    let axes = axes.map_or_else(|| Axes::guess(shape), |axes| Ok(axes.clone()))?;
     ensure!(
-        channels <= MOST_PLAUSIBLE_CHANNELS.max(height.min(width)),
-        "its shape is {:?}, which looks like [C, H, W]; put the channels last, as numpy.moveaxis(array, 0, -1) does",
-        header.shape()
+        axes.count() == shape.len(),
+        "its shape is {shape:?}, so {axes} cannot be its axes; give a letter for each"
     );
-    let dtype = header.dtype();
+    let len = |letter| axes.position(letter).map_or(1, |axis| shape[axis]);
+    let mut claims = Claims::default();
+    let size = claims.add(len('X'), len('Y'), len('S'))?;
+    let pages = axes.of_pages().into_iter().fold(1u64, |pages, axis| pages.saturating_mul(shape[axis]));
+    ensure!(pages > 0, "its shape is {shape:?}, which is empty");
+    claims.add_more(size, u32::try_from(pages - 1).unwrap_or(u32::MAX))?;
+
+    let (stored, depth, is_swapped) = kind(&header.dtype())?;
+    let bytes = bytes.get(..header.len() as usize * stored.bytes());
+    let bytes = bytes.ok_or_else(|| Error::Input("it is cut short; save it again".into()))?;
+    let mut narrower = Narrower::default();
+    let mut samples = stored.load(bytes, is_swapped, &mut narrower);
+    narrower.finish()?;
+
+    let array = Array { axes, shape: shape.iter().map(|&len| len as usize).collect() };
+    let mut order = Vec::from_iter(0..shape.len());
+    if header.order() == Order::Fortran {
+        order.reverse();
+    }
+    if order != array.axes.as_pages_lie() {
+        samples = array.places(&order).map(|place| samples[place]).collect();
+    }
+    let planes = if pages == 1 {
+        vec![samples]
+    } else {
+        samples.chunks(size.samples()?).map(<[f32]>::to_vec).collect()
+    };
+    let page = |(index, samples)| {
+        let picture = Picture::new(Image::new(size, samples)?.with_encoding(depth.encoding()), depth);
+        Ok(Picture { native: Native::Npy(array.clone()), channel: array.channel_of(index), ..picture })
+    };
+    planes.into_iter().enumerate().map(page).collect()
+}
+
+/// The type that the samples are stored as, the one to write them as, and whether their bytes are
+/// the other way round.
+fn kind(dtype: &DType) -> Result<(Depth, Depth, bool)> {
     let unsupported =
         || Error::Input(format!("it holds {}, not real numbers; save it as float32", dtype.descr()));
-    let DType::Plain(scalar) = &dtype else { return Err(unsupported()) };
-    let order = header.order();
-    ensure!(
-        bytes.len() as u64 / scalar.size_field().max(1) >= header.len(),
-        "it is cut short; save it again"
-    );
-
-    let file = NpyFile::with_header(header, bytes);
-    let (depth, mut samples) = match (scalar.type_char(), scalar.size_field()) {
-        (TypeChar::Bool, 1) => (Depth::F32, read(file, |v: bool| f32::from(v))?),
-        (TypeChar::Uint, 1) => (Depth::U8, read(file, |v: u8| f32::from(v))?),
-        (TypeChar::Uint, 2) => (Depth::U16, read(file, |v: u16| f32::from(v))?),
-        (TypeChar::Uint, 4) => (Depth::U32, read(file, |v: u32| v as f32)?),
-        (TypeChar::Uint, 8) => (Depth::U64, read(file, |v: u64| v as f32)?),
-        (TypeChar::Int, 1) => (Depth::I8, read(file, |v: i8| f32::from(v))?),
-        (TypeChar::Int, 2) => (Depth::I16, read(file, |v: i16| f32::from(v))?),
-        (TypeChar::Int, 4) => (Depth::I32, read(file, |v: i32| v as f32)?),
-        (TypeChar::Int, 8) => (Depth::I64, read(file, |v: i64| v as f32)?),
-        (TypeChar::Float, 2) => (Depth::F16, read(file, f16::to_f32)?),
-        (TypeChar::Float, 4) => (Depth::F32, read(file, |v: f32| v)?),
-        (TypeChar::Float, 8) => (Depth::F64, read(file, |v: f64| v as f32)?),
-        _ => return Err(unsupported()),
-    };
-    if order == Order::Fortran {
-        let [height, width, channels] = [height, width, channels].map(|len| len as usize);
-        let at = |i: usize| (i % channels * width + i / channels % width) * height + i / channels / width;
-        samples = (0..samples.len()).map(|i| samples[at(i)]).collect();
+    let DType::Plain(scalar) = dtype else { return Err(unsupported()) };
+    if scalar.type_char() == TypeChar::Bool {
+        return Ok((Depth::U8, Depth::F32, false));
     }
-    Ok(Picture::new(Image::new(size, samples)?.with_encoding(depth.encoding()), depth))
+    let name = scalar.to_string();
+    let depth =
+        Depth::ALL.into_iter().find(|&depth| name[1..] == descr(depth)[1..]).ok_or_else(unsupported)?;
+    Ok((depth, depth, name != descr(depth)))
 }
 
-fn read<T: npyz::Deserialize>(file: NpyFile<&[u8]>, convert: fn(T) -> f32) -> Result<Vec<f32>> {
-    file.data().map_err(damaged)?.map(|value| value.map(convert).map_err(damaged)).collect()
-}
-
-pub fn encode(raster: &Raster<'_>) -> Result<Vec<u8>> {
-    let (size, depth) = (raster.size, raster.depth);
-    let order = if cfg!(target_endian = "little") { '<' } else { '>' };
-    let kind = if depth.is_float() {
-        'f'
-    } else if depth.is_unsigned() {
-        'u'
-    } else {
-        'i'
+/// NumPy's name for a type in the machine's byte order.
+fn descr(depth: Depth) -> String {
+    let order = match depth.bytes() {
+        1 => '|',
+        _ if cfg!(target_endian = "little") => '<',
+        _ => '>',
     };
-    let scalar = format!("{}{kind}{}", if depth.bytes() == 1 { '|' } else { order }, depth.bytes())
-        .parse()
-        .map_err(refused)?;
-    let shape = [size.height, size.width, size.channels].map(u64::from);
-    let options = npyz::WriteOptions::new_header_only().dtype(DType::Plain(scalar));
-    let mut bytes = options
-        .shape(&shape[..if size.channels == 1 { 2 } else { 3 }])
-        .writer(Vec::new())
-        .write_header_only()
-        .map_err(refused)?;
-    bytes.extend(raster.pixels());
+    let kind = match depth {
+        _ if depth.is_float() => 'f',
+        _ if depth.is_unsigned() => 'u',
+        _ => 'i',
+    };
+    format!("{order}{kind}{}", depth.bytes())
+}
+
+/// `Format::ensure_holds` has checked that several pages are those of one array.
+pub fn encode(rasters: &[Raster<'_>]) -> Result<Vec<u8>> {
+    let Size { width, height, channels } = rasters[0].size;
+    let depth = rasters[0].depth;
+    let mut array = match &rasters[0].picture.native {
+        Native::Npy(array) if array.pages() == rasters.len() => array.clone(),
+        _ if channels == 1 => Array { axes: "YX".parse()?, shape: vec![0; 2] },
+        _ => Array { axes: "YXS".parse()?, shape: vec![0; 3] },
+    };
+    for (letter, len) in [('Y', height), ('X', width), ('S', channels)] {
+        array.axes.position(letter).into_iter().for_each(|axis| array.shape[axis] = len as usize);
+    }
+    let options =
+        npyz::WriteOptions::new_header_only().dtype(DType::Plain(descr(depth).parse().map_err(refused)?));
+    let shape = Vec::from_iter(array.shape.iter().map(|&len| len as u64));
+    let mut bytes = options.shape(&shape).writer(Vec::new()).write_header_only().map_err(refused)?;
+    let start = bytes.len();
+    rasters.iter().for_each(|raster| bytes.extend(raster.pixels()));
+    let len = array.shape.iter().product::<usize>() * depth.bytes();
+    ensure!(bytes.len() - start == len, "its pages no longer make up one array; write .tif or .fits instead");
+
+    let order = Vec::from_iter(0..shape.len());
+    if order != array.axes.as_pages_lie() {
+        let pages = bytes[start..].to_vec();
+        for (sample, place) in pages.chunks(depth.bytes()).zip(array.places(&order)) {
+            bytes[start + place * depth.bytes()..][..sample.len()].copy_from_slice(sample);
+        }
+    }
     Ok(bytes)
 }

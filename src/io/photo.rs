@@ -5,14 +5,12 @@ use std::io::Cursor;
 use image::codecs::{hdr, jpeg, png, webp};
 use image::{ColorType, ExtendedColorType as Colour, ImageDecoder, ImageEncoder};
 
-use super::blocks::Blocks;
+use super::jpeg::Extras;
 use super::orientation::Orientation;
 use super::picture::Native;
 use super::{Claims, Depth, Format, Picture, Raster, damaged, refused};
 use crate::error::ensure;
-use crate::{Encoding, Result, Size};
-
-const JPEG_QUALITY: u8 = 95;
+use crate::{Encoding, Result};
 
 fn open(bytes: &[u8], format: Format) -> Result<Box<dyn ImageDecoder + '_>> {
     let source = Cursor::new(bytes);
@@ -29,14 +27,12 @@ fn open(bytes: &[u8], format: Format) -> Result<Box<dyn ImageDecoder + '_>> {
             Box::new(decoder)
         }
         Format::Hdr => Box::new(hdr::HdrDecoder::new_nonstrict(source).map_err(damaged)?),
-        _ => {
-            ensure!(reaches_its_end(bytes), "it is cut short; copy or export it again");
-            Box::new(jpeg::JpegDecoder::new(source).map_err(damaged)?)
-        }
+        _ => Box::new(jpeg::JpegDecoder::new(source).map_err(damaged)?),
     })
 }
 
 pub fn decode(bytes: &[u8], format: Format) -> Result<Picture> {
+    let extras = (format == Format::Jpeg).then(|| Extras::read(bytes)).transpose()?;
     let mut decoder = open(bytes, format)?;
     let ((width, height), colour) = (decoder.dimensions(), decoder.color_type());
     let size = Claims::default().add(width.into(), height.into(), colour.channel_count().into())?;
@@ -48,8 +44,14 @@ pub fn decode(bytes: &[u8], format: Format) -> Result<Picture> {
     let exif = exif.map(|exif| exif.strip_prefix(b"Exif\0\0").unwrap_or(&exif).to_vec());
     let tag = exif.as_deref().and_then(image::metadata::Orientation::from_exif_chunk);
     let orientation = Orientation::from_tag(tag.map_or(1, |tag| tag.to_exif().into()));
-    let native = match Blocks::read(bytes, format)? {
-        Some(blocks) => Native::Photo(blocks),
+    let native = match extras {
+        Some(extras) => Native::Jpeg(extras),
+        None if format == Format::Png
+            && let chunks = super::png::chunks(bytes)?
+            && !chunks.is_empty() =>
+        {
+            Native::Png(chunks)
+        }
         None if decoder.xmp_metadata().is_ok_and(|xmp| xmp.is_some()) => Native::Lost("XMP"),
         None => Native::None,
     };
@@ -77,21 +79,6 @@ pub fn decode(bytes: &[u8], format: Format) -> Result<Picture> {
     Ok(Picture { icc_profile, exif, native, ..picture })
 }
 
-/// Whether a JPEG's scans are followed by its end marker. The decoder would paint what is
-/// missing grey. The headers are stepped over because they may hold a whole thumbnail.
-fn reaches_its_end(mut rest: &[u8]) -> bool {
-    loop {
-        rest = match rest {
-            [0xff, 0xda, scans @ ..] => return scans.windows(2).rev().any(|marker| marker == [0xff, 0xd9]),
-            [0xff, 0xc0..=0xcf | 0xdb..=0xfe, high, low, ..] => {
-                rest.get(2 + usize::from(u16::from_be_bytes([*high, *low]))..).unwrap_or_default()
-            }
-            [_, after @ ..] => after,
-            [] => return false,
-        }
-    }
-}
-
 pub fn encode(raster: &Raster<'_>, format: Format) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
     match format {
@@ -107,24 +94,12 @@ pub fn encode(raster: &Raster<'_>, format: Format) -> Result<Vec<u8>> {
                 .encode(&pixels, raster.size.width as usize, raster.size.height as usize)
                 .map_err(refused)
         }
-        _ => write_jpeg(&mut bytes, raster).map_err(refused),
+        _ => return super::jpeg::encode(raster),
     }?;
     match &raster.picture.native {
-        Native::Photo(blocks) => blocks.add_to(bytes, format),
+        Native::Png(chunks) if format == Format::Png => super::png::with_chunks(bytes, chunks),
         _ => Ok(bytes),
     }
-}
-
-/// This encoder is about twice as fast as that of `image`.
-fn write_jpeg(bytes: &mut Vec<u8>, raster: &Raster<'_>) -> Result<(), jpeg_encoder::EncodingError> {
-    let mut encoder = jpeg_encoder::Encoder::new(bytes, JPEG_QUALITY);
-    encoder.set_sampling_factor(jpeg_encoder::SamplingFactor::R_4_4_4);
-    raster.picture.exif.iter().try_for_each(|exif| encoder.add_exif_metadata(exif))?;
-    raster.picture.icc_profile.iter().try_for_each(|profile| encoder.add_icc_profile(profile))?;
-    let Size { width, height, channels } = raster.size;
-    let colour = if channels == 1 { jpeg_encoder::ColorType::Luma } else { jpeg_encoder::ColorType::Rgb };
-    // `Format::ensure_holds` has checked the sides.
-    encoder.encode(&raster.pixels(), width as u16, height as u16, colour)
 }
 
 fn write(mut encoder: impl ImageEncoder, raster: &Raster<'_>) -> Result<()> {

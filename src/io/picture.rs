@@ -4,9 +4,8 @@ use std::borrow::Cow;
 
 use rayon::prelude::*;
 
-use super::blocks::Blocks;
 use super::orientation::Orientation;
-use super::{Depth, Document, exr, fits, tiff};
+use super::{Depth, Document, OutputDepth, exr, fits, jpeg, npy, tiff};
 use crate::error::ensure;
 use crate::image::shared_rows;
 use crate::{Image, Psf, Result, Size};
@@ -29,6 +28,31 @@ pub struct Picture {
     pub(super) exif: Option<Vec<u8>>,
     pub(super) native: Native,
     pub(super) history: Option<String>,
+    pub(super) output_depth: OutputDepth,
+    /// Which channel it is, in a stack that has a page for each.
+    pub(super) channel: Option<Channel>,
+    pub(super) pixel_size: Option<PixelSize>,
+    /// How many of a simulated PSF's pixels span one of the detector's.
+    pub(super) oversampling: Option<f64>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Channel {
+    pub index: u32,
+    pub count: u32,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct PixelSize {
+    /// Across and down.
+    pub sides: [f64; 2],
+    pub unit: &'static str,
+}
+
+impl PixelSize {
+    pub fn new(sides: [f64; 2], unit: &'static str) -> Option<Self> {
+        sides.iter().all(|&side| side.is_normal() && side > 0.0).then_some(Self { sides, unit })
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -59,26 +83,31 @@ pub(super) enum Native {
     None,
     /// Named for a note, but never written.
     Lost(&'static str),
-    Photo(Blocks),
+    Png(Vec<img_parts::png::PngChunk>),
+    Jpeg(jpeg::Extras),
+    Npy(npy::Array),
     Tiff(tiff::Tags),
-    Fits(fits::Header),
+    Fits(Box<fits::Header>),
     Exr(Box<exr::Part>),
 }
 
 impl Picture {
     /// A picture with nothing but samples.
     pub fn new(image: Image, depth: Depth) -> Self {
-        let (orientation, native) = (Orientation::default(), Native::None);
         Self {
             image,
             depth,
             alpha: None,
             rows: Rows::Unstated,
-            orientation,
+            orientation: Orientation::default(),
             icc_profile: None,
             exif: None,
-            native,
+            native: Native::None,
             history: None,
+            output_depth: OutputDepth::Auto,
+            channel: None,
+            pixel_size: None,
+            oversampling: None,
         }
     }
 
@@ -201,6 +230,33 @@ impl Picture {
         Self { icc_profile, rows: self.rows, ..Self::new(image, self.depth) }
     }
 
+    /// Cuts the page down to the part of this size whose top left pixel is at `(left, top)`. Its
+    /// metadata stays as far as that still holds, and a plate solution is moved along.
+    ///
+    /// # Errors
+    ///
+    /// Fails if that part is not all inside the image.
+    pub fn crop(&mut self, left: u32, top: u32, width: u32, height: u32) -> Result<()> {
+        let whole = Size { channels: 1, ..self.image.size() };
+        self.image = self.image.crop(left, top, width, height)?;
+        if let Some(alpha) = &mut self.alpha {
+            let opacity = Image::new(whole, std::mem::take(&mut alpha.opacity))?;
+            alpha.opacity = opacity.crop(left, top, width, height)?.into_samples();
+        }
+        match &mut self.native {
+            Native::Fits(header) => header.crop([left, top], [width, height]),
+            Native::Tiff(tags) => tags.crop(),
+            Native::Exr(_) => {
+                self.native = Native::Lost("the EXR attributes and any channels besides colour")
+            }
+            Native::Jpeg(extras) if extras.has_trailer() => {
+                self.native = Native::Lost("XMP, and the gain map or video of the whole picture");
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
     /// A picture of a PSF shape, whose rows start from the top.
     pub fn of_shape(image: Image, depth: Depth) -> Self {
         Self { rows: Rows::TopFirst, ..Self::new(image, depth) }
@@ -212,7 +268,17 @@ impl Picture {
     }
 
     pub(super) fn is_cmyk(&self) -> bool {
-        matches!(&self.native, Native::Tiff(tags) if tags.cmyk)
+        matches!(&self.native, Native::Tiff(tags) if tags.is_cmyk())
+    }
+
+    /// Whether its values are a photo's, which end at black and white, rather than measurements.
+    pub(super) fn is_for_display(&self) -> bool {
+        let is_colour = match &self.native {
+            Native::Tiff(tags) => tags.is_for_display(),
+            _ => self.rows == Rows::TopFirst && self.image.size().channels == 3,
+        };
+        let is_measured = self.depth.is_float() || matches!(self.native, Native::Fits(_));
+        self.image.encoding.processed || !is_measured && (is_colour || self.icc_profile.is_some())
     }
 }
 

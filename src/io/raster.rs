@@ -1,4 +1,4 @@
-//! A picture as one format will store it, and the account of what that changes.
+//! A picture as one format will store it.
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
@@ -6,16 +6,17 @@ use rayon::prelude::*;
 
 use super::orientation::Orientation;
 use super::picture::{Native, Rows};
+use super::storage::Storage;
 use super::{Depth, Format, Picture};
 use crate::Size;
 use crate::image::shared_rows;
 
 /// A stored value is `(value - zero) / step`.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Scaling {
     pub zero: f64,
     pub step: f64,
-    /// What a whole number stores for NaN.
+    /// What is stored for NaN.
     pub blank: Option<f64>,
 }
 
@@ -28,17 +29,20 @@ pub struct Raster<'a> {
     /// As stored, alpha included.
     pub size: Size,
     pub depth: Depth,
+    /// These three are as in [`Storage`].
+    pub storage: (Depth, Scaling),
+    pub factor: f32,
+    pub is_widened: bool,
     /// If the last channel is alpha, whether the colours are multiplied by it.
     pub premultiplied: Option<bool>,
     format: Format,
     orientation: Orientation,
-    factor: f32,
     clipped: AtomicU64,
     blanked: AtomicU64,
 }
 
 impl<'a> Raster<'a> {
-    pub fn new(picture: &'a Picture, format: Format, all_pages: &[Picture]) -> Self {
+    pub fn new(picture: &'a Picture, format: Format, storage: Storage) -> Self {
         let rows = match (format, &picture.native) {
             (Format::Npy, _) | (Format::Fits, Native::Fits(_)) => Rows::Unstated,
             (Format::Fits, _) => Rows::BottomFirst,
@@ -46,7 +50,7 @@ impl<'a> Raster<'a> {
         };
         // It goes back as it was stored wherever the tag that says so goes with it.
         let tagged =
-            if let Native::Tiff(_) = picture.native { format == Format::Tiff } else { holds_exif(format) };
+            if let Native::Tiff(_) = picture.native { format == Format::Tiff } else { format.holds_exif() };
         let mut orientation = if tagged { picture.orientation } else { Orientation::default() };
         orientation.flip_rows ^= picture.rows.opposes(rows);
 
@@ -54,11 +58,11 @@ impl<'a> Raster<'a> {
             Format::Jpeg | Format::Hdr => None,
             Format::Png | Format::WebP => Some(false),
             Format::Exr => Some(true),
-            Format::Tiff | Format::Fits | Format::Npy => Some(alpha.premultiplied),
+            _ => Some(alpha.premultiplied),
         });
         let mut size = orientation.size(picture.image.size());
         size.channels += u32::from(premultiplied.is_some());
-        let (depth, factor) = nearest_depth(picture, format, all_pages);
+        let Storage { depth, factor, stored, is_widened } = storage;
         Self {
             picture,
             size,
@@ -66,19 +70,22 @@ impl<'a> Raster<'a> {
             premultiplied,
             format,
             orientation,
+            storage: stored,
             factor,
+            is_widened,
             clipped: 0.into(),
             blanked: 0.into(),
         }
     }
 
-    /// Every sample in the raster's depth and the machine's byte order, pixel by pixel.
+    /// Every sample as it is stored, but in the machine's byte order, pixel by pixel.
     pub fn pixels(&self) -> Vec<u8> {
-        self.samples(0..self.size.channels as usize, self.depth, Scaling::NONE)
+        self.samples(0..self.size.channels as usize)
     }
 
-    /// The same for some channels, in any depth.
-    pub fn samples(&self, channels: std::ops::Range<usize>, depth: Depth, scaling: Scaling) -> Vec<u8> {
+    /// The same for some channels.
+    pub fn samples(&self, channels: std::ops::Range<usize>) -> Vec<u8> {
+        let (depth, scaling) = self.storage;
         let (image, width) = (&self.picture.image, self.size.width as usize);
         let (colours, factor) = (image.size().channels as usize, f64::from(self.factor));
         let plain = self.orientation == Orientation::default()
@@ -133,46 +140,26 @@ impl<'a> Raster<'a> {
                 clipped += u64::from(stored < least || stored > most);
                 // A sample that lands on the blank value would read as missing.
                 stored.clamp(least, most)
-                    + f64::from(blank == Some(stored) && stored > least && stored < most)
+                    + f64::from(whole && blank == Some(stored) && stored > least && stored < most)
             } else if whole || unsigned_floats {
                 blanked += u64::from(blank.is_none());
                 blank.unwrap_or(0.0)
             } else {
-                stored
+                blank.filter(|_| stored.is_nan()).unwrap_or(stored)
             };
         }
         self.clipped.fetch_add(clipped, Relaxed);
         self.blanked.fetch_add(blanked, Relaxed);
     }
 
-    /// What the page has that the format cannot hold.
-    fn left_out(&self) -> Vec<&'static str> {
-        let (picture, format) = (self.picture, self.format);
-        let mut names = match (&picture.native, format) {
-            (Native::Lost(name), _) => vec![*name],
-            (Native::Photo(blocks), _) => Vec::from_iter(blocks.lost_in(format)),
-            (Native::Tiff(tags), Format::Tiff) => tags.lost.clone(),
-            (Native::Fits(header), Format::Fits) => {
-                Vec::from_iter(header.was_compressed.then_some("tile compression"))
-            }
-            (Native::Exr(part), Format::Exr) => {
-                Vec::from_iter(part.had_levels.then_some("the smaller mip levels"))
-            }
-            (Native::None, _) => Vec::new(),
-            (Native::Tiff(_), _) => vec!["the TIFF tags, such as resolution and description"],
-            (Native::Fits(_), _) => vec!["the FITS header and any tables"],
-            (Native::Exr(_), _) => vec!["the EXR attributes and any channels besides colour"],
-        };
-        let optional = [
-            (picture.alpha.is_some() && self.premultiplied.is_none(), "alpha"),
-            (
-                picture.icc_profile.is_some() && !holds_exif(format) && format != Format::Tiff,
-                "the ICC profile",
-            ),
-            (picture.exif.is_some() && !holds_exif(format), "EXIF"),
-        ];
-        names.extend(optional.into_iter().filter_map(|(lost, name)| lost.then_some(name)));
-        names
+    /// How many of the samples so far were beyond what the file can hold.
+    pub fn clipped(&self) -> u64 {
+        self.clipped.load(Relaxed)
+    }
+
+    /// How many were NaN, which it cannot hold.
+    pub fn blanked(&self) -> u64 {
+        self.blanked.load(Relaxed)
     }
 }
 
@@ -180,59 +167,4 @@ impl<'a> Raster<'a> {
 fn rounded(value: f64) -> f64 {
     const ALL_WHOLE: f64 = (1u64 << 52) as f64;
     if value.abs() < ALL_WHOLE { (value.abs() + ALL_WHOLE - ALL_WHOLE).copysign(value) } else { value }
-}
-
-fn holds_exif(format: Format) -> bool {
-    matches!(format, Format::Png | Format::Jpeg | Format::WebP)
-}
-
-/// The nearest depth that a format has, and what values must be multiplied by for it. They keep
-/// their units if whole numbers can show them.
-fn nearest_depth(picture: &Picture, format: Format, all_pages: &[Picture]) -> (Depth, f32) {
-    let deepest = match format.depths() {
-        [.., deepest] if !format.depths().contains(&picture.depth) => *deepest,
-        _ => return (picture.depth, 1.0),
-    };
-    let top = deepest.opaque();
-    if let Some(full_scale) = picture.image.encoding.full_scale {
-        return (deepest, top / full_scale);
-    }
-    let samples = all_pages.iter().flat_map(|page| page.image.samples());
-    // Restoring overshoots, so a range is recognised with some room above it.
-    match samples.copied().filter(|sample| sample.is_finite()).fold(0.0, f32::max) {
-        _ if deepest.is_float() => (deepest, 1.0),
-        most if most == 0.0 || (0.1..4.0).contains(&most) && picture.depth.is_float() => (deepest, top),
-        // In these formats 1 is white, however bright the lamps are.
-        _ if matches!(picture.native, Native::Exr(_)) => (deepest, top),
-        64.0..510.0 => (Depth::U8, 1.0),
-        most if (64.0..=top).contains(&most) => (deepest, 1.0),
-        most => (deepest, top / most),
-    }
-}
-
-/// What writing these pages changed.
-pub fn notes(rasters: &[Raster<'_>]) -> Vec<String> {
-    let (first, mut notes) = (&rasters[0], Vec::new());
-    if first.factor != 1.0 {
-        notes.push(format!(
-            "values were multiplied by {} to suit {}; .tif, .fits and .npy keep their units",
-            first.factor, first.format
-        ));
-    }
-    let total = |count: fn(&Raster<'_>) -> u64| rasters.iter().map(count).sum::<u64>();
-    let (clipped, blanked) =
-        (total(|raster| raster.clipped.load(Relaxed)), total(|raster| raster.blanked.load(Relaxed)));
-    let samples = total(|raster| raster.picture.image.samples().len() as u64);
-    notes.extend(
-        (clipped > 0)
-            .then(|| format!("{clipped} of {samples} samples were clipped to what the file can hold")),
-    );
-    notes.extend((blanked > 0).then(|| format!("{blanked} NaN samples were written as 0")));
-    let left_out =
-        Vec::from_iter(std::collections::BTreeSet::from_iter(rasters.iter().flat_map(Raster::left_out)));
-    notes.extend(
-        (!left_out.is_empty())
-            .then(|| format!("left out of the {} file: {}", first.format, left_out.join("; "))),
-    );
-    notes
 }

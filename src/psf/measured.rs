@@ -43,6 +43,10 @@ impl Psf {
             planes = vec![Plane::sum(&planes)];
         }
 
+        ensure!(
+            !Plane::sum(&planes).is_dark_on_light(),
+            "it is a dark spot on a light ground, but a PSF is the picture of a point of light; invert it"
+        );
         let backgrounds = Vec::from_iter(planes.iter_mut().filter_map(Plane::remove_background));
         if let Some(level) = backgrounds.first() {
             let level = level / (channels / planes.len()) as f64;
@@ -111,6 +115,16 @@ impl Plane {
         self.taps.iter().copied().fold(f64::MIN, f64::max)
     }
 
+    /// Whether the whole edge is nearer to the brightest tap than to the darkest.
+    fn is_dark_on_light(&self) -> bool {
+        let middle = (self.peak() + self.taps.iter().copied().fold(f64::MAX, f64::min)) / 2.0;
+        self.width.min(self.height) >= 3 && self.edge().all(|(_, _, tap)| tap > middle)
+    }
+
+    fn edge(&self) -> impl Iterator<Item = (i64, i64, f64)> + '_ {
+        self.cells().filter(|&(y, x, _)| y == 0 || x == 0 || y == self.height - 1 || x == self.width - 1)
+    }
+
     /// A background is as high in the corners as along the sides, whereas a PSF's wings fall off.
     /// Subtracts one, with its noise, and returns its level.
     fn remove_background(&mut self) -> Option<f64> {
@@ -119,8 +133,7 @@ impl Plane {
             (middle > 0).then(|| *values.select_nth_unstable_by(middle, f64::total_cmp).1)
         };
         let (last_y, last_x) = (self.height - 1, self.width - 1);
-        let edge =
-            Vec::from_iter(self.cells().filter(|&(y, x, _)| y == 0 || x == 0 || y == last_y || x == last_x));
+        let edge = Vec::from_iter(self.edge());
         let in_corner = |y: i64, x: i64| 4 * y.min(last_y - y) < last_y && 4 * x.min(last_x - x) < last_x;
         let part = |corner: bool| {
             median(edge.iter().filter(|&&(y, x, _)| in_corner(y, x) == corner).map(|cell| cell.2).collect())

@@ -15,7 +15,7 @@ use crate::{Context, Image, Precision, Psf, Result};
 ///
 /// Fails if the PSF is for another number of channels, or the device is lost.
 pub async fn blur(context: &Context, image: &Image, psf: &Psf, boundary: Boundary) -> Result<Image> {
-    let budget = Budget { bytes: context.target(Precision::F32).default_budget(), spent: 0 };
+    let budget = Budget::of(context.target(Precision::F32).default_budget());
     within(context, image, psf, boundary, budget).await
 }
 

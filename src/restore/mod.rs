@@ -68,7 +68,7 @@ impl Restorer {
         options.weights = options.weights.or_else(|| Weights::built_in(options.method));
         let budget = options.budget(context);
         // The rest is for bright points, whose plan is made only for an image that has some.
-        let share = if options.single_layer { budget } else { budget - budget / 8 };
+        let share = Budget { share: if options.single_layer { 1.0 } else { 0.875 }, ..Budget::of(budget) };
         let stage =
             Stage::new(context, channels::part_size(size, psf_size.channels)?, side, options, share).await?;
         Ok(Self { size, psf_size, context: context.clone(), budget, stage })
@@ -169,7 +169,7 @@ impl Restorer {
         /// About the share of the time that fitting points takes.
         const POINTS: f32 = 0.2;
         let (context, options) = (&self.context, &self.stage.options.clone());
-        let budget = Budget { bytes: self.budget, spent: self.stage.cost().peak_memory };
+        let budget = Budget { spent: self.stage.cost().peak_memory, ..Budget::of(self.budget) };
         let image = light::to_working(original, options);
         let (filled, digest) = (holes::Filled::new(&image), Digest::of(&image, psf));
         let (points, sky) = match whole {

@@ -44,7 +44,7 @@ impl Statistics {
         let mut rest = None;
         if let Some(points) = points {
             // The mosaic stands in for the image, which a second pass would have to read again.
-            let (mosaic, budget) = (digest.mosaic(), Budget { bytes: options.budget(context), spent: 0 });
+            let (mosaic, budget) = (digest.mosaic(), Budget::of(options.budget(context)));
             let (filled, mut quiet) = (Filled::new(&mosaic), |_| ControlFlow::Continue(()));
             let (_, image) =
                 points.separate(context, (filled.scene(), psf), (options, budget), &mut quiet).await?;

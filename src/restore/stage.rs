@@ -21,12 +21,12 @@ impl Stage {
         size: Size,
         psf_side: u32,
         options: Options,
-        budget: u64,
+        budget: Budget,
     ) -> Result<Self> {
         let survey = Survey::if_needed(context, size, &options).await?;
         let target = context.target(options.precision);
         let request = Request::restoring(options.method, size, options.boundary, psf_side);
-        let budget = Budget { bytes: budget, spent: survey.as_ref().map_or(0, Survey::peak_memory) };
+        let budget = Budget { spent: survey.as_ref().map_or(0, Survey::peak_memory), ..budget };
         let solver = Solver::new(context, target, request, budget, settings::COUNT, |canvas| {
             settings::record(&options, canvas)
         })

@@ -38,33 +38,45 @@ pub enum Blur {
 /// A PSF whose rows lie as the page's do.
 pub(crate) struct Found {
     pub psf: Option<Psf>,
+    /// The PSF's file, which may hold another for each channel of a stack.
+    pub source: Option<Picture>,
     pub text: String,
     pub notes: Vec<String>,
 }
 
 impl Blur {
     pub(crate) async fn find(&self, context: &Context, page: &Picture, screen: &Screen) -> Result<Found> {
-        let given =
-            |psf: Psf, source, text, notes| Found { psf: Some(page.orient(&psf, source)), text, notes };
-        let shaped = |shape: PsfShape| Ok(given(shape.to_psf()?, None, shape.to_string(), Vec::new()));
+        let given = |psf: Psf, text| Found {
+            psf: Some(page.orient(&psf, None)),
+            source: None,
+            text,
+            notes: Vec::new(),
+        };
+        let shaped = |shape: PsfShape| Ok(given(shape.to_psf()?, shape.to_string()));
         let finder = match *self {
             Self::Estimate => Finder::Auto,
             Self::Light { x, y } => Finder::StreakAt { x, y: screen.flipped(y, 1) },
             Self::Motion { length, degrees } => return shaped(PsfShape::Motion { length, degrees }),
             Self::Disk { radius } => return shaped(PsfShape::Disk { radius }),
             Self::Gaussian { sigma } => return shaped(PsfShape::Gaussian { sigma }),
-            Self::Drawn { ref path } => return Ok(given(drawn(path)?, None, "As drawn".into(), Vec::new())),
+            Self::Drawn { ref path } => return Ok(given(drawn(path)?, "As drawn".into())),
             Self::File(File { ref name, ref bytes }) => {
                 let source = io::decode_taps(name, bytes)?;
-                let (psf, notes) = Psf::from_measured(&source.light())
+                let (psf, notes) = source
+                    .psf_for(page, false)
                     .map_err(|error| Error::Input(format!("cannot use {name:?} as a PSF: {error}")))?;
                 let text = name.file_name().unwrap_or_default().to_string_lossy().into_owned();
-                return Ok(given(psf, Some(&source), text, notes));
+                return Ok(Found { psf: Some(psf), source: Some(source), text, notes });
             }
         };
         let found = estimate(context, &page.scene(), finder).await?;
         let outcome = if found.psf.is_some() { "" } else { ", so it is left as it is" };
-        Ok(Found { text: sentence(format_args!("{found}{outcome}")), psf: found.psf, notes: Vec::new() })
+        Ok(Found {
+            text: sentence(format_args!("{found}{outcome}")),
+            psf: found.psf,
+            source: None,
+            notes: Vec::new(),
+        })
     }
 }
 

@@ -4,7 +4,7 @@
 use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 
-use unsmear::io::{self, Document, Format};
+use unsmear::io::{self, Document, Format, Picture};
 use unsmear::{Context, Error, Psf, Restorer, Result};
 
 use crate::blur::Found;
@@ -26,7 +26,9 @@ struct Open {
     screen: Screen,
     /// One that has yet to become the PSF.
     blur: Option<Blur>,
+    /// That of the first page.
     psf: Option<Psf>,
+    psf_source: Option<Picture>,
     /// Of the result and of the confidence.
     previews: [Option<Preview>; 2],
     to_save: Option<PathBuf>,
@@ -57,7 +59,8 @@ impl<'a> Studio<'a> {
     fn load(&mut self, name: &Path, bytes: &[u8]) {
         let loaded = Document::decode_file(name, bytes).and_then(|document| {
             let (screen, size) = (Screen::of(&document.pages[0]), document.pages[0].image.size());
-            let (name, result) = (name.to_owned(), name_for_result(name));
+            let result = name.with_file_name(Format::of_contents(bytes)?.name_after(name, "-sharp"));
+            let name = name.to_owned();
             (self.emit)(Event::Opened { name, result, width: size.width, height: size.height });
             screen.show(Layer::Before, &document.pages[0].scene(), [0, 0], self.emit)?;
             if let pages @ 2.. = document.pages.len() {
@@ -67,8 +70,15 @@ impl<'a> Studio<'a> {
             }
             self.wishes.centre.set([size.width, size.height].map(|len| len as f32 / 2.0));
             let blur = Some(Blur::Estimate);
-            self.open =
-                Some(Open { document, screen, blur, psf: None, previews: [None, None], to_save: None });
+            self.open = Some(Open {
+                document,
+                screen,
+                blur,
+                psf: None,
+                psf_source: None,
+                previews: [None, None],
+                to_save: None,
+            });
             Ok(())
         });
         self.report(loaded);
@@ -110,10 +120,11 @@ impl<'a> Studio<'a> {
         let found = blur.find(&self.context, page, &open.screen).await;
         self.wishes.is_estimating.set(false);
         open.blur = None;
-        let Found { psf, text, notes } = found?;
+        let Found { psf, source, text, notes } = found?;
         let pixels = psf.as_ref().map(|psf| screen::picture_of(&page.orient(psf, None)));
         (self.emit)(Event::Psf { pixels, text });
-        (open.psf, open.previews) = (psf, [None, None]);
+        (open.psf, open.psf_source) = (psf, source);
+        open.previews = [None, None];
         notes.into_iter().for_each(|note| self.note(note));
         Ok(())
     }
@@ -189,6 +200,8 @@ impl Open {
             (&mut self.document.pages, teller(emit, Activity::Saving), None);
         for (index, page) in pages.iter().enumerate().skip(scenes.len()) {
             let size = page.image.size();
+            let own = self.psf_source.as_ref().map(|source| source.psf_for(page, false)).transpose()?;
+            let psf = own.as_ref().map_or(psf, |(own, _)| own);
             let kept = prepared.take().filter(|kept: &Restorer| kept.is_for(size, psf));
             let restorer = prepared.insert(match kept {
                 Some(kept) => kept,
@@ -206,14 +219,6 @@ impl Open {
         self.document.pages.iter_mut().zip(originals).for_each(|(page, original)| page.image = original);
         encoded
     }
-}
-
-/// A file whose name tells no format gets one that can hold anything.
-fn name_for_result(input: &Path) -> PathBuf {
-    let extension = input.extension().filter(|_| Format::of(input).is_ok()).unwrap_or("tif".as_ref());
-    let mut name = input.file_stem().unwrap_or_default().to_owned();
-    name.extend(["-sharp.".as_ref(), extension]);
-    input.with_file_name(name)
 }
 
 /// Passes on progress a hundredth at a time.

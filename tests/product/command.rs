@@ -49,6 +49,55 @@ fn one_bad_input_does_not_stop_the_others() {
 }
 
 #[test]
+fn a_folder_gives_every_picture_and_names_the_rest() {
+    let folder = Folder::new();
+    let document = Document::read(&folder.path("sharp.png")).unwrap();
+    std::fs::create_dir(folder.path("in")).unwrap();
+    for name in ["a.jfif", "b.fits.gz", "c.fits.fz"] {
+        document.write(&folder.path("in").join(name)).unwrap();
+    }
+    std::fs::copy(folder.path("in/a.jfif"), folder.path("in/d")).unwrap();
+    std::fs::write(folder.path("in/e.heic"), "").unwrap();
+    let output = folder.command("restore in -o out --psf box:3 --method wiener").output().unwrap();
+    assert!(output.status.success() && String::from_utf8_lossy(&output.stderr).contains("e.heic"));
+    for (name, format) in [
+        ("a.jfif", Format::Jpeg),
+        ("b.fits.gz", Format::GzipFits),
+        ("c.fits.fz", Format::Fits),
+        ("d.jpg", Format::Jpeg),
+    ] {
+        assert_eq!(Format::of_contents(&folder.bytes(&format!("out/{name}"))).unwrap(), format);
+    }
+}
+
+#[test]
+fn a_picture_that_is_left_as_it_is_gets_its_own_bytes_back() {
+    let folder = Folder::new();
+    Document::read(&folder.path("sharp.png")).unwrap().write(&folder.path("sharp.jpg")).unwrap();
+    assert!(folder.json("restore sharp.jpg -o out.jpg")[0].get("method").is_none());
+    assert!(folder.bytes("out.jpg") == folder.bytes("sharp.jpg"));
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_report_that_cannot_be_written_is_a_failure() {
+    let folder = Folder::new();
+    let full = std::fs::File::options().write(true).open("/dev/full").unwrap();
+    folder.assert_refuses(folder.command("adapters --json").stdout(full), 1, "standard output");
+}
+
+#[test]
+fn the_memory_that_a_refusal_names_is_enough() {
+    let folder = Folder::new();
+    let line = |memory: &str| {
+        format!("restore sharp.png -o out.png --psf box:3 --method wiener --memory {memory}MiB")
+    };
+    let refusal = String::from_utf8(folder.command(&line("1")).output().unwrap().stderr).unwrap();
+    let (_, needed) = refusal.split_once("at least ").unwrap();
+    folder.run(&line(needed.split(' ').next().unwrap()));
+}
+
+#[test]
 fn bad_input_gets_its_cause_and_changes_nothing() {
     let folder = Folder::new();
     let (jpeg, _) = Document::read(&folder.path("sharp.png")).unwrap().encode(Format::Jpeg).unwrap();

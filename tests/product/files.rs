@@ -6,7 +6,7 @@ use unsmear::io::{Depth, Document, Format, Picture};
 
 use crate::scenes::*;
 
-const FORMATS: [Format; 8] = [
+const FORMATS: [Format; 9] = [
     Format::Png,
     Format::Jpeg,
     Format::Tiff,
@@ -15,6 +15,7 @@ const FORMATS: [Format; 8] = [
     Format::Hdr,
     Format::Fits,
     Format::Npy,
+    Format::GzipFits,
 ];
 
 pub fn npy(descr: &str, fortran: bool, shape: &str, data: &[u8]) -> Vec<u8> {
@@ -87,6 +88,57 @@ fn npy_is_read_in_either_order_and_refused_when_it_is_no_image() {
     assert_fails(Picture::decode(&npy("<c8", false, "(1, 1)", &[0; 8])), "not real numbers");
     assert_fails(Picture::decode(&npy("|u1", false, "(3, 20, 20)", &[0; 1200])), "channels last");
     assert_fails(Picture::decode(&npy("<f4", false, "(900000, 900000)", &[])), "over the limit");
+}
+
+#[test]
+fn an_array_with_named_axes_is_a_stack_and_goes_back_in_its_shape() {
+    let counting = Vec::from_iter(0..24);
+    let read =
+        |file: &[u8], axes: &str| Document::decode_with_axes("a.npy".as_ref(), file, Some(&axes.parse()?));
+    let file = npy("|u1", false, "(2, 3, 4)", &counting);
+    for (axes, pages, last) in
+        [("CYX", 2, [12.0, 13.0]), ("yxz", 4, [3.0, 7.0]), ("XTY", 3, [8.0, 20.0]), ("YSX", 1, [0.0, 4.0])]
+    {
+        let document = read(&file, axes).unwrap();
+        assert_eq!(
+            (document.pages.len(), &document.pages[pages - 1].image.samples()[..2]),
+            (pages, &last[..])
+        );
+        let (written, _) = document.encode(Format::Npy).unwrap();
+        assert!(
+            written.ends_with(&counting) && String::from_utf8_lossy(&written).contains("(2, 3, 4"),
+            "{axes}"
+        );
+    }
+    assert_fails(read(&file, "YX"), "a letter for each");
+    assert_fails(read(&file, "YYX"), "once each");
+    let spectra = Picture::decode(&npy("|u1", false, "(8, 8, 100)", &[0; 6400])).unwrap();
+    assert_eq!(spectra.image.size().channels, 100);
+    assert_fails(Picture::decode(&npy("|u1", false, "(30, 20, 20)", &[0; 12000])), "--axes");
+}
+
+#[test]
+fn values_that_f32_cannot_hold_are_refused() {
+    for value in [1e200f64, 1e-200] {
+        let data = [value, 0.0].map(f64::to_be_bytes).concat();
+        assert_fails(Picture::decode(&npy(">f8", false, "(1, 2)", &data)), "scale them");
+        let cards = ["BITPIX  = -64", "NAXIS   = 2", "NAXIS1  = 2", "NAXIS2  = 1"];
+        assert_fails(Picture::decode(&fits(&cards, &data)), "scale them");
+    }
+    let wings = Picture::decode(&npy(">f8", false, "(1, 2)", &[1e-200, 1.0].map(f64::to_be_bytes).concat()));
+    assert_eq!(wings.unwrap().image.samples(), [0.0, 1.0]);
+}
+
+#[test]
+fn a_results_name_keeps_a_known_ending_or_gets_one() {
+    for (input, expected) in [
+        ("in/a.b.JFIF", "a.b-sharp.JFIF"),
+        ("a.ome.tif", "a-sharp.ome.tif"),
+        ("a.fits.gz", "a-sharp.fits.gz"),
+        ("download.17", "download.17-sharp.jpg"),
+    ] {
+        assert_eq!(Format::Jpeg.name_after(input.as_ref(), "-sharp").to_str(), Some(expected));
+    }
 }
 
 #[test]

@@ -6,13 +6,13 @@ use image::{ExtendedColorType, ImageDecoder, ImageEncoder};
 use tiff::encoder::{Rational, TiffEncoder, colortype};
 use tiff::tags::Tag;
 use unsmear::Method;
-use unsmear::io::{Document, Format};
+use unsmear::io::{Document, Format, OutputDepth, Picture};
 
 use crate::files::fits;
 use crate::scenes::*;
 
 /// The file after each sample has been raised by one.
-fn brightened(bytes: &[u8], format: Format) -> (Vec<u8>, Vec<String>) {
+pub fn brightened(bytes: &[u8], format: Format) -> (Vec<u8>, Vec<String>) {
     let mut document = Document::decode(bytes).unwrap();
     for page in &mut document.pages {
         page.replace_scene(mapped(&page.scene(), |v| v + 1.0), "brightened").unwrap();
@@ -99,7 +99,12 @@ fn fits_cards_scaling_and_blanks_survive() {
     let read = Document::decode(&bytes).unwrap().pages.remove(0).image;
     assert!(read.samples()[..2] == [100.0, 105.0] && read.samples()[2].is_nan());
 
-    let (written, notes) = brightened(&bytes, Format::Fits);
+    let (widened, _) = brightened(&bytes, Format::Fits);
+    assert_eq!(Picture::decode(&widened).unwrap().image.samples()[3], 16484.5);
+    let mut document = Document::decode(&bytes).unwrap();
+    document.set_output_depth(OutputDepth::Same);
+    document.pages[0].replace_scene(mapped(&read, |v| v + 1.0), "brightened").unwrap();
+    let (written, notes) = document.encode(Format::Fits).unwrap();
     assert!(
         written == fits(&[&cards[..], &["HISTORY brightened"]].concat(), &data([2, 12, i16::MIN, i16::MAX]))
     );
@@ -157,4 +162,94 @@ fn text_gamma_and_resolution_stay_in_a_png_or_jpeg() {
     let written = Jpeg::from_bytes(written.into()).unwrap();
     assert!(notes.is_empty() && written.segments()[0] == segments[0]);
     assert!(segments.iter().all(|segment| written.segments().contains(segment)));
+}
+
+fn jpeg(quality: u8, segments: &[(u8, &[u8])]) -> Vec<u8> {
+    let mut bytes = Vec::new();
+    let mut encoder = jpeg_encoder::Encoder::new(&mut bytes, quality);
+    encoder.set_sampling_factor(jpeg_encoder::SamplingFactor::R_4_2_0);
+    segments
+        .iter()
+        .for_each(|(number, contents)| encoder.add_app_segment(*number, contents.to_vec()).unwrap());
+    let levels = Vec::from_iter(photo(SIDE, SIDE).samples().iter().map(|v| (255.0 * v) as u8));
+    encoder.encode(&levels, SIDE as u16, SIDE as u16, jpeg_encoder::ColorType::Rgb).unwrap();
+    bytes
+}
+
+#[test]
+fn a_jpeg_keeps_its_quality_and_says_nothing_of_a_few_clipped_samples() {
+    use img_parts::jpeg::{Jpeg, markers};
+
+    let coding = |file: &[u8]| {
+        let jpeg = Jpeg::from_bytes(file.to_vec().into()).unwrap();
+        Vec::from_iter(
+            [markers::DQT, markers::SOF0].iter().flat_map(|&marker| jpeg.segments_by_marker(marker)).cloned(),
+        )
+    };
+    for quality in [60, 98] {
+        let file = jpeg(quality, &[]);
+        let mut document = Document::decode(&file).unwrap();
+        document.pages[0].image.samples_mut()[0] = 300.0;
+        let (written, notes) = document.encode(Format::Jpeg).unwrap();
+        assert!(coding(&written) == coding(&file) && notes.is_empty());
+        assert!(written.len().abs_diff(file.len()) < file.len() / 10);
+    }
+}
+
+#[test]
+fn what_follows_a_jpegs_picture_is_kept_where_its_index_says() {
+    let second = jpeg(50, &[]);
+    // One field, which leads to an entry for each picture: its kind, length, offset and two more words.
+    let index = |first_len: usize, offset: usize| {
+        let words = [0, 26, 0, 0, first_len, 0, 0, 0, second.len(), offset, 0]
+            .map(|word| (word as u32).to_be_bytes());
+        [&b"MPF\0MM\0*\0\0\0\x08\0\x01\xb0\x02\0\x07\0\0\0\x20"[..], &words.as_flattened()[4..]].concat()
+    };
+    let find = |file: &[u8], part: &[u8]| file.windows(part.len()).position(|window| window == part);
+    let index_of =
+        |file: &[u8], first_len: usize| index(first_len, first_len - find(file, b"MPF\0").unwrap() - 4);
+    let draft = jpeg(90, &[(2, &index(0, 0))]);
+    let file = [jpeg(90, &[(2, &index_of(&draft, draft.len()))]), second.clone()].concat();
+
+    let mut document = Document::decode(&file).unwrap();
+    document.pages[0].image = mapped(&document.pages[0].image, |v| v / 2.0);
+    let (written, notes) = document.encode(Format::Jpeg).unwrap();
+    assert!(
+        written.len() < file.len() && written.ends_with(&second) && notes[0].contains("copied unchanged")
+    );
+    assert!(find(&written, &index_of(&written, written.len() - second.len())).is_some());
+    assert!(document.encode(Format::Png).unwrap().1[0].contains("gain map"));
+}
+
+#[test]
+fn of_a_renderers_layers_only_the_picture_is_restored() {
+    use exr::prelude::*;
+
+    let names = ["A", "B", "G", "R"].map(|name| format!("View.Combined.{name}"));
+    let others = ["View.AO.B", "View.AO.G", "View.AO.R", "View.Depth.Z"].map(String::from);
+    let part = |name: &str, names: &[String]| {
+        let channels =
+            names.iter().map(|name| AnyChannel::new(name.as_str(), FlatSamples::F32(vec![1.0; 4])));
+        Layer::new(
+            (2, 2),
+            LayerAttributes::named(name),
+            Encoding::FAST_LOSSLESS,
+            AnyChannels::sort(channels.collect()),
+        )
+    };
+    let together = vec![part("all", &[&names[..], &others].concat())];
+    let apart = vec![part("AO", &others[..3]), part("Combined", &names), part("Depth", &others[3..])];
+    for parts in [together, apart] {
+        let mut file = Vec::new();
+        let image = Image::from_layers(ImageAttributes::with_size((2, 2)), parts);
+        image.write().to_buffered(Cursor::new(&mut file)).unwrap();
+        let (written, notes) = brightened(&file, Format::Exr);
+        let reader =
+            read().no_deep_data().largest_resolution_level().all_channels().all_layers().all_attributes();
+        let parts = reader.from_buffered(Cursor::new(written)).unwrap().layer_data;
+        let channels = Vec::from_iter(parts.iter().flat_map(|part| &part.channel_data.list));
+        let changed = channels.iter().filter(|channel| channel.sample_data.values_as_f32().any(|v| v != 1.0));
+        assert_eq!(Vec::from_iter(changed.map(|channel| channel.name.to_string())), names[1..]);
+        assert_eq!((channels.len(), notes), (8, vec!["copied unchanged: View.AO".to_owned()]));
+    }
 }

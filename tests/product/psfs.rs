@@ -167,6 +167,7 @@ fn tables_are_read_as_people_save_them() {
         "\u{feff}0,5;1;\r\n0;0,002;\r\n;;",
         "\"0.5\"\t\"1\"\r0\t0,002",
         "0.5, 1\n0, .002",
+        "\"0,5\",1\n0,\"0,002\"",
     ] {
         assert_eq!(read(text).unwrap(), expected, "{text:?}");
     }
@@ -174,4 +175,11 @@ fn tables_are_read_as_people_save_them() {
     assert_fails(read("1,2,3\n1,2"), "row 2 has 2 numbers");
     assert_fails(read("1,2\n,2"), "row 2");
     assert_fails(read("#DIV/0!,2\n1,2"), "row 1");
+    assert_fails(read("0,1,2\n1,2,1\n2,4,2"), "numbers the columns");
+    assert_fails(read("1,1,2,1\n2,2,4,2\n3,1,2,1"), "numbers the rows");
+    assert_fails(read("0,0,.1\n1,0,.2\n0,1,.2\n1,1,.4"), "list of x, y and value");
+    assert_fails(read("987;1,234\n5;987"), "thousands");
+    assert_fails(read("0,500,0,250\n0,002,0,125"), "within numbers");
+    let dark_spot = read("9,9,9\n9,1,9\n9,9,9").unwrap();
+    assert_fails(Psf::from_measured(&dark_spot), "invert it");
 }

@@ -60,6 +60,14 @@ fn a_run_learns_and_goes_on_after_a_kill_as_if_unbroken() {
 }
 
 #[test]
+fn a_run_that_gains_nothing_leaves_earlier_weights() {
+    let folder = folder();
+    std::fs::write(folder.path("lens.safetensors"), "earlier").unwrap();
+    folder.run(&format!("train unified {SMALL} --steps 0 -o lens.safetensors"));
+    assert_eq!(folder.bytes("lens.safetensors"), b"earlier");
+}
+
+#[test]
 fn a_steady_run_grows_as_if_unbroken_and_goes_on_under_another_recipe() {
     let folder = folder();
     let line = |name: &str, steps: u32| {
