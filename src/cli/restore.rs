@@ -229,7 +229,7 @@ impl Worker<'_> {
             let (before, report) = self.restore_page(page, psf.as_ref(), progress)?;
             if let Some(unseen @ 1..) = report.as_ref().map(|report| report.unseen) {
                 let text =
-                    format_args!("{unseen} NaN, infinite or transparent samples were left as they are");
+                    format_args!("{unseen} missing, infinite or transparent samples were left as they are");
                 bar.suspend(|| note(&job.input, text));
             }
             if index == 0 && self.args.compare.is_some() {

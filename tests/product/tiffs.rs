@@ -153,6 +153,20 @@ fn measurements_that_outgrow_their_type_become_floats_unless_a_depth_is_given() 
 }
 
 #[test]
+fn channels_on_planes_of_their_own_stay_so() {
+    let fields = [
+        (PHOTOMETRIC, Shorts(&[2])),
+        (277, Shorts(&[3])),
+        (284, Shorts(&[2])),
+        (273, Longs(&[8, 10, 12])),
+        (279, Longs(&[2; 3])),
+    ];
+    let (written, _) = brightened(&tiff([2, 1, 8], &fields, &[1, 2, 3, 4, 5, 6]), Format::Tiff);
+    assert_eq!(data(&written, 6), [2, 3, 4, 5, 6, 7]);
+    assert_eq!(samples(&written), [2.0, 4.0, 6.0, 3.0, 5.0, 7.0]);
+}
+
+#[test]
 fn missing_samples_are_unseen_and_go_back_as_they_were() {
     let no_data = || (42113, Text("-9999"));
     let float = tiff([2, 1, 32], &[FLOAT, no_data()], &floats(&[-9999.0, 5.0]));

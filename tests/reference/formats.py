@@ -6,6 +6,7 @@ second its metadata too.
 """
 
 import argparse
+import re
 import subprocess
 import tempfile
 import warnings
@@ -36,11 +37,15 @@ def read_tiff(path: Path) -> Contents:
         pages = []
         for page in file.pages:
             pixels = np.moveaxis(page.asarray(), 0, -1) if page.axes.startswith("S") else page.asarray()
+            if page.photometric == 3:
+                pixels = (page.colormap.T[pixels.astype(int)] >> 8).astype(np.uint8)
             pixels = pixels.astype(np.uint8) * 255 if pixels.dtype == bool else pixels
             pages.append(~pixels if page.photometric == 0 else pixels)
         kept = ("ImageDescription", "XResolution", "YResolution", "ResolutionUnit", "InterColorProfile", "Make", "IJMetadata")
         metadata = {tag.name: str(tag.value) for tag in file.pages[0].tags if tag.name in kept}
-        return pages, metadata | {"shape": sorted(file.series[0].shape)}
+        if file.is_ome:  # a new file may not keep the old one's identity
+            metadata["ImageDescription"] = re.sub(r' UUID="[^"]*"', "", metadata["ImageDescription"])
+        return pages, metadata | {"shape": sorted(n for n in file.series[0].shape if n != 3)}
 
 
 def read_fits(path: Path) -> Contents:

@@ -52,6 +52,8 @@ pub struct Tags {
     /// The value that GDAL takes for a missing sample.
     pub no_data: Option<f64>,
     pub(super) colours: Colours,
+    /// Each channel had a plane of its own, which is how array readers see a first axis of channels.
+    pub(super) is_planar: bool,
     pub(super) main: Vec<Field>,
     /// The EXIF and GPS directories.
     pub(super) children: Vec<(Tag, Vec<Field>)>,
@@ -102,7 +104,8 @@ impl Tags {
             decoder.get_tag_ascii_string(Tag::GdalNodata).ok().and_then(|text| text.trim().parse().ok());
         let no_data = no_data.filter(|value: &f64| !value.is_nan());
         let lost = Vec::from_iter(decoder.image_ifd().find_entry(Tag::SubIfd).map(|_| "previews"));
-        let mut tags = Self { lost, no_data, colours, main, children };
+        let is_planar = number(decoder, Tag::PlanarConfiguration) == Some(2);
+        let mut tags = Self { lost, no_data, colours, is_planar, main, children };
         tags.leave_out(&[PHOTOSHOP_LAYERS], "Photoshop's layers");
         if palette.is_some() {
             tags.leave_out(&[Tag::ColorMap], "the palette, which cannot hold new colours");
@@ -127,6 +130,9 @@ impl Tags {
 
     pub fn crop(&mut self) {
         self.leave_out(&MAP_POSITION, "the position on the map");
+        // tifffile notes the array's shape, and complains if that is wrong.
+        self.main
+            .retain(|field| field.tag != Tag::ImageDescription || !field.bytes.starts_with(br#"{"shape":"#));
     }
 
     pub fn is_cmyk(&self) -> bool {

@@ -17,12 +17,12 @@ const STRIP_BYTES: usize = 1 << 20;
 type Directory<'a, 'b, Kind> = DirectoryEncoder<'a, Cursor<&'b mut Vec<u8>>, Kind>;
 
 pub fn encode(rasters: &[Raster<'_>]) -> Result<Vec<u8>> {
-    let bytes: usize = rasters.iter().map(plane_bytes).sum();
+    let bytes: usize = rasters.iter().map(page_bytes).sum();
     let write = if bytes as u64 > 7 << 29 { write::<TiffKindBig> } else { write::<TiffKindStandard> };
     write(rasters, Vec::with_capacity(bytes + (1 << 16))).map_err(refused)
 }
 
-fn plane_bytes(raster: &Raster<'_>) -> usize {
+fn page_bytes(raster: &Raster<'_>) -> usize {
     raster.size.samples().unwrap_or(0) * raster.depth.bytes()
 }
 
@@ -78,15 +78,22 @@ fn is_inverted(raster: &Raster<'_>) -> bool {
     raster.depth.is_unsigned() && tags_of(raster).is_some_and(|tags| tags.colours == Colours::Inverted)
 }
 
+fn planes(raster: &Raster<'_>) -> usize {
+    if tags_of(raster).is_some_and(|tags| tags.is_planar) { raster.size.channels as usize } else { 1 }
+}
+
 fn pixels(raster: &Raster<'_>) -> Vec<u8> {
-    let mut pixels = raster.pixels();
+    let mut pixels = match planes(raster) {
+        1 => raster.pixels(),
+        planes => (0..planes).flat_map(|channel| raster.samples(channel..channel + 1)).collect(),
+    };
     if is_inverted(raster) {
         pixels.iter_mut().for_each(|byte| *byte = !*byte);
     }
     pixels
 }
 
-/// The tags that describe a plane whose samples begin at `start`.
+/// The tags that describe a page whose samples begin at `start`.
 fn write_storage<Kind: TiffKind>(
     directory: &mut Directory<'_, '_, Kind>,
     raster: &Raster<'_>,
@@ -102,14 +109,16 @@ fn write_storage<Kind: TiffKind>(
         _ if raster.picture.image.size().channels == 3 => (2, 3),
         _ => (1, 1),
     };
-    let len = plane_bytes(raster);
+    let len = page_bytes(raster) / planes(raster);
     let row_bytes = len / height as usize;
     let rows = (STRIP_BYTES / row_bytes).clamp(1, height as usize);
     let mut offsets = Vec::new();
     let mut counts = Vec::new();
-    for first in (0..len).step_by(rows * row_bytes) {
-        offsets.push(Kind::convert_offset(start + first as u64)?);
-        counts.push(Kind::convert_offset((rows * row_bytes).min(len - first) as u64)?);
+    for plane in 0..planes(raster) {
+        for first in (0..len).step_by(rows * row_bytes) {
+            offsets.push(Kind::convert_offset(start + (plane * len + first) as u64)?);
+            counts.push(Kind::convert_offset((rows * row_bytes).min(len - first) as u64)?);
+        }
     }
     let each = |value: u16| vec![value; channels as usize];
     let sample_format = if depth.is_float() { 3 } else { 2 - u16::from(depth.is_unsigned()) };
@@ -120,6 +129,7 @@ fn write_storage<Kind: TiffKind>(
     directory.write_tag(Tag::SamplesPerPixel, channels as u16)?;
     directory.write_tag(Tag::Compression, 1u16)?;
     directory.write_tag(Tag::PhotometricInterpretation, photometric)?;
+    directory.write_tag(Tag::PlanarConfiguration, planes(raster).min(2) as u16)?;
     directory.write_tag(Tag::RowsPerStrip, rows as u32)?;
     directory.write_tag(Tag::StripOffsets, Kind::convert_slice(&offsets))?;
     directory.write_tag(Tag::StripByteCounts, Kind::convert_slice(&counts))?;
