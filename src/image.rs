@@ -30,7 +30,8 @@ pub struct Size {
     pub width: u32,
     /// In pixels.
     pub height: u32,
-    /// Three are taken as RGB. Any other number are restored one by one as grey.
+    /// Three are taken as RGB, unless the [`Encoding`] says otherwise. Any other number are restored one
+    /// by one as grey.
     pub channels: u32,
 }
 
@@ -74,6 +75,9 @@ pub struct Encoding {
     pub processed: bool,
     /// They have also been through lossy compression.
     pub compressed: bool,
+    /// The channels are planes that have nothing to do with each other, and not colours. Each is
+    /// restored by itself, with its own settings.
+    pub independent: bool,
     /// A header's photons per unit. This and the next two are used only if they fit the data.
     pub gain: Option<f32>,
     /// A header's read noise.
@@ -91,6 +95,7 @@ impl Encoding {
         rounded: true,
         processed: true,
         compressed: false,
+        independent: false,
         gain: None,
         read_noise: None,
         saturation: None,

@@ -126,20 +126,6 @@ impl Plane {
         })
     }
 
-    /// The reverse of halving, for a plane that is smaller by `step`. Edge pixels go on outwards.
-    pub fn enlarged(&self, size: At, step: f32) -> Self {
-        let [rows, columns] = [0, 1].map(|axis| {
-            let last = self.size()[axis] - 1;
-            let places = (0..size[axis]).map(|at| ((at as f32 + 0.5) / step - 0.5).clamp(0.0, last as f32));
-            Vec::from_iter(places.map(|at| ([at as i32, (at as i32 + 1).min(last)], at.fract())))
-        });
-        let mix = |[a, b]: [f32; 2], share: f32| a + share * (b - a);
-        Self::from_fn(size, |[y, x]| {
-            let ((rows, down), (columns, across)) = (rows[y as usize], columns[x as usize]);
-            mix(rows.map(|y| mix(columns.map(|x| self.values[self.index([y, x])]), across)), down)
-        })
-    }
-
     pub fn blurred(&self, sigma: f32) -> Self {
         let reach = (3.0 * sigma).ceil() as i32;
         let bell = Vec::from_iter((-reach..=reach).map(|at| (-0.5 * (at as f32 / sigma).powi(2)).exp()));

@@ -26,9 +26,11 @@ class Options(TypedDict, total=False):
     fidelity: Literal["auto", "exact", "rough"]
     """Whether image and PSF can be taken at their word. By default uint8 is rough, as a photo is."""
     light: Literal["auto", "stored", "linear"]
-    """For uint8 and uint16: "linear" undoes sRGB's curve for the duration."""
+    """What was blurred. For uint8 and uint16, "linear" is the light under sRGB's curve."""
     single_layer: bool
-    """Leave stars to the method, with nothing to keep them from ringing."""
+    """Run the plain method on stars or beads too, rather than Richardson-Lucy over a fitted background."""
+    amount: float
+    """0 gives the input, and 1, the default, the whole restoration."""
     strength: float
     """1 by default; less is gentler, more is crisper and noisier."""
     lambda_: float

@@ -70,8 +70,6 @@ pub fn run(args: Args) -> Outcome {
         let mut options = Options::default();
         (options.method, options.precision, options.lambda, options.iterations) =
             (args.method, args.precision, lambda, args.iterations);
-        // The suites score the method itself.
-        options.single_layer = true;
         args.weights.add_to(options)
     });
     let candidates = candidates.collect::<Outcome<Vec<_>>>()?;

@@ -227,9 +227,7 @@ impl Worker<'_> {
                 bar.suspend(|| note(&job.input, format_args!("{found}{outcome}")));
             }
             let (before, report) = self.restore_page(page, psf.as_ref(), progress)?;
-            if let Some(unseen @ 1..) = report.as_ref().map(|report| report.unseen) {
-                let text =
-                    format_args!("{unseen} missing, infinite or transparent samples were left as they are");
+            for text in report.iter().flat_map(|report| remarks(report, self.options.method)) {
                 bar.suspend(|| note(&job.input, text));
             }
             if index == 0 && self.args.compare.is_some() {
@@ -312,6 +310,19 @@ impl Worker<'_> {
             ControlFlow::Continue(())
         })
     }
+}
+
+/// What was done that nobody asked for.
+fn remarks(report: &Report, asked: Method) -> Vec<String> {
+    let Report { method, unseen, hot_pixels, .. } = *report;
+    let field =
+        format!("it shows points on a background, so {method} restores it; --single-layer keeps {asked}");
+    let remarks = [
+        (method != asked, field),
+        (unseen > 0, format!("{unseen} missing, infinite or transparent samples were left as they are")),
+        (hot_pixels > 0, format!("{hot_pixels} hot pixels or cosmic rays were left as they are")),
+    ];
+    remarks.into_iter().filter_map(|(applies, text)| applies.then_some(text)).collect()
 }
 
 fn side_by_side(left: &Image, right: &Image) -> Result<Image> {

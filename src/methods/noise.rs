@@ -18,6 +18,8 @@ pub const SIDE: usize = 65;
 /// The side of the frequency grid on which they are designed.
 const GRID: usize = 128;
 const FITS: usize = 5;
+/// The side of the square by which a place is judged calm.
+const CALM_SIDE: u32 = 21;
 
 /// The filters that measure images blurred by one PSF, each with a noise gain of 1.
 pub struct Probe {
@@ -153,13 +155,17 @@ pub fn record<'g>(
         fit = refit(fit, terms, usable / count);
     }
     let [read, shot, _] = fit.map(|share| share * units[0]);
-    // Medians, so that a few stars or edges sharper than the PSF do not count.
-    let [coarse, middle] =
-        [coarse, middle].map(|x| (usable.greater(0.5).select(x.abs(), -1.0).median() / 0.6745).square());
-    let smoothed = (middle - 1.2 * (read + shot) - 2.0 * middle_share * coarse).relu();
+    // Noise shows best in the calmest quarter. Medians leave out stars that are sharper than the PSF.
+    let unrest = filter(spectrum(y.graph().matrix([CALM_SIDE; 2], |_, _| 1.0)), coarse.abs()).relu();
+    let calmer_half = |part: Tensor<'g>| part * (1.0 - unrest.greater(part.select(unrest, -1.0).median()));
+    let everywhere = usable.greater(0.5);
+    let calm = calmer_half(calmer_half(everywhere));
+    let power = |x: Tensor<'g>, part: Tensor<'g>| (part.select(x.abs(), -1.0).median() / 0.6745).square();
+    let middle = power(middle, calm);
+    let smoothed = (middle - 1.2 * (read + shot) - 2.0 * middle_share * power(coarse, calm)).relu();
     let is_smoothed = smoothed.greater(read + shot);
     // Such noise is stronger still below that band, where it does the most harm.
-    let extra = is_smoothed.select(2.0 * coarse.min(3.0 * middle).max(smoothed), smoothed);
+    let extra = is_smoothed.select(2.0 * power(coarse, everywhere).min(3.0 * middle).max(smoothed), smoothed);
     Measurement {
         shot: shot / units[1].max(1e-12),
         read: (read + extra).sqrt(),

@@ -15,23 +15,13 @@ use crate::{Context, Image, Precision, Psf, Result};
 ///
 /// Fails if the PSF is for another number of channels, or the device is lost.
 pub async fn blur(context: &Context, image: &Image, psf: &Psf, boundary: Boundary) -> Result<Image> {
-    let budget = Budget::of(context.target(Precision::F32).default_budget());
-    within(context, image, psf, boundary, budget).await
-}
-
-pub(super) async fn within(
-    context: &Context,
-    image: &Image,
-    psf: &Psf,
-    boundary: Boundary,
-    budget: Budget,
-) -> Result<Image> {
-    let size = channels::part_size(image.size(), psf.channels())?;
+    let size = channels::part_size(image.size(), psf.channels(), false)?;
     // Converting a file with a PSF of one pixel then costs nothing and rounds nothing.
     if psf.side() == 1 {
         return Ok(image.clone());
     }
     let target = context.target(Precision::F32);
+    let budget = Budget { bytes: target.default_budget(), spent: 0 };
     let request =
         Request { size, boundary, psf_side: psf.side(), overlap: psf.side() / 2 + tiling::BLEND, gap: 0 };
     let mut solver = Solver::new(context, target, request, budget, 1, |canvas| {
@@ -41,12 +31,12 @@ pub(super) async fn within(
     .await?;
 
     let mut parts = Vec::new();
-    for (part, psf) in channels::split(image, psf) {
+    for (part, psf) in channels::split(image, psf, size) {
         let filled = holes::Filled::new(&part);
         let scene = Scene { with_holes: None, ..filled.scene() };
         parts.push(solver.run(scene, &psf, |_| vec![0.0], &mut |_| ControlFlow::Continue(())).await?.0);
     }
     let mut blurred = channels::join(parts)?;
-    holes::reopen(&mut blurred, image);
+    holes::reopen(&mut blurred, image, image);
     Ok(blurred)
 }

@@ -1,4 +1,4 @@
-//! Channels that have their own PSFs go through one by one, as grey.
+//! Channels that have their own PSFs, or nothing to do with each other, go through one by one as grey.
 
 use std::borrow::Cow;
 
@@ -6,17 +6,17 @@ use crate::error::ensure;
 use crate::{Image, Psf, Result, Size};
 
 /// The size of what goes through at once.
-pub fn part_size(size: Size, psfs: u32) -> Result<Size> {
+pub fn part_size(size: Size, psfs: u32, are_independent: bool) -> Result<Size> {
     let channels = size.channels;
     ensure!(
         psfs == 1 || psfs == channels,
         "the PSF has {psfs} different channels, but the image has {channels}; give one PSF, or one for each"
     );
-    Ok(Size { channels: channels / psfs, ..size })
+    Ok(Size { channels: if are_independent { 1 } else { channels / psfs }, ..size })
 }
 
-pub fn split<'a>(image: &'a Image, psf: &'a Psf) -> impl Iterator<Item = (Cow<'a, Image>, Psf)> {
-    let count = psf.channels() as usize;
+pub fn split<'a>(image: &'a Image, psf: &'a Psf, part: Size) -> impl Iterator<Item = (Cow<'a, Image>, Psf)> {
+    let count = (image.size().channels / part.channels) as usize;
     (0..count).map(move |channel| {
         let grey = || {
             let samples = image.samples()[channel..].iter().step_by(count).copied().collect();
@@ -24,7 +24,10 @@ pub fn split<'a>(image: &'a Image, psf: &'a Psf) -> impl Iterator<Item = (Cow<'a
                 .expect("one of its channels")
                 .with_encoding(image.encoding)
         };
-        (if count == 1 { Cow::Borrowed(image) } else { Cow::Owned(grey()) }, psf.channel(channel as u32))
+        (
+            if count == 1 { Cow::Borrowed(image) } else { Cow::Owned(grey()) },
+            psf.channel(channel as u32 % psf.channels()),
+        )
     })
 }
 

@@ -4,8 +4,8 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::extremes::Extremes;
-use super::sky::Skew;
-use super::{Options, light};
+use super::field::Relief;
+use super::{Options, holes, light};
 use crate::error::ensure;
 use crate::{Encoding, Image, Psf, Result, Size};
 
@@ -21,7 +21,7 @@ pub struct Digest {
     pub(super) whole: Size,
     pub(super) encoding: Encoding,
     pub(super) extremes: Extremes,
-    pub(super) skew: Skew,
+    pub(super) relief: Relief,
     /// For each channel: the count, the mean, and the sum of squares about it.
     pub(super) sums: Vec<[f64; 3]>,
     /// Runs of the mosaic's samples, each with the index of its first.
@@ -85,7 +85,7 @@ impl Digest {
             "a part of {size} at ({left}, {top}) is not inside an image of {whole}"
         );
         ensure!(psf.channels() == 1, "an image in parts takes one PSF; restore its channels one by one");
-        Ok(Self::placed(&light::to_working(part, options), [top, left], whole, psf))
+        Ok(Self::placed(&light::to_working(&holes::without_padding(part), options), [top, left], whole, psf))
     }
 
     pub(super) fn of(image: &Image, psf: &Psf) -> Self {
@@ -110,12 +110,12 @@ impl Digest {
                 runs.extend((!run.is_empty()).then_some((first as usize, run)));
             }
         }
-        let skew = if part.encoding.processed { Skew::default() } else { Skew::of(part, psf) };
+        let relief = if part.encoding.processed { Relief::default() } else { Relief::of(part, psf) };
         Self {
             whole,
             encoding: part.encoding,
             extremes: Extremes::of(part.samples()),
-            skew,
+            relief,
             sums: sums(part),
             runs,
         }
@@ -134,7 +134,7 @@ impl Digest {
             other.whole
         );
         self.extremes = self.extremes.merged(other.extremes);
-        self.skew = self.skew.merged(other.skew);
+        self.relief = self.relief.merged(other.relief);
         for ([count, mean, squares], [more, other_mean, other_squares]) in
             self.sums.iter_mut().zip(other.sums)
         {

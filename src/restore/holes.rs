@@ -1,4 +1,4 @@
-//! Samples that are NaN or infinite. The solvers are told that they were not seen, but an FFT
+//! Samples that are no data. The solvers are told that they were not seen, but an FFT
 //! still needs a number in their place.
 
 use std::borrow::Cow;
@@ -6,6 +6,35 @@ use std::borrow::Cow;
 use super::solver::Scene;
 use crate::Image;
 use crate::image::all_finite;
+use crate::plane::quantile;
+
+/// The image with NaN for the zeros that pad it, as stacking and registering leave them. Zeros are
+/// padding if some lie on its edge, and no noise could take the other samples that low.
+pub fn without_padding(image: &Image) -> Cow<'_, Image> {
+    const MOST_SAMPLES: usize = 100_000;
+    let channels = image.size().channels as usize;
+    let sides = image.rows().flat_map(|row| [&row[..channels], &row[row.len() - channels..]]);
+    let mut edges = sides.chain(image.rows().next()).chain(image.rows().next_back());
+    let mut image = Cow::Borrowed(image);
+    if image.encoding.processed || !edges.any(|edge| edge.contains(&0.0)) {
+        return image;
+    }
+    let some = image.samples().iter().step_by(image.samples().len() / MOST_SAMPLES / 12 * 12 + 1);
+    let others = some.copied().filter(|&sample| sample != 0.0 && sample.is_finite());
+    let [low, median] = [0.02, 0.5].map(|share| quantile(others.clone(), share));
+    // Counts of one or two photons are all alike too.
+    let is_far =
+        low > 3.0 * (median - low) && (low > 16.0 || others.clone().any(|sample| sample.fract() != 0.0));
+    if is_far && median > low {
+        image
+            .to_mut()
+            .samples_mut()
+            .iter_mut()
+            .filter(|sample| **sample == 0.0)
+            .for_each(|zero| *zero = f32::NAN);
+    }
+    image
+}
 
 /// An image with its holes filled, if it has any.
 pub struct Filled<'a> {
@@ -66,8 +95,17 @@ fn fill(image: &mut Image) {
     samples.iter_mut().filter(|sample| sample.is_nan()).for_each(|sample| *sample = 0.0);
 }
 
-/// Puts the holes back: what was not seen is not reported. Returns how many there are.
-pub fn reopen(result: &mut Image, original: &Image) -> usize {
-    let pairs = result.samples_mut().iter_mut().zip(original.samples());
-    pairs.filter(|(_, original)| !original.is_finite()).map(|(sample, original)| *sample = *original).count()
+/// Gives the holes of `holed` the original's values: what was not seen is not reported. Returns
+/// how many there are.
+pub fn reopen(result: &mut Image, holed: &Image, original: &Image) -> usize {
+    let mut count = 0;
+    for ((sample, hole), original) in
+        result.samples_mut().iter_mut().zip(holed.samples()).zip(original.samples())
+    {
+        if !hole.is_finite() {
+            *sample = *original;
+            count += 1;
+        }
+    }
+    count
 }

@@ -4,6 +4,7 @@ mod blur;
 mod channels;
 mod digest;
 mod extremes;
+mod field;
 mod frames;
 mod holes;
 mod levels;
@@ -11,10 +12,8 @@ mod light;
 mod options;
 mod parts;
 mod place;
-mod points;
 mod report;
 mod settings;
-mod sky;
 mod solver;
 mod stage;
 mod survey;
@@ -25,27 +24,24 @@ use std::ops::ControlFlow;
 pub use blur::blur;
 pub use digest::Digest;
 pub(crate) use extremes::Extremes;
+use field::Field;
 pub use frames::{Alpha, FrameRestorer, Route, Surface};
 #[cfg(feature = "cli")]
 pub use options::parse_bytes;
 pub use options::{Boundary, Fidelity, Light, Options, White};
 pub use parts::Statistics;
-use points::Points;
 pub use report::{NoiseSource, Report, Restored};
-use sky::Sky;
-use solver::Budget;
 use stage::Stage;
 
 use crate::error::ensure;
-use crate::{Context, Cost, Image, Progress, Psf, PsfSize, Result, Size, Weights};
+use crate::{Context, Cost, Image, Progress, Psf, PsfSize, Result, Size};
 
 /// A method made ready for one image size: its buffers are allocated and its kernels compiled.
 pub struct Restorer {
     size: Size,
     psf_size: PsfSize,
     context: Context,
-    /// Bytes of device memory.
-    budget: u64,
+    options: Options,
     stage: Stage,
 }
 
@@ -64,14 +60,9 @@ impl Restorer {
     ) -> Result<Self> {
         let psf_size @ PsfSize { side, .. } = psf_size.into();
         ensure_can_prepare(size, side, options)?;
-        let mut options = options.clone();
-        options.weights = options.weights.or_else(|| Weights::built_in(options.method));
-        let budget = options.budget(context);
-        // The rest is for bright points, whose plan is made only for an image that has some.
-        let share = Budget { share: if options.single_layer { 1.0 } else { 0.875 }, ..Budget::of(budget) };
-        let stage =
-            Stage::new(context, channels::part_size(size, psf_size.channels)?, side, options, share).await?;
-        Ok(Self { size, psf_size, context: context.clone(), budget, stage })
+        let part_size = channels::part_size(size, psf_size.channels, false)?;
+        let stage = Stage::new(context, part_size, side, options.clone()).await?;
+        Ok(Self { size, psf_size, context: context.clone(), options: options.clone(), stage })
     }
 
     /// The same, but each run gives a map in place of the image: how far the network trusted each
@@ -116,9 +107,10 @@ impl Restorer {
         mut progress: impl Progress,
     ) -> Result<Restored> {
         self.ensure_prepared_for(image, psf)?;
-        let channels = psf.channels();
+        let part_size = channels::part_size(self.size, psf.channels(), image.encoding.independent)?;
+        let channels = self.size.channels / part_size.channels;
         let (mut parts, mut reports) = (Vec::new(), Vec::new());
-        for (index, (part, psf)) in channels::split(image, psf).enumerate() {
+        for (index, (part, psf)) in channels::split(image, psf, part_size).enumerate() {
             let restored = self
                 .solve(&part, &psf, None, &mut |share| progress((index as f32 + share) / channels as f32))
                 .await?;
@@ -126,7 +118,11 @@ impl Restorer {
             reports.push(restored.report);
         }
         let unseen = reports.iter().map(|report| report.unseen).sum();
-        Ok(Restored { image: channels::join(parts)?, report: Report { unseen, ..reports.remove(0) } })
+        let hot_pixels = reports.iter().map(|report| report.hot_pixels).sum();
+        Ok(Restored {
+            image: channels::join(parts)?,
+            report: Report { unseen, hot_pixels, ..reports.remove(0) },
+        })
     }
 
     /// Restores a part of a larger image with that image's settings. Cut it out with
@@ -158,7 +154,7 @@ impl Restorer {
         ensure_psf_within(psf, self.psf_size)
     }
 
-    /// With one PSF: the method, and round it what keeps stars and beads from ringing.
+    /// Restores the channels that go through together, by their own statistics or a larger image's.
     async fn solve(
         &mut self,
         original: &Image,
@@ -166,58 +162,44 @@ impl Restorer {
         whole: Option<&Statistics>,
         progress: &mut impl Progress,
     ) -> Result<Restored> {
-        /// About the share of the time that fitting points takes.
-        const POINTS: f32 = 0.2;
-        let (context, options) = (&self.context, &self.stage.options.clone());
-        let budget = Budget { spent: self.stage.cost().peak_memory, ..Budget::of(self.budget) };
-        let image = light::to_working(original, options);
-        let (filled, digest) = (holes::Filled::new(&image), Digest::of(&image, psf));
-        let (points, sky) = match whole {
-            Some(whole) => (whole.points, whole.sky),
-            None => ensure_psf_fits(&digest, psf)
-                .map(|()| (Points::find(&digest, options), Sky::find(&digest, psf, options)))?,
+        let holed = holes::without_padding(original);
+        let image = light::to_working(&holed, &self.options);
+        let measures = match whole {
+            Some(whole) => {
+                self.prepare_for(image.size(), whole.measures.field).await?;
+                whole.measures.clone()
+            }
+            None => {
+                let digest = Digest::of(&image, psf);
+                ensure_psf_fits(&digest, psf)?;
+                let field = Field::find(&digest, psf, &self.options);
+                self.prepare_for(image.size(), field).await?;
+                self.stage.measure(&digest, field, psf).await?
+            }
         };
-
-        let (mut layers, mut fitting) = (None, |share| progress(POINTS * share));
-        if let Some(points) = points {
-            layers =
-                Some(points.separate(context, (filled.scene(), psf), (options, budget), &mut fitting).await?);
-        }
-        let measures = match (whole, &layers) {
-            (Some(whole), _) => whole.measures.clone(),
-            (None, Some((_, rest))) => self.stage.measure(&Digest::of(rest, psf), psf).await?,
-            (None, None) => self.stage.measure(&digest, psf).await?,
-        };
-        let start = if layers.is_some() { POINTS } else { 0.0 };
-        let rest = layers.as_ref().map(|(_, rest)| holes::Filled::new(rest));
-        let (scene, mut progress) =
-            (rest.as_ref().unwrap_or(&filled).scene(), |share| progress(start + (1.0 - start) * share));
-        let Restored { mut image, mut report } = self.stage.run(scene, psf, measures, &mut progress).await?;
-        if options.confidence {
+        let filled = holes::Filled::new(&image);
+        let Restored { mut image, mut report } =
+            self.stage.run(filled.scene(), psf, measures, progress).await?;
+        if self.options.confidence {
             return Ok(Restored { image: image.with_encoding(Default::default()), report });
         }
-        if let Some((layer, _)) = &layers {
-            image.samples_mut().iter_mut().zip(layer.samples()).for_each(|(sample, point)| *sample += point);
-        }
-        if let Some(sky) = sky {
-            if options.method.is_network() {
-                let reblurred = blur::within(context, &image, psf, options.boundary, budget).await?;
-                sky.return_lost_points(&mut image, &reblurred, filled.scene().image);
-            }
-            sky.fill_rings(&mut image, filled.scene().image);
-            if report.fidelity == Fidelity::Rough {
-                image = blur::within(context, &image, &sky.resolution()?, options.boundary, budget).await?;
-            }
-        }
-        light::to_stored(&mut image, options);
-        report.points_apart = points.is_some();
-        report.unseen = filled.scene().with_holes.map_or(0, |_| holes::reopen(&mut image, original));
+        light::to_stored(&mut image, &self.options);
+        report.unseen = filled.scene().with_holes.map_or(0, |_| holes::reopen(&mut image, &holed, original));
         Ok(Restored { image, report })
+    }
+
+    /// Only the image can tell that it is a field of points, or that its planes are independent.
+    async fn prepare_for(&mut self, size: Size, field: Option<Field>) -> Result<()> {
+        let options = field::options_for(field, &self.options);
+        if (self.stage.size, self.stage.options.fits_background) != (size, options.fits_background) {
+            self.stage = Stage::new(&self.context, size, self.psf_size.side, options).await?;
+        }
+        Ok(())
     }
 
     /// What one run costs on the device. The measuring of noise counts only towards the memory.
     pub fn cost(&self) -> Cost {
-        self.stage.cost().times(self.psf_size.channels.into())
+        self.stage.cost().times((self.size.channels / self.stage.size.channels).into())
     }
 
     #[doc(hidden)]

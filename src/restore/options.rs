@@ -113,10 +113,12 @@ pub struct Options {
     /// Whether a photo's stored values were blurred, or the linear light behind them.
     #[cfg_attr(feature = "cli", arg(long, value_enum, ignore_case = true, default_value_t))]
     pub light: Light,
-    /// Leave very bright points, such as stars, to the method, rather than fitting them apart and
-    /// filling their rings.
+    /// Run the plain method on stars or beads too, rather than Richardson-Lucy over a fitted background.
     #[cfg_attr(feature = "cli", arg(long))]
     pub single_layer: bool,
+    /// How much of the restoration to apply: 0 gives the input, and 1 the whole.
+    #[cfg_attr(feature = "cli", arg(long, value_name = "A", default_value_t = 1.0))]
+    pub amount: f32,
     /// Less than 1 is gentler, more is crisper and noisier.
     #[cfg_attr(feature = "cli", arg(long, value_name = "S", default_value_t = 1.0))]
     pub strength: f32,
@@ -142,6 +144,10 @@ pub struct Options {
     #[cfg_attr(feature = "cli", arg(skip))]
     #[serde(skip)]
     pub(crate) confidence: bool,
+    /// Set for a field of points.
+    #[cfg_attr(feature = "cli", arg(skip))]
+    #[serde(skip)]
+    pub(crate) fits_background: bool,
 }
 
 #[cfg(feature = "cli")]
@@ -162,6 +168,7 @@ impl Default for Options {
             fidelity: Fidelity::default(),
             light: Light::default(),
             single_layer: false,
+            amount: 1.0,
             strength: 1.0,
             lambda: None,
             iterations: None,
@@ -169,6 +176,7 @@ impl Default for Options {
             memory: None,
             precision: Precision::default(),
             confidence: false,
+            fits_background: false,
         }
     }
 }
@@ -192,6 +200,7 @@ impl Options {
         let (method, black, strength) = (self.method, self.black.unwrap_or(0.0), self.strength);
         ensure!(black.is_finite(), "the black level must be a number, not {black}");
         ensure!((0.01..=100.0).contains(&strength), "the strength must be from 0.01 to 100, not {strength}");
+        ensure!((0.0..=1.0).contains(&self.amount), "the amount must be from 0 to 1, not {}", self.amount);
         if let Some(noise) = self.noise {
             ensure!(noise >= 0.0 && noise.is_finite(), "the noise must be 0 or more, not {noise}");
         }

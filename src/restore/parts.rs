@@ -1,15 +1,10 @@
 //! Restoring an image that is too large for one machine, part by part.
 
-use std::ops::ControlFlow;
-
 use serde::{Deserialize, Serialize};
 
 use super::Options;
 use super::digest::Digest;
-use super::holes::Filled;
-use super::points::Points;
-use super::sky::Sky;
-use super::solver::Budget;
+use super::field::{self, Field};
 use super::survey::{Measures, Survey};
 use super::tiling::{ALIGNMENT, BLEND, Request};
 use crate::{Context, Psf, Result};
@@ -20,9 +15,6 @@ use crate::{Context, Psf, Result};
 /// other processes of the same release.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Statistics {
-    pub(super) points: Option<Points>,
-    pub(super) sky: Option<Sky>,
-    /// Of what the points leave.
     pub(super) measures: Measures,
 }
 
@@ -40,18 +32,9 @@ impl Statistics {
     /// Fails if an option is out of range, or the device is lost.
     pub async fn new(context: &Context, digest: &Digest, psf: &Psf, options: &Options) -> Result<Self> {
         options.validate()?;
-        let (points, sky) = (Points::find(digest, options), Sky::find(digest, psf, options));
-        let mut rest = None;
-        if let Some(points) = points {
-            // The mosaic stands in for the image, which a second pass would have to read again.
-            let (mosaic, budget) = (digest.mosaic(), Budget::of(options.budget(context)));
-            let (filled, mut quiet) = (Filled::new(&mosaic), |_| ControlFlow::Continue(()));
-            let (_, image) =
-                points.separate(context, (filled.scene(), psf), (options, budget), &mut quiet).await?;
-            rest = Some(Digest::of(&image, psf));
-        }
-        let digest = rest.as_ref().unwrap_or(digest);
+        let field = Field::find(digest, psf, options);
+        let options = &field::options_for(field, options);
         let mut survey = Survey::if_needed(context, digest.whole, options).await?;
-        Ok(Self { points, sky, measures: Measures::of(digest, survey.as_mut(), psf, options).await? })
+        Ok(Self { measures: Measures::of(digest, field, survey.as_mut(), psf, options).await? })
     }
 }

@@ -38,11 +38,15 @@ pub struct Report {
     /// The exponent of the tone curve that `unified` followed: 1 for none, and 2.55 for sRGB's.
     pub tone_exponent: Option<f32>,
     pub strength: f32,
+    pub amount: f32,
     pub lambda: Option<f32>,
     pub iterations: Option<u32>,
-    /// The samples that were NaN or infinite, and still are.
+    /// The samples that were no data, and are as they were: NaN, infinite, or a stack's empty border.
     pub unseen: usize,
-    /// Whether very bright points were restored as a layer of their own.
+    /// The hot pixels and cosmic rays that were found in a field of points, and left as they are.
+    pub hot_pixels: usize,
+    /// Whether it is a field of points, such as stars, which were restored apart from a fitted
+    /// background. The method is then Richardson-Lucy, also by default.
     pub points_apart: bool,
     pub tier: Option<Tier>,
     pub tiles: usize,

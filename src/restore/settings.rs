@@ -1,13 +1,15 @@
 //! From options and measurements to the numbers that a method reads, and the method's recording.
 
+use super::field::Field;
 use super::levels::Levels;
 use super::solver::{Canvas, Recording};
 use super::survey::Findings;
 use super::{Boundary, NoiseSource, Options};
-use crate::graph::Tensor;
+use crate::graph::{Shape, Tensor};
+use crate::methods::richardson_lucy::points;
 use crate::methods::tone::ToneCurve;
 use crate::methods::{self, Iterations, Moments, Observation, Parameters, richardson_lucy, tv, wiener};
-use crate::{Encoding, Method};
+use crate::{Encoding, Method, Weights};
 
 // These were chosen on the validation photos of BSDS500.
 /// The Wiener filter's lambda, over the ratio of noise to detail.
@@ -21,6 +23,12 @@ const LEAST_OPEN_LAMBDA: f32 = 1e-4;
 /// After n accelerated iterations, Richardson-Lucy smooths about as lambda = (this / n)² would.
 const RICHARDSON_LUCY_PACE: f32 = 0.65;
 const MOST_RICHARDSON_LUCY_ITERATIONS: u32 = 200;
+/// Over a fitted background, each pixel stops by itself before this.
+const FIELD_ITERATIONS: u32 = 100;
+const MOST_DETAIL: f32 = 1e12;
+/// A few bright stars hold nearly all of a field's detail, and a filter made for them would bury
+/// the rest in noise.
+const MOST_FIELD_DETAIL: f32 = 50.0;
 const TV_ITERATIONS: u32 = 200;
 
 macro_rules! settings {
@@ -48,7 +56,11 @@ macro_rules! settings {
 }
 
 settings! {
-    zero, range, inverse_white, lift, ceiling, shot, read, rough, strength,
+    zero, range, inverse_white, lift, ceiling, shot, read, rough, strength, amount,
+    /// As in `Field`.
+    sky, steepness,
+    /// The detail counts as no more than this many times the noise.
+    most_detail,
     /// The tone curve's.
     exponent, toe,
     /// As in `Findings`.
@@ -133,6 +145,10 @@ impl Settings<f32> {
             read,
             rough: f32::from(levels.rough),
             strength: options.strength,
+            amount: options.amount,
+            most_detail: MOST_DETAIL,
+            sky: 0.0,
+            steepness: 0.0,
             exponent: findings.map_or(levels.exponent, |found| found.exponent),
             toe: levels.toe,
             activity,
@@ -145,6 +161,11 @@ impl Settings<f32> {
             blue_mean: 0.0,
             variance: 0.0,
         }
+    }
+
+    pub fn with_field(self, field: Field) -> Self {
+        let sky = (field.sky - self.zero) / self.range;
+        Self { sky, steepness: field.steepness, most_detail: MOST_FIELD_DETAIL, ..self }
     }
 
     /// With the moments of one channel, or of three.
@@ -170,6 +191,7 @@ impl<'g> Tuning<'g> {
         // f32 itself is a little noisy.
         let noise = (set.shot * set.mean.relu() + set.read.square()).max(1e-14);
         let detail = (set.activity - noise).max(0.01 * noise) / set.activity_gain;
+        let detail = detail.min(set.most_detail * noise);
         let noise_to_detail = (noise / detail / set.strength.square()).max(1e-8);
         let least_lambda = if options.boundary == Boundary::Open { LEAST_OPEN_LAMBDA } else { 0.0 };
         let cautious = set.rough.select(ROUGH_WIENER_CAUTION, WIENER_CAUTION) * noise_to_detail;
@@ -180,6 +202,7 @@ impl<'g> Tuning<'g> {
         let fill_steps = (FILL_PACE / balance.sqrt()).floor().clamp(4.0, most_steps as f32);
         let automatic = match options.method {
             Method::Wiener => fill_steps,
+            _ if options.fits_background => noise.graph().full(noise.shape(), FIELD_ITERATIONS as f32),
             Method::RichardsonLucy => (RICHARDSON_LUCY_PACE / noise_to_detail.sqrt())
                 .floor()
                 .min(MOST_RICHARDSON_LUCY_ITERATIONS as f32),
@@ -199,6 +222,7 @@ impl<'g> Tuning<'g> {
 
 pub fn most_iterations(options: &Options) -> u32 {
     options.iterations.unwrap_or(match options.method {
+        _ if options.fits_background => FIELD_ITERATIONS,
         Method::Tv => TV_ITERATIONS,
         Method::RichardsonLucy => MOST_RICHARDSON_LUCY_ITERATIONS,
         _ => most_fill_steps(options.boundary),
@@ -209,8 +233,8 @@ fn most_fill_steps(boundary: Boundary) -> u32 {
     if boundary == Boundary::Open { MOST_FILL_STEPS } else { 0 }
 }
 
-/// Records the method, between the image's units and its own. The numbers are its lambda and its
-/// iterations.
+/// Records the method, between the image's units and its own. The numbers are its lambda, its
+/// iterations, and the share of the samples that are hot pixels.
 pub fn record<'g>(options: &Options, canvas: Canvas<'g>) -> Recording<'g> {
     let (graph, method) = (canvas.samples.graph(), options.method);
     let set = Settings::from_channels(canvas.scalars);
@@ -237,9 +261,16 @@ pub fn record<'g>(options: &Options, canvas: Canvas<'g>) -> Recording<'g> {
         moments,
     };
 
+    let mut hot_share = graph.full(Shape::SCALAR, 0.0);
     let [x, lambda] = match method {
+        _ if options.fits_background => {
+            let field = points::Field { sky: set.sky, steepness: set.steepness };
+            let [x, is_hot] = points::record(&obs, field, iterations);
+            hot_share = obs.overall_mean(is_hot);
+            [x, set.lambda]
+        }
         Method::Unified | Method::Irestnet | Method::Nbdn => {
-            let weights = options.weights.clone().expect("the restorer has loaded them");
+            let weights = options.weights.clone().or_else(|| Weights::built_in(method)).expect("a network");
             let pass = methods::network(&obs, &Parameters::new(graph, weights));
             let x = if options.confidence { pass.confidence.expand(y.shape()) } else { pass.result() };
             [if own.channels == 1 { x.mean_channels() } else { x }, set.lambda]
@@ -253,8 +284,7 @@ pub fn record<'g>(options: &Options, canvas: Canvas<'g>) -> Recording<'g> {
         Method::RichardsonLucy => [richardson_lucy::record(&obs, lift, iterations), set.lambda],
         Method::Wiener => [wiener::record(&obs, balance, iterations), balance],
     };
-    (
-        if options.confidence { x } else { x * set.range + set.zero },
-        Tensor::join(&[lambda, if method.is_network() { set.iterations } else { iterations.wanted }]),
-    )
+    let restored = set.amount * (x * set.range + set.zero) + (1.0 - set.amount) * canvas.samples;
+    let iterations = if method.is_network() { set.iterations } else { iterations.wanted };
+    (if options.confidence { x } else { restored }, Tensor::join(&[lambda, iterations, hot_share]))
 }

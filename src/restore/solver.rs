@@ -40,19 +40,6 @@ pub struct Budget {
     pub bytes: u64,
     /// What other plans already take of it.
     pub spent: u64,
-    /// The share of it that those and this one may take.
-    pub share: f64,
-}
-
-impl Budget {
-    pub fn of(bytes: u64) -> Self {
-        Self { bytes, spent: 0, share: 1.0 }
-    }
-
-    /// The size of a budget that would just hold a plan of this many bytes too.
-    fn needed_for(self, plan: u64) -> u64 {
-        ((self.spent + plan) as f64 / self.share).ceil() as u64
-    }
 }
 
 pub struct Solver {
@@ -97,7 +84,7 @@ impl Solver {
             let (program, inputs, outputs) = compile(target, &request, &tiling, scalars, &record);
             let cost = program.cost();
             let mut room = f64::min(
-                (budget.share * budget.bytes as f64 - budget.spent as f64).max(0.0) / cost.peak_memory as f64,
+                budget.bytes.saturating_sub(budget.spent) as f64 / cost.peak_memory as f64,
                 target.buffer_bytes() as f64 / cost.largest_buffer as f64,
             );
             if room >= 1.0 {
@@ -118,7 +105,7 @@ impl Solver {
                     }
                 }
             }
-            needed = Some(budget.needed_for(cost.peak_memory)).filter(|&bytes| bytes > budget.bytes);
+            needed = Some(budget.spent + cost.peak_memory).filter(|&bytes| bytes > budget.bytes);
             // Memory is not quite proportional to area, so a guess may leave no tiling at all;
             // then creep up on the smallest one.
             let guess = (tiling.area() as f64 * room) as u64;

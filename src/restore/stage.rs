@@ -1,6 +1,7 @@
 //! One method with one PSF: measure the image, choose the settings, and solve.
 
 use super::digest::Digest;
+use super::field::Field;
 use super::settings::{self, Noise, Settings};
 use super::solver::{Budget, Scene, Solver};
 use super::survey::{Measures, Survey};
@@ -9,6 +10,7 @@ use super::{Fidelity, Light, Options, Report, Restored};
 use crate::{Context, Cost, Method, Progress, Psf, Result, Size, Tier};
 
 pub struct Stage {
+    pub size: Size,
     pub options: Options,
     tier: Tier,
     survey: Option<Survey>,
@@ -16,22 +18,17 @@ pub struct Stage {
 }
 
 impl Stage {
-    pub async fn new(
-        context: &Context,
-        size: Size,
-        psf_side: u32,
-        options: Options,
-        budget: Budget,
-    ) -> Result<Self> {
+    pub async fn new(context: &Context, size: Size, psf_side: u32, options: Options) -> Result<Self> {
         let survey = Survey::if_needed(context, size, &options).await?;
         let target = context.target(options.precision);
         let request = Request::restoring(options.method, size, options.boundary, psf_side);
-        let budget = Budget { spent: survey.as_ref().map_or(0, Survey::peak_memory), ..budget };
+        let budget =
+            Budget { bytes: options.budget(context), spent: survey.as_ref().map_or(0, Survey::peak_memory) };
         let solver = Solver::new(context, target, request, budget, settings::COUNT, |canvas| {
             settings::record(&options, canvas)
         })
         .await?;
-        Ok(Self { options, tier: target.tier(), survey, solver })
+        Ok(Self { size, options, tier: target.tier(), survey, solver })
     }
 
     pub fn cost(&self) -> Cost {
@@ -39,8 +36,8 @@ impl Stage {
         Cost { peak_memory: cost.peak_memory + self.survey.as_ref().map_or(0, Survey::peak_memory), ..cost }
     }
 
-    pub async fn measure(&mut self, digest: &Digest, psf: &Psf) -> Result<Measures> {
-        Measures::of(digest, self.survey.as_mut(), psf, &self.options).await
+    pub async fn measure(&mut self, digest: &Digest, field: Option<Field>, psf: &Psf) -> Result<Measures> {
+        Measures::of(digest, field, self.survey.as_mut(), psf, &self.options).await
     }
 
     pub async fn run(
@@ -50,17 +47,18 @@ impl Stage {
         measures: Measures,
         progress: &mut impl Progress,
     ) -> Result<Restored> {
-        let Measures { levels, findings, is_flat } = measures;
+        let Measures { levels, findings, is_flat, field } = measures;
         let noise = Noise::choose(&self.options, &levels, &scene.image.encoding, findings);
         let settings = Settings::choose(&self.options, &levels, noise, findings);
+        let settings = field.map_or(settings, |field| settings.with_field(field));
         let scalars =
             |channels: std::ops::Range<usize>| settings.with_moments(&levels.moments[channels]).into_vec();
         let (image, numbers) = match is_flat && !self.options.confidence {
-            true => (scene.image.clone(), vec![0.0; 2]),
+            true => (scene.image.clone(), vec![0.0; 3]),
             false => self.solver.run(scene, psf, scalars, progress).await?,
         };
 
-        let Options { method, boundary, light, strength, .. } = self.options;
+        let Options { method, boundary, light, strength, amount, .. } = self.options;
         let used = Some(noise).filter(|_| !method.is_paper_network());
         let report = Report {
             method,
@@ -79,11 +77,13 @@ impl Stage {
             },
             tone_exponent: (method == Method::Unified).then_some(settings.exponent),
             strength,
+            amount,
             lambda: matches!(method, Method::Tv | Method::Wiener)
                 .then_some(self.options.lambda.unwrap_or(numbers[0])),
             iterations: (!method.is_network()).then_some(numbers[1].round() as u32),
             unseen: 0,
-            points_apart: false,
+            hot_pixels: (numbers[2] * image.samples().len() as f32).round() as usize,
+            points_apart: self.options.fits_background,
             tier: method.is_network().then_some(self.tier),
             tiles: self.solver.tiles(),
             overlap: self.solver.overlap(),

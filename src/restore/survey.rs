@@ -5,6 +5,7 @@ use std::ops::ControlFlow;
 use serde::{Deserialize, Serialize};
 
 use super::digest::{Digest, PATCH, Patches};
+use super::field::Field;
 use super::holes::Filled;
 use super::levels::Levels;
 use super::{Fidelity, Light, Options};
@@ -21,11 +22,13 @@ pub struct Measures {
     pub findings: Option<Findings>,
     /// No PSF changes an image of one colour, whereas a network may.
     pub is_flat: bool,
+    pub field: Option<Field>,
 }
 
 impl Measures {
     pub async fn of(
         digest: &Digest,
+        field: Option<Field>,
         survey: Option<&mut Survey>,
         psf: &Psf,
         options: &Options,
@@ -40,7 +43,7 @@ impl Measures {
         // Whatever smoothed the noise has processed the image.
         levels.rough |=
             options.fidelity == Fidelity::Auto && findings.is_some_and(|found| found.noise_is_smoothed);
-        Ok(Self { levels, findings, is_flat })
+        Ok(Self { levels, findings, is_flat, field })
     }
 }
 

@@ -86,9 +86,12 @@ impl Settings {
 
     pub(super) fn pace(&self) -> Pace {
         const DIAL_RATE: f32 = 5e-3;
+        // With nothing in particular to adapt to, such a rate only makes those values wander.
+        let is_general =
+            self.psfs == checksum(std::iter::empty()) && self.photons.or(self.read_noise).is_none();
         match self.optimizer {
             Optimizer::Adam => Pace::Adam,
-            Optimizer::Muon if self.from_scratch => Pace::Muon,
+            Optimizer::Muon if self.from_scratch || is_general => Pace::Muon,
             Optimizer::Muon => {
                 Pace::Adapting { dials: ((DIAL_RATE / self.rate).round() as u32).clamp(2, 50) }
             }

@@ -32,7 +32,8 @@ impl Preview {
         let (size, options) = (scene.size(), settings.options());
         let overlap = Statistics::overlap(psf.side(), &options);
         let side = FRAME.max(4 * overlap);
-        let is_whole = size.width * size.height <= 2 * side * side || psf.channels() > 1;
+        let is_whole =
+            size.width * size.height <= 2 * side * side || psf.channels() > 1 || scene.encoding.independent;
         let [width, height] = [size.width, size.height].map(|len| if is_whole { len } else { len.min(side) });
         let [columns, rows] =
             [(size.width, width), (size.height, height)].map(|(len, frame)| spans(len, frame, overlap));

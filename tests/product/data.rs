@@ -1,6 +1,6 @@
-//! Data as instruments give it: holes, pedestals, bright stars, smoothed noise, and real sizes.
+//! Data as instruments give it: holes, pedestals, padding, smoothed noise, and real sizes.
 
-use unsmear::{Boundary, Encoding, Fidelity, Image, Light, Method, White, blocking};
+use unsmear::{Boundary, Encoding, Fidelity, Image, Light, Method, blocking, srgb};
 
 use crate::scenes::*;
 
@@ -40,51 +40,6 @@ fn any_units_pedestal_and_sign_work_in_every_method() {
     }
 }
 
-/// The lowest mean of the square rings round the middle pixel.
-fn darkest_ring(image: &Image, radii: std::ops::Range<u32>) -> f32 {
-    let radius = |i: u32| (i % SIDE).abs_diff(SIDE / 2).max((i / SIDE).abs_diff(SIDE / 2));
-    let ring = |r: u32| {
-        (0..).zip(image.samples()).filter(|&(i, _)| radius(i) == r).map(|(_, v)| v).sum::<f32>()
-            / (8 * r) as f32
-    };
-    radii.map(ring).fold(f32::MAX, f32::min)
-}
-
-fn star(sky: f32, flux: f32) -> Image {
-    let scene = drawn(SIDE, SIDE, 1, |x, y, _| sky + if (x, y) == (SIDE / 2, SIDE / 2) { flux } else { 0.0 });
-    blocking::blur(&CPU, &scene, &shape("gaussian:1.5"), Boundary::Open).unwrap()
-}
-
-#[test]
-fn a_star_a_million_times_the_sky_spoils_nothing() {
-    let (sky, flux) = (400.0, 400e6 * 14.0);
-    let observed = noisy(&star(sky, flux), 1.0, 0.0);
-    for method in Method::ALL {
-        let result = blocking::restore(&CPU, &observed, &shape("gaussian:1.5"), &options(method)).unwrap();
-        let (image, found) =
-            (&result.image, result.image.samples().iter().map(|&v| f64::from(v - sky)).sum::<f64>());
-        assert!(
-            result.report.points_apart && (found / f64::from(flux) - 1.0).abs() < 0.01,
-            "{method}: a flux of {found}"
-        );
-        assert!(image.samples()[(SIDE / 2 * (SIDE + 1)) as usize] > 0.3 * flux, "{method} left it blurred");
-        // nbdn amplifies a grey image's noise, star or no star; see the model card.
-        let darkest = darkest_ring(image, 1..40);
-        assert!(method == Method::Nbdn || darkest > sky - 3.0 * sky.sqrt(), "{method}: a ring at {darkest}");
-    }
-}
-
-#[test]
-fn a_clipped_lamp_has_no_dark_halo() {
-    let observed = mapped(&noisy(&star(0.3, 20.0 * 14.0), 0.0, 0.002), |v| v.min(1.0));
-    for method in Method::ALL {
-        let mut options = options(method);
-        options.white = White::Level(1.0);
-        let darkest = darkest_ring(&restored(&observed, &shape("gaussian:1.5"), &options), 1..20);
-        assert!(darkest > 0.85 * 0.3, "{method}: a ring at {darkest} on 0.3");
-    }
-}
-
 #[test]
 fn smoothed_noise_is_not_taken_for_detail() {
     let flat = drawn(SIDE, SIDE, 1, |_, _, _| 100.0);
@@ -96,6 +51,68 @@ fn smoothed_noise_is_not_taken_for_detail() {
             result.report.fidelity == Fidelity::Rough && psnr(&result.image, &flat) > psnr(&grain, &flat),
             "{method}"
         );
+    }
+}
+
+#[test]
+fn smoothed_noise_is_found_beside_strong_detail() {
+    let bands = drawn(128, 128, 1, |x, y, _| if (x + y / 2) % 128 < 30 { 4000.0 } else { 600.0 });
+    let blurred = |image: &Image, psf| blocking::blur(&CPU, image, &shape(psf), Boundary::Open).unwrap();
+    let observed = blurred(&noisy(&blurred(&bands, "gaussian:1.3"), 0.0, 100.0), "gaussian:0.8");
+    let result =
+        blocking::restore(&CPU, &observed, &shape("gaussian:1.5"), &options(Method::Unified)).unwrap();
+    let between = |image: &Image| image.crop(50, 10, 40, 40).unwrap();
+    assert!(psnr(&between(&result.image), &between(&bands)) > psnr(&between(&observed), &between(&bands)));
+}
+
+#[test]
+fn the_amount_runs_straight_from_the_input_to_the_result() {
+    let (_, blurred) = shaken_photo();
+    for method in Method::ALL {
+        let [none, third, whole] = [0.0, 1.0 / 3.0, 1.0].map(|amount| {
+            let mut options = options(method);
+            options.amount = amount;
+            restored(&blurred, &shake(), &options)
+        });
+        let mut ends = blurred.samples().iter().zip(whole.samples());
+        let between =
+            mapped(&blurred, |_| ends.next().map_or(0.0, |(start, end)| start + (end - start) / 3.0));
+        assert!(none == blurred && psnr(&third, &between) > 120.0, "{method}");
+    }
+}
+
+#[test]
+fn independent_planes_are_restored_as_each_would_be_alone() {
+    let (_, colour) = shaken_photo();
+    let sample = |x: u32, y: u32, c: u32| {
+        colour.samples()[((y * SIDE + x) * 3 + c) as usize] * [50.0, 1.0, 0.1][c as usize]
+    };
+    let mut cube = drawn(SIDE, SIDE, 3, sample);
+    cube.encoding.independent = true;
+    let result = restored(&cube, &shake(), &options(Method::Unified));
+    let alone =
+        restored(&drawn(SIDE, SIDE, 1, |x, y, _| sample(x, y, 2)), &shake(), &options(Method::Unified));
+    assert!(result.samples()[2..].iter().step_by(3).eq(alone.samples()));
+}
+
+#[test]
+fn unified_finds_whether_a_photos_light_or_its_values_were_blurred() {
+    let scene = photo(288, 288);
+    let psf = shape("disk:4");
+    let blurred = |image: &Image| blocking::blur(&CPU, image, &psf, Boundary::Open).unwrap();
+    let in_light = mapped(&blurred(&mapped(&scene, srgb::to_light)), srgb::to_stored);
+    for (shot, right, wrong) in
+        [(in_light, Light::Linear, Light::Stored), (blurred(&scene), Light::Stored, Light::Linear)]
+    {
+        let shot = mapped(&noisy(&shot, 0.0, 0.003), |v| (255.0 * v).round()).with_encoding(Encoding::PHOTO);
+        let [found, forced] = [Light::Auto, wrong].map(|light| {
+            let mut options = options(Method::Unified);
+            options.light = light;
+            blocking::restore(&CPU, &shot, &psf, &options).unwrap()
+        });
+        let score = |image: &Image| psnr(&mapped(image, |v| (v / 255.0).clamp(0.0, 1.0)), &scene);
+        assert_eq!(found.report.light, right);
+        assert!(score(&found.image) > score(&forced.image) + 0.5, "{right:?}");
     }
 }
 

@@ -3,7 +3,7 @@
 use rand::rngs::ChaCha8Rng;
 use rand::{RngExt, SeedableRng};
 use unsmear::io::{Depth, Document, Picture};
-use unsmear::{Boundary, Encoding, Estimate, Finder, Finding, Image, Method, Psf, PsfShape, blocking};
+use unsmear::{Encoding, Estimate, Finder, Finding, Image, Psf, PsfShape, blocking};
 
 use crate::folder::Folder;
 use crate::scenes::*;
@@ -124,20 +124,6 @@ fn stars_give_their_width_and_shape() {
 }
 
 #[test]
-fn stars_get_no_dark_ring_from_a_psf_that_is_too_wide() {
-    let middle = |x: u32, y: u32| f32::from((x % 32, y % 32) == (16, 16));
-    let stars = drawn(SIDE, SIDE, 1, |x, y, _| 1000.0 + 3.0 * x as f32 + 40_000.0 * middle(x, y));
-    let observed =
-        noisy(&blocking::blur(&CPU, &stars, &shape("gaussian:1.3"), Boundary::Open).unwrap(), 0.0, 10.0);
-    for method in [Method::Unified, Method::Wiener] {
-        let result = restored(&observed, &shape("gaussian:1.6"), &options(method));
-        let deepest = result.samples().iter().zip(stars.samples()).filter(|(_, truth)| **truth < 2000.0);
-        let deepest = deepest.map(|(value, truth)| truth - value).fold(0.0, f32::max);
-        assert!(deepest < 200.0, "{method}: {deepest} below a sky with stars of 3800");
-    }
-}
-
-#[test]
 fn flat_noisy_and_tiny_images_get_no_psf() {
     let flat = drawn(SIDE, SIDE, 3, |_, _, _| 0.5);
     let ramp = drawn(SIDE, SIDE, 1, |x, _, _| x as f32);
@@ -150,19 +136,4 @@ fn flat_noisy_and_tiny_images_get_no_psf() {
         );
         assert!(blocking::estimate(&CPU, &image, Finder::Stars).ok().is_none_or(|found| found.psf.is_none()));
     }
-}
-
-#[test]
-fn stars_narrower_than_the_psf_are_not_erased() {
-    let star = |x: u32, y: u32, at: u32, sigma: f32| {
-        (-((x.abs_diff(at).pow(2) + y.abs_diff(at).pow(2)) as f32) / (2.0 * sigma * sigma)).exp()
-    };
-    let sky =
-        drawn(SIDE, SIDE, 1, |x, y, _| 3000.0 + 9000.0 * star(x, y, 24, 2.0) + 2500.0 * star(x, y, 64, 1.2));
-    let (observed, mut psf) = (noisy(&sky, 0.0, 100.0), shape("gaussian:2"));
-    psf.rough = true;
-    let flux =
-        |image: &Image| image.crop(59, 59, 11, 11).unwrap().samples().iter().map(|v| v - 3000.0).sum::<f32>();
-    let share = flux(&restored(&observed, &psf, &options(Method::Unified))) / flux(&sky);
-    assert!((0.7..1.3).contains(&share), "{share} of its light is left");
 }

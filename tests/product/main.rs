@@ -5,6 +5,7 @@ mod data;
 #[path = "../shared/driver.rs"]
 mod driver;
 mod estimates;
+mod fields;
 mod files;
 mod fits;
 mod folder;

@@ -40,6 +40,8 @@ export interface Job {
 /** The defaults find everything from the image. Levels are in the image's units. */
 export interface Options extends Job {
   method?: Method;
+  /** 0 gives the input, and 1 the whole restoration. */
+  amount?: number;
   /** Less than 1 is gentler, more is crisper and noisier. */
   strength?: number;
   /** The noise's variance is value / gain + noise². */
@@ -52,7 +54,7 @@ export interface Options extends Job {
   boundary?: "open" | "periodic";
   /** Whether the image and the PSF can be taken at their word. */
   fidelity?: "auto" | "exact" | "rough";
-  /** `linear` undoes a photo's sRGB curve first. */
+  /** What was blurred; `linear` is the light under a photo's sRGB curve. */
   light?: "auto" | "stored" | "linear";
   /** For `tv` and `wiener`: the weight of smoothness. */
   lambda?: number;

@@ -104,6 +104,7 @@ fn page(bytes: &[u8], unit: &Hdu, axes: &[usize], header: Header, claims: &mut C
     let level = |keywords| positive(unit, keywords).map(|level| level as f32);
     let gain = level(&["EGAIN", "GAIN"]);
     let encoding = Encoding {
+        independent: text(unit, "CTYPE3") != Some("RGB") && size.channels > 1,
         gain,
         // It is given in electrons.
         read_noise: level(&["RDNOISE", "READNOIS", "RON"])

@@ -133,6 +133,7 @@ fn directory(
         // Eight-bit grey is as likely from a microscope as from a camera.
         encoding.processed = is_lossy || picture.depth == Depth::U8 && tags.colours == Colours::Rgb;
         encoding.compressed = is_lossy;
+        encoding.independent = !tags.is_for_display() && size.channels > 1 + u32::from(alpha.is_some());
         encoding.saturation = samples::is_packed(bits).then(|| ((1 << bits) - 1) as f32);
         let icc_profile = has_profile.then(|| profile.as_bytes().to_vec());
         Ok(Picture { icc_profile, native: Native::Tiff(tags.clone()), ..picture })

@@ -100,7 +100,7 @@ impl FrameRestorer {
         prepared.weights = prepared.weights.or_else(|| Weights::built_in(options.method));
         let meter = Meter::new(context, size, options).await?;
         let request = Request::restoring(options.method, size, options.boundary, psf_side);
-        let budget = Budget { spent: meter.plan.cost().peak_memory, ..Budget::of(options.budget(context)) };
+        let budget = Budget { bytes: options.budget(context), spent: meter.plan.cost().peak_memory };
         let solver = Solver::new(
             context,
             context.target(options.precision),

@@ -1,7 +1,10 @@
 //! Richardson-Lucy with Biggs and Andrews's acceleration and Bertero and Boccacci's open borders.
 
+mod ground;
+pub mod points;
+
 use super::{Iterations, Observation};
-use crate::graph::{Shape, Spectrum, Tensor};
+use crate::graph::{Shape, Tensor};
 
 const ROUND: u32 = 4;
 /// Below this, the FFT's rounding outweighs the light.
@@ -9,36 +12,11 @@ const DARKEST: f32 = 1e-6;
 /// Scene pixels that send less than this share of their light into the frame move more slowly.
 const LEAST_EXPOSURE: f32 = 0.1;
 
-/// `lift` is added to the image for the duration, to make it non-negative.
+/// `lift` is added to the image while it is restored, to make it non-negative.
 pub fn record<'g>(obs: &Observation<'g>, lift: Tensor<'g>, iterations: Iterations<'g>) -> Tensor<'g> {
     let blur = obs.blur();
     let start = (blur.adjoint().apply(obs.y) + lift).max(DARKEST);
     let excess = |reblurred: Tensor<'g>| obs.residual(reblurred.max(DARKEST) - lift) / reblurred.max(DARKEST);
-    iterate(obs, blur, start, iterations, excess) - lift
-}
-
-/// The light of what stands above 1 in an image whose background is near 0. It is fitted over
-/// the background round it, and is never negative, so it can have no dark ring.
-pub fn points<'g>(obs: &Observation<'g>, iterations: Iterations<'g>) -> Tensor<'g> {
-    let blur = obs.blur();
-    let around = || obs.seen * obs.y.less(1.0);
-    // Far inside a large bright area nothing is near, and the background fades to 0.
-    let nearness = blur.apply(around()).relu() + 0.01;
-    let excess = |reblurred: Tensor<'g>| {
-        let background = blur.apply(around() * (obs.y - reblurred)) / nearness;
-        obs.residual(reblurred + background) / (reblurred.relu() + 0.2)
-    };
-    iterate(obs, blur, obs.y.greater(1.0) * obs.y, iterations, excess)
-}
-
-/// `excess` gives the residual over the expected light, from the blurred estimate.
-fn iterate<'g>(
-    obs: &Observation<'g>,
-    blur: Spectrum<'g>,
-    start: Tensor<'g>,
-    iterations: Iterations<'g>,
-    excess: impl Fn(Tensor<'g>) -> Tensor<'g>,
-) -> Tensor<'g> {
     let graph = obs.y.graph();
     let exposure = blur.adjoint().apply(obs.seen).max(LEAST_EXPOSURE);
     let (still, zero) = (graph.full(start.shape(), 0.0), graph.full(obs.per_image(), 0.0));
@@ -55,5 +33,5 @@ fn iterate<'g>(
         }
         (state, 1.0 - state[4].less(iterations.wanted))
     });
-    x
+    x - lift
 }

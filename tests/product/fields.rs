@@ -1,0 +1,207 @@
+//! Stars and beads on a background, which must come out fit to be measured.
+
+use unsmear::{Boundary, Digest, Image, Method, Psf, Restored, Statistics, White, blocking};
+
+use crate::scenes::*;
+
+const SKY: f32 = 400.0;
+/// The deviation of the sky's photon noise.
+const NOISE: f32 = 20.0;
+/// The default, and the method that it leaves such a picture to.
+const METHODS: [Method; 2] = [Method::Unified, Method::RichardsonLucy];
+
+fn psf() -> Psf {
+    shape("gaussian:1.5")
+}
+
+/// The light of stars on the sky, each given by its column, its row and its peak.
+fn stars(list: &[(u32, u32, f32)]) -> Image {
+    let peak = psf().taps().iter().copied().fold(0.0, f32::max);
+    let flux =
+        |x, y| list.iter().filter(|star| (star.0, star.1) == (x, y)).map(|star| star.2 / peak).sum::<f32>();
+    blocking::blur(&CPU, &drawn(SIDE, SIDE, 1, |x, y, _| SKY + flux(x, y)), &psf(), Boundary::Open).unwrap()
+}
+
+fn exposed(light: &Image) -> Image {
+    noisy(light, 1.0, 0.0)
+}
+
+fn run(image: &Image, method: Method) -> Restored {
+    blocking::restore(&CPU, image, &psf(), &options(method)).unwrap()
+}
+
+/// The samples within this many pixels of a place, less the sky.
+fn round(image: &Image, [x, y]: [u32; 2], reach: u32) -> Vec<f32> {
+    let square = image.crop(x - reach, y - reach, 2 * reach + 1, 2 * reach + 1).unwrap();
+    square.samples().iter().map(|sample| sample - SKY).collect()
+}
+
+fn flux(image: &Image, at: [u32; 2]) -> f64 {
+    round(image, at, 9).into_iter().map(f64::from).sum()
+}
+
+/// The lowest mean of the square rings round the middle pixel.
+fn darkest_ring(image: &Image, radii: std::ops::Range<u32>) -> f32 {
+    let radius = |i: u32| (i % SIDE).abs_diff(SIDE / 2).max((i / SIDE).abs_diff(SIDE / 2));
+    let ring = |r: u32| {
+        (0..).zip(image.samples()).filter(|&(i, _)| radius(i) == r).map(|(_, v)| v).sum::<f32>()
+            / (8 * r) as f32
+    };
+    radii.map(ring).fold(f32::MAX, f32::min)
+}
+
+#[test]
+fn a_star_up_to_a_million_times_the_sky_keeps_its_flux_and_spoils_nothing() {
+    for (method, times) in
+        METHODS.into_iter().flat_map(|method| [10.0, 1e2, 1e4, 1e6].map(|times| (method, times)))
+    {
+        let observed = exposed(&stars(&[(48, 48, times * SKY), (20, 70, 2.0 * SKY)]));
+        let Restored { image, report, .. } = run(&observed, method);
+        assert!(report.points_apart && report.method == Method::RichardsonLucy);
+        let share = flux(&image, [48, 48]) / flux(&observed, [48, 48]);
+        assert!((share - 1.0).abs() < 0.01, "{times}: {share} of its flux");
+        for at in [[48, 48], [20, 70]] {
+            assert!(
+                round(&image, at, 0)[0] > 2.0 * round(&observed, at, 0)[0],
+                "{times}: {at:?} is still blurred"
+            );
+        }
+        let darkest = darkest_ring(&image, 1..20);
+        assert!(darkest > SKY - 3.0 * NOISE, "{times}: a ring at {darkest}");
+        let is_empty = |i: u32| {
+            [[48, 48], [20, 70]].iter().all(|[x, y]| (i % SIDE).abs_diff(*x).max((i / SIDE).abs_diff(*y)) > 6)
+        };
+        let brightest =
+            (0..).zip(image.samples()).filter(|&(i, _)| is_empty(i)).map(|(_, &v)| v).fold(0.0, f32::max);
+        assert!(brightest < SKY + 5.0 * NOISE, "{times}: a false star of {brightest}");
+    }
+}
+
+#[test]
+fn a_star_stays_as_it_is_while_another_brightens() {
+    let cores = [10.0, 40.0, 1e3, 1e5].map(|times| {
+        let observed = exposed(&stars(&[(70, 25, times * SKY), (20, 70, 5.0 * SKY)]));
+        round(&run(&observed, Method::Unified).image, [20, 70], 1).iter().sum::<f32>()
+    });
+    assert!(cores.iter().all(|core| (core / cores[0] - 1.0).abs() < 0.05), "{cores:?}");
+}
+
+#[test]
+fn a_lane_of_dust_between_stars_stays_dark() {
+    let light = stars(&[(20, 20, 100.0 * SKY), (70, 70, 30.0 * SKY)]);
+    let dust = |x: u32| 300.0 * (-(x as f32 - 48.0).powi(2) / 8.0).exp();
+    let observed =
+        exposed(&drawn(SIDE, SIDE, 1, |x, y, _| light.samples()[(y * SIDE + x) as usize] - dust(x)));
+    let result = run(&observed, Method::Unified);
+    let depth = SKY - result.image.crop(48, 0, 1, SIDE).unwrap().samples().iter().sum::<f32>() / SIDE as f32;
+    assert!(result.report.points_apart && depth > 270.0, "{depth} of 300");
+}
+
+#[test]
+fn a_stars_colour_holds() {
+    let planes = [1.0, 0.3, 0.05].map(|share| stars(&[(48, 48, share * 1e3 * SKY)]));
+    let observed =
+        exposed(&drawn(SIDE, SIDE, 3, |x, y, c| planes[c as usize].samples()[(y * SIDE + x) as usize]));
+    let [before, after] =
+        [&observed, &run(&observed, Method::Unified).image].map(|image| round(image, [48, 48], 0));
+    let gains = [0, 1, 2].map(|channel| after[channel] / before[channel]);
+    assert!(gains.iter().all(|gain| (gain / gains[0] - 1.0).abs() < 0.05), "{gains:?}");
+}
+
+#[test]
+fn hot_pixels_and_an_empty_border_are_no_data() {
+    let clean = exposed(&stars(&[(48, 48, 50.0 * SKY), (14, 30, 10.0 * SKY)]));
+    let is_hot = |x: u32, y: u32| (x, y) == (70, 20) || x == y && (70..74).contains(&x);
+    let is_empty = |x: u32, y: u32| x < 4 + y / 16;
+    let spoilt = drawn(SIDE, SIDE, 1, |x, y, _| match clean.samples()[(y * SIDE + x) as usize] {
+        _ if is_empty(x, y) => 0.0,
+        sample => sample + if is_hot(x, y) { 9000.0 } else { 0.0 },
+    });
+    let (expected, result) = (run(&clean, Method::Unified).image, run(&spoilt, Method::Unified));
+    assert_eq!((result.report.hot_pixels, result.report.unseen), (5, 624));
+    for (i, found) in (0..).zip(result.image.samples()) {
+        let [x, y] = [i % SIDE, i / SIDE];
+        let (wanted, slack) =
+            if is_hot(x, y) || is_empty(x, y) { (&spoilt, 0.01) } else { (&expected, 2.0 * NOISE) };
+        let wanted = wanted.samples()[i as usize];
+        assert!(
+            (found - wanted).abs() <= slack + 0.02 * (wanted - SKY).max(0.0),
+            "{found} for {wanted} at {x}, {y}"
+        );
+    }
+}
+
+#[test]
+fn a_part_of_a_field_comes_out_as_in_the_whole() {
+    let tile = stars(&[(48, 48, 100.0 * SKY), (20, 70, 3.0 * SKY)]);
+    let whole = exposed(&drawn(4 * SIDE, SIDE, 1, |x, y, _| {
+        tile.samples()[(y * SIDE + x % SIDE) as usize] + x as f32
+    }));
+    let options = options(Method::Unified);
+    let digest = Digest::of_part(&whole, (0, 0), whole.size(), &psf(), &options).unwrap();
+    let statistics = pollster::block_on(Statistics::new(&CPU, &digest, &psf(), &options)).unwrap();
+    let part = whole.crop(0, 0, 2 * SIDE + Statistics::overlap(psf().side(), &options), SIDE).unwrap();
+    let mut restorer =
+        pollster::block_on(unsmear::Restorer::new(&CPU, part.size(), &psf(), &options)).unwrap();
+    let part = pollster::block_on(restorer.run_part(&part, &psf(), &statistics)).unwrap().image;
+    let [part, whole] = [part, run(&whole, Method::Unified).image]
+        .map(|image| mapped(&image.crop(0, 0, 2 * SIDE, SIDE).unwrap(), |v| v / NOISE));
+    assert!(psnr(&part, &whole) > 20.0, "they differ by {:.0} dB of the noise", -psnr(&part, &whole));
+}
+
+#[test]
+fn wiener_is_linear() {
+    let [a, b] = [stars(&[(48, 48, 1e3 * SKY)]), stars(&[(52, 45, 5.0 * SKY)])].map(|light| exposed(&light));
+    let sum = |a: &Image, b: &Image| {
+        drawn(SIDE, SIDE, 1, |x, y, _| {
+            [a, b].map(|image| image.samples()[(y * SIDE + x) as usize]).iter().sum()
+        })
+    };
+    let mut options = options(Method::Wiener);
+    options.lambda = Some(0.05);
+    let [of_a, of_b, of_sum] = [&a, &b, &sum(&a, &b)].map(|image| restored(image, &psf(), &options));
+    let errors =
+        sum(&of_a, &of_b).into_samples().into_iter().zip(of_sum.samples()).map(|(a, b)| (a - b).abs());
+    assert!(errors.fold(0.0, f32::max) < 0.05 * NOISE);
+}
+
+#[test]
+fn a_clipped_lamp_has_no_dark_halo() {
+    let light = mapped(&stars(&[(48, 48, 20.0 / 0.3 * SKY)]), |v| 0.3 * v / SKY);
+    let observed = mapped(&noisy(&light, 0.0, 0.002), |v| v.min(1.0));
+    for method in METHODS {
+        let mut options = options(method);
+        options.white = White::Level(1.0);
+        let darkest = darkest_ring(&restored(&observed, &psf(), &options), 1..20);
+        assert!(darkest > 0.85 * 0.3, "{method}: a ring at {darkest} on 0.3");
+    }
+}
+
+#[test]
+fn stars_get_no_dark_ring_from_a_psf_that_is_too_wide() {
+    let middle = |x: u32, y: u32| f32::from((x % 32, y % 32) == (16, 16));
+    let stars = drawn(SIDE, SIDE, 1, |x, y, _| 1000.0 + 3.0 * x as f32 + 40_000.0 * middle(x, y));
+    let observed =
+        noisy(&blocking::blur(&CPU, &stars, &shape("gaussian:1.3"), Boundary::Open).unwrap(), 0.0, 10.0);
+    for method in METHODS {
+        let result = restored(&observed, &shape("gaussian:1.6"), &options(method));
+        let deepest = result.samples().iter().zip(stars.samples()).filter(|(_, truth)| **truth < 2000.0);
+        let deepest = deepest.map(|(value, truth)| truth - value).fold(0.0, f32::max);
+        assert!(deepest < 200.0, "{method}: {deepest} below a sky with stars of 3800");
+    }
+}
+
+#[test]
+fn stars_narrower_than_the_psf_are_not_erased() {
+    let star = |x: u32, y: u32, at: u32, sigma: f32| {
+        (-((x.abs_diff(at).pow(2) + y.abs_diff(at).pow(2)) as f32) / (2.0 * sigma * sigma)).exp()
+    };
+    let sky =
+        drawn(SIDE, SIDE, 1, |x, y, _| 3000.0 + 9000.0 * star(x, y, 24, 2.0) + 2500.0 * star(x, y, 64, 1.2));
+    let (observed, mut psf) = (noisy(&sky, 0.0, 100.0), shape("gaussian:2"));
+    psf.rough = true;
+    let flux =
+        |image: &Image| image.crop(59, 59, 11, 11).unwrap().samples().iter().map(|v| v - 3000.0).sum::<f32>();
+    let share = flux(&restored(&observed, &psf, &options(Method::Unified))) / flux(&sky);
+    assert!((0.7..1.3).contains(&share), "{share} of its light is left");
+}
