@@ -136,9 +136,10 @@ impl GivenPsf {
         }
     }
 
-    pub fn for_page(&self, page: &Picture) -> unsmear::Result<Psf> {
+    /// The PSF, and a note on each repair.
+    pub fn for_page(&self, page: &Picture) -> unsmear::Result<(Psf, Vec<String>)> {
         match self {
-            Self::Shape(psf) => Ok(page.orient(psf, None)),
+            Self::Shape(psf) => Ok((page.orient(psf, None), Vec::new())),
             Self::File { path, source, as_is, told } => {
                 let unusable = |error| Error::Input(format!("cannot use {path:?} as a PSF: {error}"));
                 let (psf, notes) = source.psf_for(page, *as_is).map_err(unusable)?;
@@ -146,7 +147,7 @@ impl GivenPsf {
                     .iter()
                     .filter(|&text| told.borrow_mut().insert(text.clone()))
                     .for_each(|text| note(path, text));
-                Ok(psf)
+                Ok((psf, notes))
             }
         }
     }
@@ -154,7 +155,7 @@ impl GivenPsf {
     /// For pictures of which nothing is known.
     pub fn for_any_page(&self) -> unsmear::Result<Psf> {
         let pixel = Image::new(Size { width: 1, height: 1, channels: 1 }, vec![0.0])?;
-        self.for_page(&Picture::new(pixel, Depth::F32))
+        Ok(self.for_page(&Picture::new(pixel, Depth::F32))?.0)
     }
 }
 

@@ -56,9 +56,10 @@ pub fn run(args: Args) -> Outcome {
     let white = if let White::Level(level) = white { Some(level) } else { None };
     let mut random = ChaCha8Rng::seed_from_u64(args.seed);
     for page in &mut document.pages {
-        let mut blurred = blocking::blur(&context, &page.scene(), &psf.for_page(page)?, args.boundary)?;
+        let mut blurred = blocking::blur(&context, &page.scene(), &psf.for_page(page)?.0, args.boundary)?;
         Sensor { gain, noise, white }.expose(&mut blurred, &mut random);
         page.replace_scene(blurred, &io::history("blurred"))?;
     }
-    Ok(save(&document, &args.output)?)
+    save(&document, &args.output)?;
+    Ok(())
 }

@@ -56,7 +56,6 @@ pub fn check_outputs<'a>(
 }
 
 /// Writes a file, and passes on the notes on what its format changed.
-pub fn save(document: &Document, path: &Path) -> unsmear::Result<()> {
-    document.write(path)?.iter().for_each(|text| note(path, text));
-    Ok(())
+pub fn save(document: &Document, path: &Path) -> unsmear::Result<Vec<String>> {
+    document.write(path).inspect(|notes| notes.iter().for_each(|text| note(path, text)))
 }

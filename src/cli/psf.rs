@@ -54,11 +54,12 @@ pub fn run(args: Args) -> Outcome {
     write(enlarged(&psf, 1, |tap| tap * factor)?, depth, &args.output)?;
     let Some(path) = &args.show else { return Ok(()) };
     // The root brings out its faint parts.
-    Ok(write(
+    write(
         enlarged(&psf, SHOWN_SIDE.div_ceil(psf.side()), |tap| 255.0 * (tap / peak).sqrt())?,
         Depth::U8,
         path,
-    )?)
+    )?;
+    Ok(())
 }
 
 /// The first page's PSF, and that page.

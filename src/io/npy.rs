@@ -37,7 +37,9 @@ impl Array {
     }
 
     fn channel_of(&self, page: usize) -> Option<Channel> {
-        let axis = self.axes.position('C')?;
+        let Some(axis) = self.axes.position('C') else {
+            return (self.pages() > 1).then_some(Channel { index: 0, count: 1 });
+        };
         let run: usize = self
             .axes
             .of_pages()

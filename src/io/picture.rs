@@ -29,7 +29,7 @@ pub struct Picture {
     pub(super) native: Native,
     pub(super) history: Option<String>,
     pub(super) output_depth: OutputDepth,
-    /// Which channel it is, in a stack that has a page for each.
+    /// Which channel it is, if it is part of a stack. One with no channels on pages has a count of 1.
     pub(super) channel: Option<Channel>,
     pub(super) pixel_size: Option<PixelSize>,
     /// How many of a simulated PSF's pixels span one of the detector's.
@@ -217,6 +217,41 @@ impl Picture {
     pub fn orient(&self, psf: &Psf, source: Option<&Self>) -> Psf {
         let rows = source.map_or(Rows::TopFirst, |source| source.rows);
         if self.rows.opposes(rows) { psf.upside_down() } else { psf.clone() }
+    }
+
+    /// This picture as a mask for a page, the same way up: 0 where it is black, and 1 where it is white.
+    ///
+    /// # Errors
+    ///
+    /// Fails if their sizes differ.
+    pub fn mask_for(&self, page: &Self) -> Result<Image> {
+        let light = self.light();
+        let [own, size] = [light.size(), page.image.size()].map(|size| Size { channels: 1, ..size });
+        ensure!(
+            own == size,
+            "it is {}x{}, but the image is {}x{}",
+            own.width,
+            own.height,
+            size.width,
+            size.height
+        );
+        // An array of zeros and ones has its white at 1, whatever its type.
+        let is_binary = light.samples().iter().all(|&sample| sample == 0.0 || sample == 1.0);
+        let white = light.encoding.full_scale.filter(|_| !is_binary).unwrap_or(1.0);
+        let mut rows = Vec::from_iter(light.rows());
+        if self.rows.opposes(page.rows) {
+            rows.reverse();
+        }
+        let pixels = rows.into_iter().flat_map(|row| row.chunks(light.size().channels as usize));
+        Image::new(
+            size,
+            pixels.map(|pixel| (pixel.iter().copied().fold(0.0, f32::max) / white).min(1.0)).collect(),
+        )
+    }
+
+    /// If its file says that it is a frame or a slice of a stack, which channel of that it belongs to.
+    pub fn series(&self) -> Option<u32> {
+        self.channel.map(|channel| channel.index)
     }
 
     /// Whether its first row is the bottom one, as in FITS.

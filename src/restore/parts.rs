@@ -29,9 +29,10 @@ impl Statistics {
 
     /// # Errors
     ///
-    /// Fails if an option is out of range, or the device is lost.
+    /// Fails if an option is out of range, the PSF is larger than the image, or the device is lost.
     pub async fn new(context: &Context, digest: &Digest, psf: &Psf, options: &Options) -> Result<Self> {
         options.validate()?;
+        super::ensure_psf_fits(digest, psf)?;
         let field = Field::find(digest, psf, options);
         let options = &field::options_for(field, options);
         let mut survey = Survey::if_needed(context, digest.whole, options).await?;

@@ -54,6 +54,18 @@ pub struct Report {
     pub overlap: f32,
 }
 
+/// The method, and every setting that it used, for a file's log.
+impl std::fmt::Display for Report {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        // Through text, a number keeps the few digits of an f32.
+        let text = serde_json::to_string(self).map_err(|_| std::fmt::Error)?;
+        let fields: serde_json::Map<_, _> = serde_json::from_str(&text).map_err(|_| std::fmt::Error)?;
+        write!(f, "restored by {} with", self.method)?;
+        let mut used = fields.iter().filter(|(name, value)| *name != "method" && !value.is_null());
+        used.try_for_each(|(name, value)| write!(f, " {name}={}", value.to_string().trim_matches('"')))
+    }
+}
+
 /// Where the noise and gain came from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]

@@ -1,6 +1,6 @@
 //! Restoring a picture part by part, the nearest to the view first.
 
-use unsmear::{Context, Digest, Image, Options, Progress, Psf, Restorer, Result, Size, Statistics};
+use unsmear::{Context, Digest, Image, Options, Progress, Psf, Restored, Restorer, Result, Size, Statistics};
 
 use crate::{Layer, Settings};
 
@@ -24,7 +24,7 @@ pub struct Preview {
     waiting: Vec<[Span; 2]>,
     count: usize,
     /// The result, if one part is the whole.
-    pub whole: Option<Image>,
+    pub whole: Option<Restored>,
 }
 
 impl Preview {
@@ -75,7 +75,7 @@ impl Preview {
         let [column, row] = self.waiting[index];
         let part = match &self.statistics {
             None => {
-                self.whole.insert(self.restorer.run_with_progress(scene, psf, progress).await?.image).clone()
+                self.whole.insert(self.restorer.run_with_progress(scene, psf, progress).await?).image.clone()
             }
             Some(statistics) => {
                 let _ = progress(1.0 - self.waiting.len() as f32 / self.count as f32);

@@ -195,10 +195,10 @@ impl Open {
             || Error::Input("there is no PSF, so nothing has changed; shape, draw or load one first".into());
         let psf = self.psf.as_ref().ok_or_else(missing)?;
         let previewed = self.previews[0].as_ref().filter(|preview| preview.is_for(settings));
-        let mut scenes = Vec::from_iter(previewed.and_then(|preview| preview.whole.clone()));
+        let mut results = Vec::from_iter(previewed.and_then(|preview| preview.whole.clone()));
         let (pages, mut tell, mut prepared) =
             (&mut self.document.pages, teller(emit, Activity::Saving), None);
-        for (index, page) in pages.iter().enumerate().skip(scenes.len()) {
+        for (index, page) in pages.iter().enumerate().skip(results.len()) {
             let size = page.image.size();
             let own = self.psf_source.as_ref().map(|source| source.psf_for(page, false)).transpose()?;
             let psf = own.as_ref().map_or(psf, |(own, _)| own);
@@ -208,12 +208,14 @@ impl Open {
                 None => Restorer::new(context, size, psf, &settings.options()).await?,
             });
             let progress = |share| tell((index as f32 + share) / pages.len() as f32);
-            scenes.push(restorer.run_with_progress(&page.scene(), psf, progress).await?.image);
+            results.push(restorer.run_with_progress(&page.scene(), psf, progress).await?);
         }
 
         // The originals are swapped out and back, since a browser has no room for a copy.
-        let history = io::history(format_args!("restored by {}", settings.method));
-        let originals = pages.iter_mut().zip(scenes).map(|(page, scene)| page.replace_scene(scene, &history));
+        let originals = pages
+            .iter_mut()
+            .zip(results)
+            .map(|(page, result)| page.replace_scene(result.image, &io::history(result.report)));
         let originals = originals.collect::<Result<Vec<_>>>()?;
         let encoded = self.document.encode(format);
         self.document.pages.iter_mut().zip(originals).for_each(|(page, original)| page.image = original);

@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 use unsmear::io::{Depth, Document, Format, Picture};
+use unsmear::{Image, Method};
 
 use crate::files::{fits, npy};
 use crate::folder::Folder;
@@ -46,6 +47,81 @@ fn one_bad_input_does_not_stop_the_others() {
         folder.command("restore bad.png sharp.png -o out --psf box:3 --method wiener").output().unwrap();
     assert!(output.status.code() == Some(1) && String::from_utf8_lossy(&output.stderr).contains("1 of 2"));
     assert!(folder.path("out/sharp.png").exists() && !folder.path("out/bad.png").exists());
+}
+
+#[test]
+fn a_crop_is_as_in_the_whole() {
+    let folder = Folder::new();
+    let (_, blurred) = framed(&photo(400, 160), &shape("disk:3"), 0.004);
+    Document::from(Picture::new(blurred, Depth::F32)).write(&folder.path("wide.npy")).unwrap();
+    for method in Method::ALL {
+        let line = format!("restore wide.npy --psf disk:3 --method {method}");
+        folder.run(&format!("{line} -o whole.npy"));
+        folder.run(&format!("{line} -o crop.npy --crop 21,30,50,40"));
+        let [whole, crop] = ["whole.npy", "crop.npy"].map(|name| mapped(&folder.read(name), |v| 255.0 * v));
+        let agreement = psnr(&whole.crop(21, 30, 50, 40).unwrap(), &crop);
+        assert!(agreement > 50.0, "{method}: {agreement:.0} dB");
+    }
+}
+
+#[test]
+fn masks_say_where_to_restore_and_what_is_no_data() {
+    let folder = Folder::new();
+    let write = |name: &str, image: Image| {
+        Document::from(Picture::of_shape(image, Depth::U8)).write(&folder.path(name)).unwrap()
+    };
+    write("mask.fits", drawn(SIDE, SIDE, 1, |_, y, _| [0.0, 51.0, 255.0][y as usize / 32]));
+    write("bad.png", drawn(SIDE, SIDE, 1, |x, y, _| f32::from((x, y) == (9, 70))));
+    let mut spoilt = mapped(&folder.read("sharp.png"), |v| 255.0 * v);
+    spoilt.samples_mut()[3 * (70 * SIDE as usize + 9)..][..3].fill(255.0);
+    write("spoilt.png", spoilt);
+    let line = "--psf gaussian:1 --method wiener --lambda 0.02 --ignore bad.png";
+    folder.run(&format!("restore sharp.png {line} -o all.png"));
+    folder.run(&format!("restore spoilt.png {line} -o some.png --mask mask.fits"));
+    let [input, all, some] =
+        ["spoilt.png", "all.png", "some.png"].map(|name| folder.read(name).into_samples());
+    for (index, found) in some.iter().enumerate() {
+        let share = if index / 3 == 70 * SIDE as usize + 9 {
+            0.0
+        } else {
+            [0.0, 0.2, 1.0][index / 3 / SIDE as usize / 32]
+        };
+        let is_clipped = all[index] == 0.0 || all[index] == 1.0;
+        assert!(
+            is_clipped || (input[index] + share * (all[index] - input[index]) - found).abs() < 1.0 / 255.0,
+            "{index}"
+        );
+    }
+    write("small.png", drawn(4, 4, 1, |_, _, _| 0.0));
+    folder.assert_refuses(
+        &mut folder.command("restore sharp.png --psf box:3 -o out.png --mask small.png"),
+        1,
+        "it is 4x4",
+    );
+}
+
+#[test]
+fn the_frames_of_a_series_share_their_settings_and_the_file_tells_them() {
+    let folder = Folder::new();
+    let frames =
+        [0.5, 1.0, 0.2].map(|gain| noisy(&mapped(&photo(SIDE, SIDE), |v| gain * v), 0.0, 0.02 * gain));
+    let data = Vec::from_iter(frames.iter().flat_map(|frame| frame.samples()).flat_map(|v| v.to_le_bytes()));
+    std::fs::write(folder.path("stack.npy"), npy("<f4", false, "(3, 96, 96, 3)", &data)).unwrap();
+    Document::from(Picture::new(frames[1].clone(), Depth::F32)).write(&folder.path("best.npy")).unwrap();
+    let settings = "--psf gaussian:1 --method wiener";
+    let lambda = &folder.json(&format!("restore best.npy {settings} -o out.tif"))[0]["lambda"];
+    let stack = folder.json(&format!("restore stack.npy --axes TYXS {settings} -o out.fits"));
+    let batch = folder.json(&format!("restore best.npy sharp.png --series {settings} -o batch"));
+    assert!(stack.len() == 3 && stack.iter().chain(&batch).all(|page| page["lambda"] == *lambda));
+    for name in ["out.tif", "out.fits"] {
+        let text = String::from_utf8_lossy(&folder.bytes(name)).into_owned();
+        assert!(
+            ["restored by wiener", &format!("lambda={lambda}"), "gaussian:1"]
+                .iter()
+                .all(|part| text.contains(part)),
+            "{name}"
+        );
+    }
 }
 
 #[test]

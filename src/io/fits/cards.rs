@@ -43,6 +43,21 @@ pub fn card(keyword: &str, value: impl std::fmt::Display) -> Card {
     line(&format!("{keyword:<8}= {value:>20}"))
 }
 
+/// As many HISTORY cards as the text needs. They break between words, where a word fits a card.
+pub fn history(text: &str) -> Vec<Card> {
+    const ROOM: usize = 72;
+    let mut lines = vec![String::new()];
+    let letters = Vec::from_iter(text.chars());
+    for word in letters.split(|&letter| letter == ' ').flat_map(|word| word.chunks(ROOM)) {
+        let last = lines.len() - 1;
+        if lines[last].chars().count() + word.len() > ROOM {
+            lines.push(String::new());
+        }
+        lines.last_mut().expect("one line or more").extend(word.iter().chain(&[' ']));
+    }
+    lines.iter().map(|text| line(&format!("HISTORY {text}"))).collect()
+}
+
 pub fn keyword(card: &Card) -> &str {
     str::from_utf8(&card[..8]).unwrap_or_default().trim_end()
 }

@@ -172,7 +172,7 @@ pub fn encode(rasters: &[Raster<'_>]) -> Result<Vec<u8>> {
         );
         header.before.iter().for_each(|unit| bytes.extend(&unit.bytes));
         let mut cards = header.cards_for(raster.storage);
-        cards.extend(raster.picture.history.iter().map(|text| cards::line(&format!("HISTORY {text}"))));
+        cards.extend(raster.picture.history.iter().flat_map(|text| cards::history(text)));
         cards.push(cards::line("END"));
         bytes.extend(cards.as_flattened());
         bytes.resize(bytes.len().next_multiple_of(BLOCK), b' ');

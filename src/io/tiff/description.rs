@@ -89,13 +89,15 @@ impl Description {
 
     /// The number of channels that lie on pages of their own, and how many pages in a row are of one.
     fn channels(&self, pages: usize) -> Option<[u32; 2]> {
-        let Self::Ome(_) = self else {
-            return Some([self.count("channels"), 1]).filter(|[count, _]| *count > 1);
-        };
+        match self {
+            Self::ImageJ { .. } if pages > 1 => return Some([self.count("channels"), 1]),
+            Self::Ome(_) if pages > 1 => {}
+            _ => return None,
+        }
         let len = |axis: char| u64::from(self.count(&format!("Size{axis}")));
         let planes = |axes: &str| axes.chars().map(len).try_fold(1u64, u64::checked_mul);
         let (faster, _) = self.value("DimensionOrder")?.strip_prefix("XY")?.split_once('C')?;
-        let is_whole = planes("ZCT") == Some(pages as u64) && len('C') > 1;
+        let is_whole = planes("ZCT") == Some(pages as u64);
         is_whole.then_some([len('C') as u32, u32::try_from(planes(faster)?).ok()?])
     }
 

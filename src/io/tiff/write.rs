@@ -13,6 +13,8 @@ use crate::io::{Depth, Raster, refused};
 use crate::{Result, Size};
 
 const STRIP_BYTES: usize = 1 << 20;
+/// TIFF/EP's ImageHistory.
+const HISTORY: Tag = Tag::Unknown(37395);
 
 type Directory<'a, 'b, Kind> = DirectoryEncoder<'a, Cursor<&'b mut Vec<u8>>, Kind>;
 
@@ -57,6 +59,19 @@ fn write<Kind: TiffKind>(rasters: &[Raster<'_>], mut bytes: Vec<u8>) -> TiffResu
                 text.and_then(|text| description::updated(text, raster.size, raster.depth, is_only_shape));
             let bytes = updated.map_or(field.bytes.clone(), |text| text.as_bytes().into());
             write_field(&mut directory, &Field { bytes, ..*field })?;
+        }
+        if let Some(text) = &raster.picture.history {
+            let earlier = tags.iter().flat_map(|tags| &tags.main).find(|field| field.tag == HISTORY);
+            let earlier = earlier.map(|field| String::from_utf8_lossy(&field.bytes).replace('\0', "\n"));
+            let bytes = format!(
+                "{}{}\0",
+                earlier.unwrap_or_default(),
+                text.replace(|c: char| !c.is_ascii() || c == '\0', "?")
+            );
+            write_field(
+                &mut directory,
+                &Field { tag: HISTORY, kind: Type::ASCII, bytes: bytes.as_bytes().into() },
+            )?;
         }
         pointers.into_iter().try_for_each(|(tag, offset)| directory.write_tag(tag, offset))?;
         if let Some(profile) = &raster.picture.icc_profile {

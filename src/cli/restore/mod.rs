@@ -1,0 +1,168 @@
+//! `unsmear restore`. While the device works on one file, one thread reads the next and another
+//! writes the last.
+
+mod masks;
+mod record;
+mod worker;
+
+use std::path::PathBuf;
+use std::sync::mpsc::sync_channel;
+
+use unsmear::io::{self, Document, Format, OutputDepth, Picture};
+use unsmear::{Error, Result};
+
+use self::masks::MaskFiles;
+use self::record::Record;
+use self::worker::Worker;
+use super::arguments::{Adapter, PsfArgument, PsfSource, Samples, Settings};
+use super::batch::{self, Job};
+use super::output::{self, check_outputs};
+use super::{Failure, Outcome, print_json, tell};
+
+#[derive(clap::Args)]
+#[command(allow_negative_numbers = true)]
+pub struct Args {
+    /// Blurred images, or folders of them.
+    #[arg(required = true, value_name = "INPUT")]
+    inputs: Vec<PathBuf>,
+    /// The file to write, or a folder for several inputs.
+    #[arg(short, long, value_name = "OUT")]
+    output: PathBuf,
+    #[command(flatten)]
+    psf: PsfArgument,
+    /// Also write the input and the result side by side.
+    #[arg(long, value_name = "FILE")]
+    compare: Option<PathBuf>,
+    /// Restore only this region, for a quick trial.
+    #[arg(long, value_name = "X,Y,WIDTH,HEIGHT", value_parser = parse_region)]
+    crop: Option<[u32; 4]>,
+    /// Restore every input with the first one's PSF and settings, as frames of one series.
+    #[arg(long)]
+    series: bool,
+    #[command(flatten)]
+    masks: MaskFiles,
+    /// Leave out inputs whose output is there already.
+    #[arg(long)]
+    skip_existing: bool,
+    #[command(flatten)]
+    samples: Samples,
+    #[command(flatten)]
+    settings: Settings,
+    #[command(flatten)]
+    adapter: Adapter,
+    /// Print what was used, as a line of JSON for each page.
+    #[arg(long)]
+    json: bool,
+}
+
+fn parse_region(text: &str) -> Result<[u32; 4], &'static str> {
+    let numbers: Option<Vec<u32>> = text.split(',').map(|number| number.trim().parse().ok()).collect();
+    numbers
+        .and_then(|numbers| numbers.try_into().ok())
+        .ok_or("give four whole numbers of pixels, such as 800,600,400,300")
+}
+
+/// A file that has been read.
+struct Input {
+    document: Document,
+    /// Its bytes, if they can stand for the result should no page need restoring.
+    original: Option<Vec<u8>>,
+}
+
+/// A file that is ready to be written.
+struct Finished {
+    document: Document,
+    /// The input's bytes, if nothing has changed.
+    original: Option<Vec<u8>>,
+    comparison: Option<Picture>,
+    records: Vec<Record>,
+}
+
+pub fn run(args: Args) -> Outcome {
+    let (options, psf) = (args.settings.load()?, args.psf.source()?);
+    if args.compare.is_some() && (args.inputs.len() > 1 || args.inputs[0].is_dir()) {
+        return Err(Failure::Usage("--compare takes one input at a time".into()));
+    }
+    let mut jobs = batch::jobs(&args.inputs, &args.output, args.psf.path())?;
+    let read = jobs
+        .iter()
+        .map(|job| job.input.as_path())
+        .chain([args.psf.path()])
+        .chain(args.masks.paths())
+        .chain(args.settings.weights.path.as_deref());
+    check_outputs(jobs.iter().map(|job| &job.output).chain(&args.compare).map(PathBuf::as_path), read)?;
+    let given = jobs.len();
+    jobs.retain(|job| !(args.skip_existing && job.output.exists()));
+    if jobs.len() < given {
+        tell(format_args!(
+            "note: {} of {given} outputs are there already, and were skipped",
+            given - jobs.len()
+        ));
+    }
+    if options.method.is_paper_network() && options.noise.or(options.gain).is_some() {
+        tell(format_args!(
+            "note: {} finds the noise itself, so --noise and --gain are not used",
+            options.method
+        ));
+    }
+
+    let masks = args.masks.load()?;
+    let may_stay = matches!(psf, PsfSource::Found(_));
+    let (jobs, args) = (&jobs, &args);
+    let written = std::thread::scope(|scope| {
+        let (hand_over, inputs) = sync_channel(0);
+        let (pass_on, results) = sync_channel::<(&Job, Result<Finished>)>(0);
+        scope.spawn(move || {
+            jobs.iter().try_for_each(|job| hand_over.send(read_input(args, job, may_stay)).ok())
+        });
+        let writer = scope.spawn(move || {
+            let outcomes = results.iter().map(|(job, finished)| write(args, job, finished?));
+            outcomes
+                .filter(|outcome| {
+                    outcome.as_ref().inspect_err(|error| tell(format_args!("error: {error}"))).is_ok()
+                })
+                .count()
+        });
+        let mut worker = Worker::new(args, args.adapter.open()?, options, psf, masks);
+        for (index, (job, input)) in jobs.iter().zip(inputs).enumerate() {
+            let finished = match input.and_then(|input| worker.restore(job, input)) {
+                Err(error) if !matches!(error, Error::Input(_)) => return Err(Failure::from(error)),
+                finished => finished,
+            };
+            // On a software adapter, the device's memory is the host's.
+            worker.prepared.take_if(|_| index + 1 == jobs.len());
+            let _ = pass_on.send((job, finished));
+        }
+        drop(pass_on);
+        Ok(writer.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+    })?;
+    match jobs.len() - written {
+        0 => Ok(()),
+        _ if given == 1 => Err(Failure::Reported),
+        failed => Err(Failure::Work(format!("{failed} of {given} images were not restored"))),
+    }
+}
+
+fn read_input(args: &Args, job: &Job, may_stay: bool) -> Result<Input> {
+    let bytes = io::read(&job.input)?;
+    let document = args.samples.decode(&job.input, &bytes)?;
+    let is_converted = Format::of_contents(&bytes)? != Format::of(&job.output)?
+        || args.crop.is_some()
+        || !matches!(args.samples.depth, OutputDepth::Auto | OutputDepth::Same);
+    Ok(Input { document, original: Some(bytes).filter(|_| may_stay && !is_converted) })
+}
+
+fn write(args: &Args, job: &Job, finished: Finished) -> Result<()> {
+    let file_notes = match &finished.original {
+        Some(bytes) => io::write_atomically(&job.output, bytes).map(|()| Vec::new())?,
+        None => output::save(&finished.document, &job.output)?,
+    };
+    if let Some((picture, path)) = finished.comparison.zip(args.compare.as_ref()) {
+        // Its notes would only repeat the result's.
+        Document::from(picture).write(path)?;
+    }
+    for record in finished.records.into_iter().filter(|_| args.json) {
+        print_json(&Record { file_notes: file_notes.clone(), ..record });
+    }
+    Ok(())
+}
