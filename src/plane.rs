@@ -98,7 +98,7 @@ impl Plane {
         let width = self.width as usize;
         Self::from_rows(self.size().map(|len| len / 2), |y, row| {
             let [above, below] =
-                [2 * y, 2 * y + 1].map(|y| self.values[y * width..][..width].chunks_exact(2));
+                [2 * y, 2 * y + 1].map(|y| self.values[y * width..][..width].as_chunks::<2>().0.iter());
             for (mean, (above, below)) in row.iter_mut().zip(above.zip(below)) {
                 *mean = (above[0] + above[1] + below[0] + below[1]) / 4.0;
             }

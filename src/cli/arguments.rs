@@ -83,7 +83,7 @@ pub struct PsfArgument {
 }
 
 pub enum PsfSource {
-    Given(Box<GivenPsf>),
+    Given(GivenPsf),
     /// For each page by itself.
     Found(Finder),
 }
@@ -92,7 +92,7 @@ pub enum GivenPsf {
     Shape(Psf),
     File {
         path: PathBuf,
-        source: Picture,
+        source: Box<Picture>,
         as_is: bool,
         /// The notes so far, which the pages of a stack would repeat.
         told: RefCell<HashSet<String>>,
@@ -113,7 +113,7 @@ impl PsfArgument {
         match text.map(|text| (text, text.parse())) {
             Some((_, Ok(finder))) => Ok(PsfSource::Found(finder)),
             Some((text, Err(error))) if text.starts_with("streak:") => Err(Failure::usage(error)),
-            _ => self.load().map(|given| PsfSource::Given(given.into())),
+            _ => self.load().map(PsfSource::Given),
         }
     }
 }
@@ -129,7 +129,7 @@ impl GivenPsf {
             Some(text) if looks_like_shape(text) => Ok(Self::Shape(shape(text)?)),
             _ => Ok(Self::File {
                 path: path.into(),
-                source: io::read_taps(path)?,
+                source: io::read_taps(path)?.into(),
                 as_is,
                 told: RefCell::default(),
             }),

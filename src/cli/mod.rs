@@ -33,7 +33,7 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     /// Restore blurred images.
-    Restore(restore::Args),
+    Restore(Box<restore::Args>),
     /// Blur an image, and add noise and clipping as a camera would.
     Blur(blur::Args),
     /// Find an image's PSF, or draw a shape, and save it.
@@ -87,7 +87,7 @@ pub fn main() -> ExitCode {
 
     output::finish_writes_on_interrupt();
     let outcome = match Cli::parse().command {
-        Command::Restore(args) => restore::run(args),
+        Command::Restore(args) => restore::run(*args),
         Command::Blur(args) => blur::run(args),
         Command::Psf(args) => psf::run(args),
         Command::Train(args) => train::run(*args),

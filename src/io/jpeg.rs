@@ -29,9 +29,12 @@ pub struct Extras {
     pub was_signed: bool,
 }
 
-/// The marker and the place of each segment, and where the picture ends. A decoder would paint a
+/// A marker, and where its segment lies.
+type Segment = (u8, Range<usize>);
+
+/// The segments, and where the picture ends. A decoder would paint a
 /// picture that never ends grey.
-fn walk(file: &[u8]) -> Result<(Vec<(u8, Range<usize>)>, usize)> {
+fn walk(file: &[u8]) -> Result<(Vec<Segment>, usize)> {
     let mut segments = Vec::new();
     let mut at = 0;
     loop {
@@ -171,7 +174,7 @@ fn move_pictures(index: &mut [u8], first_len: usize, further: i64) -> Option<()>
     let mut fields = (0..number(index, directory, 2)?).map(|field| directory + 2 + 12 * field);
     let field = fields.find(|&field| number(index, field, 2) == Some(ENTRIES))?;
     let [len, start] = [number(index, field + 4, 4)?, number(index, field + 8, 4)?];
-    for entry in index.get_mut(start..)?.get_mut(..len)?.chunks_exact_mut(16) {
+    for entry in index.get_mut(start..)?.get_mut(..len)?.as_chunks_mut::<16>().0 {
         let (at, value) = match number(entry, 8, 4)? {
             0 => (4, first_len as u32),
             offset => (8, (offset as i64 + further) as u32),

@@ -32,7 +32,7 @@ fn cells(text: &str) -> Result<Vec<Vec<String>>> {
     let lines = Vec::from_iter(lines.filter(|line| !is_comment(line.trim_start()) && !is_blank(line)));
     // Where semicolons or tabs part the columns, a comma is the decimal mark.
     let is_used = |separator: &u8| lines.iter().any(|line| line.trim().as_bytes().contains(separator));
-    let separator = [b';', b'\t', b','].into_iter().find(is_used);
+    let separator = b";\t,".iter().copied().find(is_used);
 
     let text = lines.join("\n");
     let mut reader = csv::ReaderBuilder::new();

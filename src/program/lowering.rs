@@ -90,7 +90,7 @@ impl<B: Backend> Lowering<'_, B> {
                 let whole = self.input(id, 0);
                 let place = match whole.place {
                     Place::Heap(word) => Place::Heap(word + *offset as u32),
-                    Place::Region(_) => Some(whole.place).filter(|_| *offset == 0).expect("a whole buffer"),
+                    Place::Region(_) => (*offset == 0).then_some(whole.place).expect("a whole buffer"),
                 };
                 return Storage { place, len: node.shape.len(), ..whole };
             }

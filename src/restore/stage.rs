@@ -59,7 +59,7 @@ impl Stage {
         };
 
         let Options { method, boundary, light, strength, amount, .. } = self.options;
-        let used = Some(noise).filter(|_| !method.is_paper_network());
+        let used = (!method.is_paper_network()).then_some(noise);
         let report = Report {
             method,
             noise: used.map(|noise| noise.sigma),

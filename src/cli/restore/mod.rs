@@ -149,7 +149,7 @@ fn read_input(args: &Args, job: &Job, may_stay: bool) -> Result<Input> {
     let is_converted = Format::of_contents(&bytes)? != Format::of(&job.output)?
         || args.crop.is_some()
         || !matches!(args.samples.depth, OutputDepth::Auto | OutputDepth::Same);
-    Ok(Input { document, original: Some(bytes).filter(|_| may_stay && !is_converted) })
+    Ok(Input { document, original: (may_stay && !is_converted).then_some(bytes) })
 }
 
 fn write(args: &Args, job: &Job, finished: Finished) -> Result<()> {

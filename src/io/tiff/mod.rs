@@ -96,7 +96,7 @@ fn directory(
     let has_profile =
         decoder.image_ifd().find_tag_buf(Tag::IccProfile, &mut profile).map_err(explain)?.is_some();
     let (mut tags, palette) = Tags::read(decoder, description).map_err(explain)?;
-    tags.lost.extend((bits % 8 != 0).then_some("the packing of its bits"));
+    tags.lost.extend((!bits.is_multiple_of(8)).then_some("the packing of its bits"));
 
     if tags.colours.needs_disguise() || palette.is_some() || samples::is_packed(bits) {
         disguise::as_plain_grey(decoder, index, size, bits).map_err(explain)?;
