@@ -21,6 +21,14 @@ pub struct Scene<'a> {
     pub with_holes: Option<&'a Image>,
 }
 
+impl Scene<'_> {
+    /// How many samples were seen.
+    pub fn seen(self) -> usize {
+        let finite = |image: &Image| image.samples().iter().filter(|sample| sample.is_finite()).count();
+        self.with_holes.map_or(self.image.samples().len(), finite)
+    }
+}
+
 /// What a computation is given.
 pub struct Canvas<'g> {
     /// The tile in the image's units, continued outwards by its nearest pixels.

@@ -82,7 +82,7 @@ impl Stage {
                 .then_some(self.options.lambda.unwrap_or(numbers[0])),
             iterations: (!method.is_network()).then_some(numbers[1].round() as u32),
             unseen: 0,
-            hot_pixels: (numbers[2] * image.samples().len() as f32).round() as usize,
+            hot_pixels: (numbers[2] * scene.seen() as f32).round() as usize,
             points_apart: self.options.fits_background,
             tier: method.is_network().then_some(self.tier),
             tiles: self.solver.tiles(),

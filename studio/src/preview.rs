@@ -62,7 +62,7 @@ impl Preview {
         (scene, psf): (&Image, &Psf),
         near: [u32; 2],
         mut progress: impl Progress,
-    ) -> Result<Option<(Image, [u32; 2])>> {
+    ) -> Result<Option<(Restored, [u32; 2])>> {
         let distance = |part: &[Span; 2]| -> u64 {
             part.iter()
                 .zip(near)
@@ -74,20 +74,19 @@ impl Preview {
         };
         let [column, row] = self.waiting[index];
         let part = match &self.statistics {
-            None => {
-                self.whole.insert(self.restorer.run_with_progress(scene, psf, progress).await?).image.clone()
-            }
+            None => self.whole.insert(self.restorer.run_with_progress(scene, psf, progress).await?).clone(),
             Some(statistics) => {
                 let _ = progress(1.0 - self.waiting.len() as f32 / self.count as f32);
                 let frame =
                     scene.crop(column.frame_start, row.frame_start, self.frame.width, self.frame.height)?;
-                let restored = self.restorer.run_part(&frame, psf, statistics).await?.image;
-                restored.crop(
+                let mut restored = self.restorer.run_part(&frame, psf, statistics).await?;
+                restored.image = restored.image.crop(
                     column.start - column.frame_start,
                     row.start - row.frame_start,
                     column.len,
                     row.len,
-                )?
+                )?;
+                restored
             }
         };
         self.waiting.swap_remove(index);

@@ -152,8 +152,16 @@ impl<'a> Studio<'a> {
             // Until now the last settings' result has stayed, so that the picture does not flicker.
             if !was_begun {
                 emit(Event::Clear { layer });
+                let used = part.report.method;
+                if used != settings.method {
+                    emit(Event::Note {
+                        text: sentence(format_args!(
+                            "this shows points on a background, so {used} restores it"
+                        )),
+                    });
+                }
             }
-            screen.show(layer, &part, corner, emit)?;
+            screen.show(layer, &part.image, corner, emit)?;
         }
     }
 

@@ -6,23 +6,23 @@ use crate::scenes::*;
 
 const SKY: f32 = 400.0;
 /// The deviation of the sky's photon noise.
-const NOISE: f32 = 20.0;
+pub const NOISE: f32 = 20.0;
 /// The default, and the method that it leaves such a picture to.
 const METHODS: [Method; 2] = [Method::Unified, Method::RichardsonLucy];
 
-fn psf() -> Psf {
+pub fn psf() -> Psf {
     shape("gaussian:1.5")
 }
 
 /// The light of stars on the sky, each given by its column, its row and its peak.
-fn stars(list: &[(u32, u32, f32)]) -> Image {
+pub fn stars(list: &[(u32, u32, f32)]) -> Image {
     let peak = psf().taps().iter().copied().fold(0.0, f32::max);
     let flux =
         |x, y| list.iter().filter(|star| (star.0, star.1) == (x, y)).map(|star| star.2 / peak).sum::<f32>();
     blocking::blur(&CPU, &drawn(SIDE, SIDE, 1, |x, y, _| SKY + flux(x, y)), &psf(), Boundary::Open).unwrap()
 }
 
-fn exposed(light: &Image) -> Image {
+pub fn exposed(light: &Image) -> Image {
     noisy(light, 1.0, 0.0)
 }
 

@@ -10,6 +10,7 @@ use unsmear::gpu::Target;
 use unsmear::{Context, Finder, Method, Precision, Size, Tier, wgpu};
 
 use crate::driver::adapter;
+use crate::fields;
 use crate::scenes::*;
 
 /// A device with all that its adapter offers.
@@ -46,6 +47,21 @@ fn agrees_with_the_cpu(method: Method) {
         eprintln!("{method} in {tier} agrees with the CPU to {agreement:.0} dB");
         assert!(agreement > least, "{method} in {tier}: {agreement:.0} dB");
     }
+}
+
+#[test]
+fn a_field_of_stars_is_as_on_the_cpu() {
+    let Some(context) = context() else { return };
+    let observed = fields::exposed(&fields::stars(&[(48, 48, 4e4), (20, 70, 800.0)]));
+    let [native, wgsl] = [&*CPU, context].map(|context| {
+        let result =
+            blocking::restore(context, &observed, &fields::psf(), &options(Method::Unified)).unwrap();
+        assert!(result.report.points_apart);
+        mapped(&result.image, |v| v / fields::NOISE)
+    });
+    let agreement = psnr(&native, &wgsl);
+    eprintln!("they differ by {agreement:.0} dB less than the sky's noise");
+    assert!(agreement > 30.0);
 }
 
 macro_rules! methods {

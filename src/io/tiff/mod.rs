@@ -40,7 +40,7 @@ fn number(decoder: &mut Decoder<'_>, tag: Tag) -> Option<u32> {
 }
 
 pub fn decode(bytes: &[u8]) -> Result<Vec<Picture>> {
-    let mut decoder = Decoder::new(Disguise::new(bytes)).map_err(explain)?;
+    let mut decoder = Decoder::new(Disguise::new(bytes)).map_err(explain)?.with_limits(limits(bytes, 0));
     let description = Description::read(&mut decoder);
     let mut pages: Vec<Picture> = Vec::new();
     let mut claims = Claims::default();
@@ -54,7 +54,7 @@ pub fn decode(bytes: &[u8]) -> Result<Vec<Picture>> {
             // A preview would no longer show the picture.
             Some(Picture { native: Native::Tiff(tags), .. }) if is_preview => tags.lost.push("previews"),
             _ => {
-                decoder = decoder.with_limits(limits(bytes, size)?);
+                decoder = decoder.with_limits(limits(bytes, size.samples()?));
                 let is_alone = index == 0 && !decoder.more_images();
                 let planes = if is_alone { description.planes() } else { 1 };
                 claims.add_more(size, planes - 1)?;
@@ -71,12 +71,12 @@ pub fn decode(bytes: &[u8]) -> Result<Vec<Picture>> {
 }
 
 /// The samples are bounded by `Claims`, and nothing else can be larger than the file.
-fn limits(file: &[u8], size: Size) -> Result<Limits> {
+fn limits(file: &[u8], samples: usize) -> Limits {
     let mut limits = Limits::unlimited();
     limits.ifd_value_size = file.len();
     limits.intermediate_buffer_size = file.len();
-    limits.decoding_buffer_size = (64 * file.len()).max(8 * size.samples()?).max(1 << 20);
-    Ok(limits)
+    limits.decoding_buffer_size = (64 * file.len()).max(8 * samples).max(1 << 20);
+    limits
 }
 
 /// The pages of the `index`th directory. ImageJ saves a large stack as many planes behind one.
