@@ -16,17 +16,19 @@ usage: cargo xtask demo                       blur a sample photo, restore it, a
        cargo xtask test [ARGS...]             run the tests; ARGS go to `cargo test`
        cargo xtask web [build | test]         build the page and serve it; or only build; or lint and test
        cargo xtask conformance [ICD.json...]  check every back end, and Vulkan on these drivers too
-       cargo xtask train NET PHOTOS FLAGS...  train a network further, and adopt the result; FLAGS go to `unsmear train`
-       cargo xtask adopt NET PHOTOS WEIGHTS   make these the built-in weights, unless a suite on PHOTOS scores lower";
+       cargo xtask train NET DAY NIGHT ...    train a network further by these flags of `unsmear train`, and adopt it
+       cargo xtask adopt NET DAY NIGHT FILE   build these weights in, unless they score lower on those folders of photos";
 
 fn main() -> ExitCode {
     let arguments = Vec::from_iter(std::env::args().skip(1));
     let outcome = match arguments.split_first().map(|(chore, rest)| (chore.as_str(), rest)) {
-        Some(("adopt", [network, photos, weights])) => train::adopt(network, photos, Path::new(weights)),
+        Some(("adopt", [network, day, night, weights])) => {
+            train::adopt(network, [day, night], Path::new(weights))
+        }
         Some(("conformance", drivers)) => conformance::run(drivers),
         Some(("demo", [])) => demo::run(),
         Some(("test", rest)) => test(rest),
-        Some(("train", [network, photos, flags @ ..])) => train::train(network, photos, flags),
+        Some(("train", [network, day, night, flags @ ..])) => train::train(network, [day, night], flags),
         Some(("web", [])) => web::build(true).and_then(|()| web::npm(&["run", "serve"])),
         Some(("web", [action])) if action == "build" => web::build(true),
         Some(("web", [action])) if action == "test" => web::test(),

@@ -11,13 +11,14 @@ use serde_json::Value;
 
 use crate::{Outcome, cargo, root, run, unsmear};
 
-const SUITES: &str = "paper,night,photons,dpir,camera";
+/// Those for day photos, and that for night photos.
+const SUITES: [&str; 2] = ["paper,photons,dpir,camera", "night"];
 const SCORED_PHOTOS: &str = "16";
 /// Smaller tensors hold step sizes and statistics, which need f32.
-const LEAST_HALVED: usize = 1024;
+const LEAST_HALVED: usize = 2048;
 
 /// `flags` go to `unsmear train`. The run is kept outside the work tree, which may be cleaned.
-pub fn train(network: &str, photos: &str, flags: &[String]) -> Outcome {
+pub fn train(network: &str, photos: [&str; 2], flags: &[String]) -> Outcome {
     let folder = cache()?;
     std::fs::create_dir_all(&folder).map_err(|error| format!("cannot make {folder:?}: {error}"))?;
     let weights = folder.join(format!("{network}.safetensors"));
@@ -26,7 +27,8 @@ pub fn train(network: &str, photos: &str, flags: &[String]) -> Outcome {
     adopt(network, photos, &weights)
 }
 
-pub fn adopt(network: &str, photos: &str, weights: &Path) -> Outcome {
+/// `photos` are a folder of day photos, and one of night photos.
+pub fn adopt(network: &str, photos: [&str; 2], weights: &Path) -> Outcome {
     let built_in = root().join(format!("assets/weights/{network}.safetensors"));
     let candidate = crate::target().join(format!("{network}.safetensors"));
     let bytes = std::fs::read(weights).map_err(|error| format!("cannot read {weights:?}: {error}"))?;
@@ -71,9 +73,17 @@ struct Score {
     ssim: f64,
 }
 
-fn scores(network: &str, photos: &str, weights: &Path) -> Outcome<Vec<Score>> {
+fn scores(network: &str, photos: [&str; 2], weights: &Path) -> Outcome<Vec<Score>> {
+    let mut scores = Vec::new();
+    for (suites, folder) in SUITES.into_iter().zip(photos) {
+        scores.extend(evaluate(network, suites, folder, weights)?);
+    }
+    Ok(scores)
+}
+
+fn evaluate(network: &str, suites: &str, photos: &str, weights: &Path) -> Outcome<Vec<Score>> {
     let mut command = unsmear("release");
-    command.args(["evaluate", "--json", "--suite", SUITES, "--limit", SCORED_PHOTOS]);
+    command.args(["evaluate", "--json", "--suite", suites, "--limit", SCORED_PHOTOS]);
     command.args(["--method", network, "--images", photos, "--weights"]).arg(weights);
     let output =
         command.stderr(Stdio::inherit()).output().map_err(|error| format!("{command:?}: {error}"))?;
