@@ -125,6 +125,17 @@ fn the_frames_of_a_series_share_their_settings_and_the_file_tells_them() {
 }
 
 #[test]
+fn a_files_log_names_no_folder() {
+    let folder = Folder::new();
+    std::fs::create_dir(folder.path("private")).unwrap();
+    folder.run("psf box:3 -o private/lens.npy");
+    std::fs::copy(folder.path("sharp.png"), folder.path("private/mask.png")).unwrap();
+    folder.run("restore sharp.png --psf private/lens.npy --mask private/mask.png --method wiener -o out.tif");
+    let text = String::from_utf8_lossy(&folder.bytes("out.tif")).into_owned();
+    assert!(text.contains("PSF: lens.npy") && text.contains("mask: mask.png") && !text.contains("private"));
+}
+
+#[test]
 fn a_folder_gives_every_picture_and_names_the_rest() {
     let folder = Folder::new();
     let document = Document::read(&folder.path("sharp.png")).unwrap();

@@ -6,6 +6,8 @@ use std::path::{Path, PathBuf};
 use unsmear::io::{Document, Picture};
 use unsmear::{Error, Image, Result};
 
+use super::record::logged_name;
+
 #[derive(clap::Args)]
 pub struct MaskFiles {
     /// A picture of the same size that says where to restore: fully where it is white, and not at
@@ -89,7 +91,7 @@ impl Masks {
 impl std::fmt::Display for Masks {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         for (name, mask) in [("mask", &self.mask), ("ignored", &self.ignore)] {
-            mask.iter().try_for_each(|mask| write!(f, "; {name}: {}", mask.path.display()))?;
+            mask.iter().try_for_each(|mask| write!(f, "; {name}: {}", logged_name(&mask.path)))?;
         }
         Ok(())
     }

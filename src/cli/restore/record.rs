@@ -1,5 +1,7 @@
 //! What `restore` tells of each page.
 
+use std::path::Path;
+
 use serde::Serialize;
 use unsmear::{Estimate, Method, Report, Size};
 
@@ -22,6 +24,11 @@ pub struct Record {
     pub file_notes: Vec<String>,
     pub adapter: String,
     pub seconds: f32,
+}
+
+/// Results get shared, so their logs leave out folders, which may tell who made them.
+pub fn logged_name(path: &Path) -> String {
+    path.file_name().unwrap_or_default().to_string_lossy().into_owned()
 }
 
 /// What was done that nobody asked for.

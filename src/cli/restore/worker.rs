@@ -13,7 +13,7 @@ use unsmear::{
 };
 
 use super::masks::Masks;
-use super::record::{Record, remarks};
+use super::record::{Record, logged_name, remarks};
 use super::{Args, Finished, Input};
 use crate::cli::arguments::PsfSource;
 use crate::cli::batch::Job;
@@ -132,7 +132,7 @@ impl<'a> Worker<'a> {
         let (psf, estimate, account) = match &self.psf {
             PsfSource::Given(given) => {
                 let (psf, repairs) = given.for_page(page)?;
-                let name = self.args.psf.path().to_string_lossy().into_owned();
+                let name = logged_name(self.args.psf.path());
                 (Some(psf), None, [vec![name], repairs].concat())
             }
             PsfSource::Found(finder) => {
