@@ -167,6 +167,21 @@ impl Image {
         Ok(Self::new(Size { width, height, ..self.size }, parts.concat())?.with_encoding(self.encoding))
     }
 
+    /// One of its channels, as a grey image.
+    pub(crate) fn channel(&self, index: u32) -> Self {
+        let samples = self.samples[index as usize..].iter().step_by(self.size.channels as usize);
+        let size = Size { channels: 1, ..self.size };
+        Self { size, samples: samples.copied().collect(), encoding: self.encoding }
+    }
+
+    /// Enough of its finite samples for a quantile, from all over it.
+    pub(crate) fn some_samples(&self) -> impl Iterator<Item = f32> + Clone {
+        const ENOUGH: usize = 100_000;
+        // One more than a multiple of 12, the stride visits up to four channels evenly.
+        let stride = self.samples.len() / ENOUGH / 12 * 12 + 1;
+        self.samples.iter().step_by(stride).copied().filter(|sample| sample.is_finite())
+    }
+
     pub(crate) fn is_of_one_colour(&self) -> bool {
         self.samples.chunks(self.size.channels as usize).all(|pixel| self.samples.starts_with(pixel))
     }

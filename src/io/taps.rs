@@ -64,9 +64,7 @@ impl Picture {
         let mut light = self.light();
         let size = light.size();
         if let Some(channel) = page.channel.filter(|channel| channel.count == size.channels) {
-            let samples = light.samples()[channel.index as usize..].iter().step_by(size.channels as usize);
-            light = Image::new(Size { channels: 1, ..size }, samples.copied().collect())?
-                .with_encoding(light.encoding);
+            light = light.channel(channel.index);
         }
         if as_is {
             return Ok((page.orient(&Psf::from_image(&light)?, Some(self)), Vec::new()));

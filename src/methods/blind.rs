@@ -29,7 +29,7 @@ impl<'g> Blurred<'g> {
     pub fn next_psf(&self, lambda: Tensor<'g>) -> Tensor<'g> {
         let (blur, roughness) = (self.spectrum(self.psf), laplacian(self.y));
         let (mut x, mut filled, mut edges) = (self.y, self.y, [self.y; 2]);
-        let mut back = filter(blur.adjoint(), filled);
+        let mut back = blur.adjoint().filter(filled);
         for step in 0..SPLITTING_STEPS {
             let factor = x.graph().constant(Shape::SCALAR, vec![2.0 * COUPLING_GROWTH.powi(step as i32)]);
             let is_edge = (squared_gradient(x) * factor).greater(1.0);
@@ -37,24 +37,24 @@ impl<'g> Blurred<'g> {
             let [down, across] = edges;
             let pull = down.neighbour(-1, 0) - down + across.neighbour(0, -1) - across;
             let response = 1.0 / (blur.power() + lambda * factor * roughness);
-            x = filter(Spectrum::real(response), back + lambda * factor * pull);
+            x = Spectrum::real(response).filter(back + lambda * factor * pull);
             if step % 3 == 2 {
-                filled = self.filled(filter(blur, x));
-                back = filter(blur.adjoint(), filled);
+                filled = self.filled(blur.filter(x));
+                back = blur.adjoint().filter(filled);
             }
         }
 
         // Edges whose light falls on unusable samples count less, and so does the misfit there.
-        let trust = filter(blur.adjoint(), self.usable).relu().square();
+        let trust = blur.adjoint().filter(self.usable).relu().square();
         let energy = ((edges[0].square() + edges[1].square()) * trust.square()).sum();
         let spectra = edges.map(|edge| self.spectrum(trust * edge));
         let damping = 0.3 + energy * (DAMPING[0] + DAMPING[1] * roughness);
         let response = 1.0 / (spectra[0].power() + spectra[1].power() + damping);
         let [down, across] = [0, 1].map(|axis| {
-            let explained = filter(blur, edges[axis]);
+            let explained = blur.filter(edges[axis]);
             let target =
-                filter(blur, trust * edges[axis]) + self.usable * (differences(filled)[axis] - explained);
-            filter(spectra[axis].adjoint().scaled(response), target)
+                blur.filter(trust * edges[axis]) + self.usable * (differences(filled)[axis] - explained);
+            spectra[axis].adjoint().scaled(response).filter(target)
         });
         let (canvas, side) = (self.y.shape().width, self.psf.shape().width);
         (down + across).crop([canvas / 2 - side / 2; 2], [side; 2])
@@ -67,15 +67,15 @@ impl<'g> Blurred<'g> {
         let (blur, roughness) = (self.spectrum(self.psf), laplacian(self.y));
         let within = |mask: Tensor<'g>, side: u32| {
             let window = self.spectrum(self.y.graph().matrix([side; 2], |_, _| 1.0));
-            filter(window, mask).greater((side * side) as f32 - 0.5)
+            window.filter(mask).greater((side * side) as f32 - 0.5)
         };
         let clear = within(self.usable, 13) * within(self.seen, 33) + 1e-6 * self.seen;
         // What is wrong beyond the frame would ring, and the more so under a wider PSF.
         let smoothing = Spectrum::real(blur.power() / (blur.power() + 0.03 * roughness));
-        let y = (0..3).fold(self.y, |y, _| self.filled(filter(smoothing, y)));
+        let y = (0..3).fold(self.y, |y, _| self.filled(smoothing.filter(y)));
         let scores = NOISE_RATIOS.map(|ratio| {
             let variance = blur.power() + self.y.graph().constant(Shape::SCALAR, vec![ratio]) * roughness;
-            let whitened = filter(blur.adjoint().scaled((blur.power() * variance + 1e-18).inverse_sqrt()), y);
+            let whitened = blur.adjoint().scaled((blur.power() * variance + 1e-18).inverse_sqrt()).filter(y);
             let spread = (clear * squared_gradient(whitened).sqrt()).sum() / clear.sum();
             0.5 * variance.ln().mean() + (spread + 1e-12).ln()
         });
@@ -90,9 +90,4 @@ impl<'g> Blurred<'g> {
     fn spectrum(&self, taps: Tensor<'g>) -> Spectrum<'g> {
         Spectrum::of(taps.settle(), [self.y.shape().height, self.y.shape().width])
     }
-}
-
-/// Keeping the arithmetic out of the FFTs lets them all share their pipelines.
-fn filter<'g>(spectrum: Spectrum<'g>, x: Tensor<'g>) -> Tensor<'g> {
-    spectrum.apply(x.settle()).settle()
 }

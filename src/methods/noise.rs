@@ -136,11 +136,10 @@ pub fn record<'g>(
 ) -> Measurement<'g> {
     // Keeping the arithmetic out of the FFTs lets them all share their pipelines.
     let spectrum = |taps: Tensor<'g>| Spectrum::of(taps.settle(), [y.shape().height, y.shape().width]);
-    let filter = |spectrum: Spectrum<'g>, x: Tensor<'g>| spectrum.apply(x.settle()).settle();
     let nearby = spectrum(quiet.square());
-    let [quiet, coarse, middle] = [quiet, coarse, middle].map(|taps| filter(spectrum(taps), y));
+    let [quiet, coarse, middle] = [quiet, coarse, middle].map(|taps| spectrum(taps).filter(y));
     let spoilt = (y * inverse_white).greater(0.999).max(1.0 - inside);
-    let [spoilt, intensity, activity] = [spoilt, y, coarse.square()].map(|x| filter(nearby, x));
+    let [spoilt, intensity, activity] = [spoilt, y, coarse.square()].map(|x| nearby.filter(x));
 
     // If edges and clipping spoil every sample, spoilt ones are better than none.
     let usable = spoilt.less(1e-3) + 1e-6 * inside;
@@ -156,7 +155,7 @@ pub fn record<'g>(
     }
     let [read, shot, _] = fit.map(|share| share * units[0]);
     // Noise shows best in the calmest quarter. Medians leave out stars that are sharper than the PSF.
-    let unrest = filter(spectrum(y.graph().matrix([CALM_SIDE; 2], |_, _| 1.0)), coarse.abs()).relu();
+    let unrest = spectrum(y.graph().matrix([CALM_SIDE; 2], |_, _| 1.0)).filter(coarse.abs()).relu();
     let calmer_half = |part: Tensor<'g>| part * (1.0 - unrest.greater(part.select(unrest, -1.0).median()));
     let everywhere = usable.greater(0.5);
     let calm = calmer_half(calmer_half(everywhere));

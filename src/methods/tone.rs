@@ -67,7 +67,6 @@ pub fn likely_exponent<'g>(
     let graph = y.graph();
     let curve = ToneCurve { exponent: graph.full(Shape::SCALAR, SRGB_EXPONENT), ..expected };
     let spectrum = |taps: Tensor<'g>| Spectrum::of(taps.settle(), [y.shape().height, y.shape().width]);
-    let filter = |spectrum: Spectrum<'g>, x: Tensor<'g>| spectrum.apply(x.settle()).settle();
     let blur = spectrum(psf);
     let difference = |sides| spectrum(graph.matrix(sides, |v, h| 1.0 - 2.0 * (v + h) as f32)).power();
     let roughness = difference([1, 2]) + difference([2, 1]);
@@ -79,18 +78,18 @@ pub fn likely_exponent<'g>(
     });
     let inside = inside * rows * columns;
     let twice = Spectrum::real(blur.power());
-    let depth = filter(twice, inside);
-    let y = y + (1.0 - depth * inside) * (filter(twice, y) - y);
-    let scene = filter(blur.adjoint().scaled(1.0 / (blur.power() + CAUTION[0] * roughness)), y).relu();
-    let pattern = curve.to_stored(filter(blur, curve.to_light(scene))) - filter(blur, scene);
+    let depth = twice.filter(inside);
+    let y = y + (1.0 - depth * inside) * (twice.filter(y) - y);
+    let scene = blur.adjoint().scaled(1.0 / (blur.power() + CAUTION[0] * roughness)).filter(y).relu();
+    let pattern = curve.to_stored(blur.filter(curve.to_light(scene))) - blur.filter(scene);
     let erased = Spectrum::real((1.0 - blur.power() / (blur.power() + CAUTION[1] * roughness)).square());
-    let [found, pattern] = [y, pattern].map(|x| filter(erased, x));
+    let [found, pattern] = [y, pattern].map(|x| erased.filter(x));
 
     // Clipping fills those frequencies too.
     let nearby = spectrum(graph.matrix([NEARBY; 2], |_, _| 1.0 / (NEARBY * NEARBY) as f32));
     let is_spoilt = (y * SRGB_TOE / curve.toe).greater(0.97).max(depth.less(0.99));
-    let usable = filter(nearby, is_spoilt).less(1e-3);
-    let energy = filter(nearby, found.square()).relu();
+    let usable = nearby.filter(is_spoilt).less(1e-3);
+    let energy = nearby.filter(found.square()).relu();
     let weight = usable / (energy + usable.select(energy, -1.0).median() + 1e-12);
     let expected_share = (expected.exponent - 1.0) / (SRGB_EXPONENT - 1.0);
     let share = ((weight * pattern * found).sum() + DOUBT * expected_share)

@@ -16,18 +16,10 @@ pub fn part_size(size: Size, psfs: u32, are_independent: bool) -> Result<Size> {
 }
 
 pub fn split<'a>(image: &'a Image, psf: &'a Psf, part: Size) -> impl Iterator<Item = (Cow<'a, Image>, Psf)> {
-    let count = (image.size().channels / part.channels) as usize;
+    let count = image.size().channels / part.channels;
     (0..count).map(move |channel| {
-        let grey = || {
-            let samples = image.samples()[channel..].iter().step_by(count).copied().collect();
-            Image::new(Size { channels: 1, ..image.size() }, samples)
-                .expect("one of its channels")
-                .with_encoding(image.encoding)
-        };
-        (
-            if count == 1 { Cow::Borrowed(image) } else { Cow::Owned(grey()) },
-            psf.channel(channel as u32 % psf.channels()),
-        )
+        let part = if count == 1 { Cow::Borrowed(image) } else { Cow::Owned(image.channel(channel)) };
+        (part, psf.channel(channel % psf.channels()))
     })
 }
 

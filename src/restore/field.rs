@@ -13,7 +13,6 @@ use crate::{Image, Method, Psf};
 /// and 12 at night. Colour is more often a photo, whose lamps must not pass for stars.
 const LEAST_ASYMMETRY: f64 = 100.0;
 const LEAST_COLOUR_ASYMMETRY: f64 = 1000.0;
-const MOST_SAMPLES: usize = 100_000;
 
 /// How far samples stand above their surroundings, and how far below.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
@@ -103,9 +102,7 @@ pub fn options_for(field: Option<Field>, asked: &Options) -> Options {
 }
 
 fn median(image: &Image) -> f32 {
-    // One more than a multiple of 12, the stride visits up to four channels evenly.
-    let some = image.samples().iter().step_by(image.samples().len() / MOST_SAMPLES / 12 * 12 + 1);
-    quantile(some.copied().filter(|sample| sample.is_finite()), 0.5)
+    quantile(image.some_samples(), 0.5)
 }
 
 /// The greatest ratio of a bright tap to two opposite neighbours, with room for a PSF that is too wide.

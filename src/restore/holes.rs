@@ -11,7 +11,6 @@ use crate::plane::quantile;
 /// The image with NaN for the zeros that pad it, as stacking and registering leave them. Zeros are
 /// padding if some lie on its edge, and no noise could take the other samples that low.
 pub fn without_padding(image: &Image) -> Cow<'_, Image> {
-    const MOST_SAMPLES: usize = 100_000;
     let channels = image.size().channels as usize;
     let sides = image.rows().flat_map(|row| [&row[..channels], &row[row.len() - channels..]]);
     let mut edges = sides.chain(image.rows().next()).chain(image.rows().next_back());
@@ -19,12 +18,12 @@ pub fn without_padding(image: &Image) -> Cow<'_, Image> {
     if image.encoding.processed || !edges.any(|edge| edge.contains(&0.0)) {
         return image;
     }
-    let some = image.samples().iter().step_by(image.samples().len() / MOST_SAMPLES / 12 * 12 + 1);
-    let others = some.copied().filter(|&sample| sample != 0.0 && sample.is_finite());
+    let others = image.some_samples().filter(|&sample| sample != 0.0);
     let [low, median] = [0.02, 0.5].map(|share| quantile(others.clone(), share));
     // Counts of one or two photons are all alike too.
     let is_far =
         low > 3.0 * (median - low) && (low > 16.0 || others.clone().any(|sample| sample.fract() != 0.0));
+    drop(others);
     if is_far && median > low {
         image
             .to_mut()

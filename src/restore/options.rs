@@ -182,6 +182,12 @@ impl Default for Options {
 }
 
 impl Options {
+    /// A graph is recorded for each tiling that is tried, so the built-in weights are read beforehand.
+    pub(crate) fn with_weights_loaded(&self) -> Self {
+        let weights = self.weights.clone().or_else(|| Weights::built_in(self.method));
+        Self { weights, ..self.clone() }
+    }
+
     pub(super) fn budget(&self, context: &Context) -> u64 {
         self.memory.unwrap_or(context.target(self.precision).default_budget())
     }

@@ -9,7 +9,7 @@ use crate::graph::{Shape, Tensor};
 use crate::methods::richardson_lucy::points;
 use crate::methods::tone::ToneCurve;
 use crate::methods::{self, Iterations, Moments, Observation, Parameters, richardson_lucy, tv, wiener};
-use crate::{Encoding, Method, Weights};
+use crate::{Encoding, Method};
 
 // These were chosen on the validation photos of BSDS500.
 /// The Wiener filter's lambda, over the ratio of noise to detail.
@@ -270,7 +270,7 @@ pub fn record<'g>(options: &Options, canvas: Canvas<'g>) -> Recording<'g> {
             [x, set.lambda]
         }
         Method::Unified | Method::Irestnet | Method::Nbdn => {
-            let weights = options.weights.clone().or_else(|| Weights::built_in(method)).expect("a network");
+            let weights = options.weights.clone().expect("the weights are loaded");
             let pass = methods::network(&obs, &Parameters::new(graph, weights));
             let x = if options.confidence { pass.confidence.expand(y.shape()) } else { pass.result() };
             [if own.channels == 1 { x.mean_channels() } else { x }, set.lambda]

@@ -24,8 +24,9 @@ impl Stage {
         let request = Request::restoring(options.method, size, options.boundary, psf_side);
         let budget =
             Budget { bytes: options.budget(context), spent: survey.as_ref().map_or(0, Survey::peak_memory) };
+        let prepared = options.with_weights_loaded();
         let solver = Solver::new(context, target, request, budget, settings::COUNT, |canvas| {
-            settings::record(&options, canvas)
+            settings::record(&prepared, canvas)
         })
         .await?;
         Ok(Self { size, options, tier: target.tier(), survey, solver })

@@ -73,7 +73,7 @@ impl<'g> Batch<'g> {
         let variance = obs.variance_at(obs.y) + 1e-12;
         let typical = obs.overall_mean(variance);
         let [x, truth] = self.clipped(result);
-        let observed = obs.blur().apply((x - truth).settle()).settle();
+        let observed = obs.blur().filter(x - truth);
         let observed = size(observed.square() * typical / (variance + 0.1 * typical));
         let [x, truth] = self.displayed(result);
         size((x - truth).square()) + 0.15 * observed + 0.3 * (1.01 - ssim([x, truth])).max(1e-3).ln()

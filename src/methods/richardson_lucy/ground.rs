@@ -33,7 +33,7 @@ impl<'g> Ground<'g> {
 
     /// The weighted mean round each pixel. It fades to 0 where nothing near has any weight.
     pub fn mean(&self, weights: Tensor<'g>, values: Tensor<'g>) -> Tensor<'g> {
-        let [sums, totals] = [weights * values, weights].map(|x| self.nearby.apply(x.settle()).settle());
+        let [sums, totals] = [weights * values, weights].map(|x| self.nearby.filter(x));
         sums / (totals.relu() + 1e-3)
     }
 

@@ -36,17 +36,16 @@ pub struct Field<'g> {
 pub fn record<'g>(obs: &Observation<'g>, field: Field<'g>, iterations: Iterations<'g>) -> [Tensor<'g>; 2] {
     let graph = obs.y.graph();
     let blur = obs.blur();
-    let filter = |spectrum: Spectrum<'g>, x: Tensor<'g>| spectrum.apply(x.settle()).settle();
     let ground = Ground::new(obs);
-    let sky = ground.fit(filter(blur.adjoint(), obs.y), field.sky);
+    let sky = ground.fit(blur.adjoint().filter(obs.y), field.sky);
     let around = low_neighbours(obs.y);
     let allowed = sky + field.steepness * (around - sky).relu();
     let is_hot = obs.seen * obs.y.greater(allowed + HOT * ground.noise_at(obs.y));
     let observed = obs.y;
     let obs = &Observation { y: is_hot.select(around, obs.y).settle(), seen: obs.seen - is_hot, ..*obs };
 
-    let exposure = filter(blur.adjoint(), obs.seen).max(LEAST_EXPOSURE);
-    let noise = ground.noise_at(filter(blur.adjoint(), obs.y));
+    let exposure = blur.adjoint().filter(obs.seen).max(LEAST_EXPOSURE);
+    let noise = ground.noise_at(blur.adjoint().filter(obs.y));
     let chance = SIGNIFICANT * obs.psf.square().sum().sqrt();
     let pedestal = obs.rough.select(PEDESTAL[1], PEDESTAL[0]);
     let background = sky - pedestal * ground.noise_at(sky);
@@ -56,14 +55,14 @@ pub fn record<'g>(obs: &Observation<'g>, field: Field<'g>, iterations: Iteration
         let [mut x, background, mut velocity, mut count] = state;
         let is_wanted = count.less(iterations.wanted);
         let sky_noise = ground.noise_at(background);
-        let blurred_background = filter(blur, background);
+        let blurred_background = blur.filter(background);
         let mut misfit = x;
         for _ in 0..ROUND {
             let guess = (x + velocity).max(0.5 * x);
-            let light = filter(blur, guess);
+            let light = blur.filter(guess);
             misfit = obs.seen * obs.residual(light + blurred_background);
-            let correction = filter(blur.adjoint(), misfit / light.max(sky_noise)) / exposure;
-            let evidence = (filter(blur.adjoint(), misfit / noise) / chance).square().min(1e4);
+            let correction = blur.adjoint().filter(misfit / light.max(sky_noise)) / exposure;
+            let evidence = (blur.adjoint().filter(misfit / noise) / chance).square().min(1e4);
             // A star's colours move together, so that they stay in proportion.
             let evidence = evidence.settle().reduce_channels(Tensor::max);
             let pace = 1.0 - 1.0 / (1.0 + evidence * evidence.square());
@@ -86,13 +85,13 @@ pub fn record<'g>(obs: &Observation<'g>, field: Field<'g>, iterations: Iteration
     // What is darker than the background, such as a lane of dust, cannot be fitted and stays as it
     // was seen. The light that was too faint to fit still counts towards the flux.
     let sky_noise = ground.noise_at(background);
-    let light = filter(blur, x);
-    let misfit = obs.seen * obs.residual(light + filter(blur, background));
+    let light = blur.filter(x);
+    let misfit = obs.seen * obs.residual(light + blur.filter(background));
     let dark = misfit * weight(light / (0.7 * pedestal * sky_noise));
     let faint = (misfit - dark).clamp(-SKY * sky_noise, SKY * sky_noise);
     let resolution = bell(obs, obs.rough.select(RESOLUTION[1], RESOLUTION[0])).settle();
     let result =
-        filter(Spectrum::of(resolution, obs.canvas()), x + dark) + background + ground.mean(obs.seen, faint);
+        Spectrum::of(resolution, obs.canvas()).filter(x + dark) + background + ground.mean(obs.seen, faint);
     [is_hot.select(observed, result), is_hot]
 }
 

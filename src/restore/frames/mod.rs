@@ -15,7 +15,7 @@ use super::{Light, Options, settings, survey};
 use crate::engine::Plan;
 use crate::error::ensure;
 use crate::graph::Spectrum;
-use crate::{Context, Cost, Encoding, Psf, Result, Size, Weights, gpu};
+use crate::{Context, Cost, Encoding, Psf, Result, Size, gpu};
 
 /// A method made ready for frames of one size, on the host's device.
 ///
@@ -96,8 +96,7 @@ impl FrameRestorer {
             options.light != Light::Linear || options.models_tone(),
             "only unified follows a frame's tone curve; for linear light, give a float one"
         );
-        let mut prepared = options.clone();
-        prepared.weights = prepared.weights.or_else(|| Weights::built_in(options.method));
+        let prepared = options.with_weights_loaded();
         let meter = Meter::new(context, size, options).await?;
         let request = Request::restoring(options.method, size, options.boundary, psf_side);
         let budget = Budget { bytes: options.budget(context), spent: meter.plan.cost().peak_memory };

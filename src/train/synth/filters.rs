@@ -6,7 +6,7 @@ use crate::graph::{Graph, Spectrum, Tensor};
 
 pub fn blur<'g>(x: Tensor<'g>, psf: Tensor<'g>) -> Tensor<'g> {
     // An FFT's kernel is slow to compile, so nothing rides in these.
-    Spectrum::of(psf.settle(), [x.shape().width; 2]).apply(x.settle()).settle()
+    Spectrum::of(psf.settle(), [x.shape().width; 2]).filter(x)
 }
 
 /// A Gaussian blur of crops, with one width for each image.
