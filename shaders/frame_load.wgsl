@@ -1,10 +1,12 @@
-// Copies a rectangle of the host's frame into a plan's input, and notes which pixels were seen.
+// Copies a rectangle of the host's frame into a plan's input, with NaN for what is transparent.
 // The rectangle wraps round the frame's edges.
 
 #include "shared/frame"
 
-@group(0) @binding(2) var<storage, read_write> samples: array<f32>;
-@group(0) @binding(3) var<storage, read_write> seen: array<f32>;
+// WGSL has no way to write NaN as a float.
+@group(0) @binding(2) var<storage, read_write> sample_bits: array<u32>;
+
+const NAN_BITS = 0x7fc00000u;
 
 @compute @workgroup_size(16, 8)
 fn main(@builtin(global_invocation_id) id: vec3u) {
@@ -13,9 +15,8 @@ fn main(@builtin(global_invocation_id) id: vec3u) {
     }
     let pixel = pixel_at((part.corner + id.xy) % part.frame);
     let index = part.first + id.y * part.pitch + id.x;
-    let colour = select(vec3f(), scene_of(pixel), is_seen(pixel));
+    let bits = select(vec3u(NAN_BITS), bitcast<vec3u>(scene_of(pixel)), is_data(pixel));
     #for c in range(channels)
-    samples[{{ channels }} * index + {{ c }}] = colour[{{ c }}];
+    sample_bits[{{ channels }} * index + {{ c }}] = bits[{{ c }}];
     #endfor
-    seen[index] = f32(is_seen(pixel));
 }

@@ -4,13 +4,17 @@
 #include "shared/frame"
 
 @group(0) @binding(2) var<storage, read> result: array<f32>;
+#if masks
+@group(0) @binding(3) var mask: texture_2d<f32>;
+#endif
 
 fn restored(at: vec2u) -> vec4f {
     let pixel = pixel_at(at);
     let inside = at - part.corner;
     let first = {{ channels }} * (part.first + inside.y * part.pitch + inside.x);
     let colour = vec3f({% for c in range(channels) %}result[first + {{ c }}], {% endfor %}){{ " * pixel.a" if alpha == "Premultiplied" else "" }};
-    return select(pixel, vec4f(colour, pixel.a), is_seen(pixel));
+    let share = {{ "saturate(textureLoad(mask, at, 0).r)" if masks else "1.0" }};
+    return vec4f(select(pixel.rgb, share * colour + (1 - share) * pixel.rgb, is_data(pixel)), pixel.a);
 }
 
 #if draws
@@ -30,7 +34,7 @@ fn main(@builtin(position) position: vec4f) -> @location(0) vec4f {
     #endif
 }
 #else
-@group(0) @binding(3) var<storage, read_write> destination: array<f32>;
+@group(0) @binding({{ 4 if masks else 3 }}) var<storage, read_write> destination: array<f32>;
 
 @compute @workgroup_size(16, 8)
 fn main(@builtin(global_invocation_id) id: vec3u) {

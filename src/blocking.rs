@@ -3,7 +3,8 @@
 use pollster::block_on;
 
 use crate::{
-    Boundary, Context, Cost, Estimate, Finder, Image, Options, Progress, Psf, PsfSize, Restored, Result, Size,
+    Boundary, Context, Cost, Estimate, Finder, Image, Options, Problem, Progress, Psf, PsfSize, Region,
+    Restored, Result, Size, Statistics,
 };
 
 /// Opens the best GPU or takes the CPU, as [`Context::new`] does.
@@ -24,6 +25,42 @@ pub fn estimate(context: &Context, image: &Image, finder: Finder) -> Result<Esti
 /// Blocks on [`crate::blur`].
 pub fn blur(context: &Context, image: &Image, psf: &Psf, boundary: Boundary) -> Result<Image> {
     block_on(crate::blur(context, image, psf, boundary))
+}
+
+/// A [`crate::Pipeline`] whose calls block.
+pub struct Pipeline(crate::Pipeline);
+
+impl Pipeline {
+    /// As [`crate::Pipeline::new`].
+    pub fn new(context: &Context, options: &Options) -> Result<Self> {
+        crate::Pipeline::new(context, options).map(Self)
+    }
+
+    /// Blocks on [`crate::Pipeline::restore`].
+    pub fn restore(&mut self, problem: Problem<'_>, progress: impl Progress) -> Result<Restored> {
+        block_on(self.0.restore(problem, progress))
+    }
+
+    /// Blocks on [`crate::Pipeline::analyse`].
+    pub fn analyse(&mut self, problem: Problem<'_>) -> Result<Statistics> {
+        block_on(self.0.analyse(problem))
+    }
+
+    /// As [`crate::Pipeline::regions`].
+    pub fn regions(&self, problem: Problem<'_>) -> Vec<Region> {
+        self.0.regions(problem)
+    }
+
+    /// Blocks on [`crate::Pipeline::restore_region`].
+    pub fn restore_region(
+        &mut self,
+        problem: Problem<'_>,
+        statistics: &Statistics,
+        region: Region,
+        progress: impl Progress,
+    ) -> Result<Restored> {
+        block_on(self.0.restore_region(problem, statistics, region, progress))
+    }
 }
 
 /// A [`crate::Restorer`] whose calls block.

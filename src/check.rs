@@ -7,6 +7,7 @@ use safetensors::tensor::TensorView;
 use safetensors::{Dtype, SafeTensors};
 use serde::Serialize;
 
+use crate::image::statistics::psnr;
 use crate::train::{self, Pictures, Trainer};
 use crate::{Context, Image, Method, Options, Precision, Psf, PsfShape, Result, Size, Tier, restore};
 
@@ -108,8 +109,7 @@ pub async fn check(context: &Context) -> Vec<Check> {
             let agreement = runs.as_ref().map_or(0.0, |[first, _]| {
                 let errors =
                     first.iter().zip(&exact).map(|(a, b)| if method.is_some() { a - b } else { a / b - 1.0 });
-                -10.0
-                    * (errors.map(|error| f64::from(error).powi(2)).sum::<f64>() / exact.len() as f64).log10()
+                psnr(errors)
             });
             let least = match (method, tier) {
                 (Some(_), Tier::F32) => 90.0,

@@ -34,11 +34,9 @@ mod estimate;
 mod image;
 #[cfg(feature = "io")]
 pub mod io;
-mod plane;
+mod method;
+mod pipeline;
 mod psf;
-mod restore;
-#[doc(hidden)]
-pub mod srgb;
 pub mod train;
 
 // The engine is public for the project's own tests, and may change in any release.
@@ -53,6 +51,10 @@ pub mod graph;
 #[doc(hidden)]
 pub mod methods;
 #[doc(hidden)]
+pub mod models;
+#[doc(hidden)]
+pub mod physics;
+#[doc(hidden)]
 pub mod program;
 
 #[doc(hidden)]
@@ -62,17 +64,20 @@ pub use engine::Context;
 pub use error::{Error, Result};
 pub use estimate::{Estimate, Finder, Finding, Stars, estimate};
 pub use gpu::adapters;
-pub use methods::{Method, Weights};
-pub use program::{Cost, Precision, Progress, Tier};
-pub use psf::{Psf, PsfShape, PsfSize};
+pub use method::Method;
+pub use models::Weights;
+pub use pipeline::{
+    Alpha, Boundary, Digest, Fidelity, FrameRestorer, Light, NoiseSource, Options, Pipeline, Problem, Report,
+    Restored, Restorer, Route, Statistics, Surface, White, blur, restore,
+};
 #[cfg(feature = "cli")]
 #[doc(hidden)]
-pub use restore::parse_bytes;
-pub use restore::{
-    Alpha, Boundary, Digest, Fidelity, FrameRestorer, Light, NoiseSource, Options, Report, Restored,
-    Restorer, Route, Statistics, Surface, White, blur, restore,
-};
+pub use program::parse_bytes;
+pub use program::{Cost, Precision, Progress, Tier};
+pub use psf::{Psf, PsfShape, PsfSize};
 /// The version of wgpu that a host's device must come from.
 pub use wgpu;
 
-pub use self::image::{Encoding, Image, Size};
+pub use self::image::{Encoding, Image, Region, Size};
+#[doc(hidden)]
+pub use self::image::{srgb, statistics};

@@ -1,5 +1,7 @@
 //! The side panel: the blur, the method and its strength.
 
+use std::path::PathBuf;
+
 use eframe::egui::{self, Color32, Pos2, Rect, RichText, Sense, Slider, TextureHandle, Ui, WidgetInfo, pos2};
 use unsmear::Method;
 use unsmear_studio::{Blur, Command, Pixels, Settings};
@@ -25,6 +27,8 @@ pub struct Controls {
     pub settings: Settings,
     /// The next click on the picture is on a light.
     pub is_picking: bool,
+    /// The name of the mask in use.
+    pub mask: Option<PathBuf>,
     way: Way,
     length: f64,
     degrees: f64,
@@ -42,6 +46,7 @@ impl Default for Controls {
         Self {
             settings: Settings::default(),
             is_picking: false,
+            mask: None,
             way: Way::Find,
             length: 9.0,
             degrees: 0.0,
@@ -86,6 +91,7 @@ impl Controls {
                 }
             },
         );
+        ui.add(Slider::new(&mut settings.amount, 0.0..=1.0).fixed_decimals(2).text("Amount"));
         ui.add(
             Slider::new(&mut settings.strength, 0.25..=4.0)
                 .logarithmic(true)
@@ -100,6 +106,20 @@ impl Controls {
         .on_disabled_hover_text("Only unified and nbdn have one");
         if self.settings != earlier {
             link.send(Command::Settings(self.settings));
+        }
+        match &self.mask {
+            Some(name) => {
+                if ui.button("Remove the mask").clicked() {
+                    link.send(Command::Mask { file: None });
+                }
+                ui.add(egui::Label::new(name.to_string_lossy()).truncate());
+            }
+            None => {
+                let hint = "A picture of the same size that is white where to restore";
+                if ui.button("Open a mask…").on_hover_text(hint).clicked() {
+                    files.open_mask();
+                }
+            }
         }
     }
 

@@ -64,6 +64,13 @@ impl Files {
         });
     }
 
+    pub fn open_mask(&self) {
+        self.in_background(|files| {
+            let file = files.read(files.dialogs.open("Open a picture that is white where to restore")?);
+            Some(file.map(|file| Command::Mask { file: Some(file) }))
+        });
+    }
+
     pub fn save(&self) {
         self.in_background(|files| {
             let name = files.dialogs.save(&files.suggested)?;

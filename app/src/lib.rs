@@ -108,6 +108,7 @@ impl App {
             (News::Event(Event::Clear { layer }), Some(view)) => {
                 view.patches.retain(|patch| patch.layer != layer)
             }
+            (News::Event(Event::Mask { name }), _) => self.controls.mask = name,
             (News::Event(Event::Opened { name, result, width, height }), _) => {
                 let title = format!("{} – unsmear", name.file_name().unwrap_or_default().display());
                 egui.send_viewport_cmd(egui::ViewportCommand::Title(title));

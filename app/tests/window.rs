@@ -164,6 +164,29 @@ fn the_last_settings_are_saved_as_the_library_restores_them() {
 }
 
 #[test]
+fn a_mask_and_the_amount_hold_the_restoration_back() {
+    let mut window = Window::new();
+    window.open_photo(&shape("disk:3"));
+    window.choose_method("wiener");
+    window.click("Defocus");
+    window.wait_for("disk:3");
+    let size = unsmear::Size { width: 96, height: 96, channels: 1 };
+    let upper_half = (0..96 * 96).map(|index| if index < 48 * 96 { 255.0 } else { 0.0 });
+    window.write("mask.png", &Image::new(size, upper_half.collect()).unwrap());
+    window.choose("Open a mask…", "mask.png");
+    window.wait_for("Remove the mask");
+    let input = window.read("photo.png").into_samples();
+    let whole = window.expected("photo.png", &shape("disk:3"), Method::Wiener, 1.0);
+    let half = input.len() / 2;
+    assert_eq!(window.save("a.png").samples(), [&whole[..half], &input[half..]].concat());
+
+    window.click("Remove the mask");
+    window.slide("Amount", 0.0);
+    window.wait_for("Open a mask…");
+    assert_eq!(window.save("b.png").samples(), input);
+}
+
+#[test]
 fn finding_the_blur_can_be_cancelled() {
     let mut window = Window::new();
     std::fs::write(window.path("shaken.jpg"), include_bytes!("../../assets/samples/shaken.jpg")).unwrap();

@@ -12,9 +12,9 @@ mod _core {
     #[pymodule_export]
     use crate::job::Device;
     #[pymodule_export]
-    use crate::parts::{digest, merge, overlap, restore_part, statistics};
+    use crate::parts::{digest, merge, overlap, statistics};
     #[pymodule_export]
-    use crate::restore::{Restorer, blur, estimate};
+    use crate::restore::{Pipeline, blur, estimate};
     #[pymodule_export]
     use crate::train::train;
     #[pymodule_export]

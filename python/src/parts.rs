@@ -4,16 +4,16 @@ use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use unsmear::{Digest, Restorer, Size, Statistics};
+use unsmear::{Digest, Size, Statistics};
 
 use crate::job::{Device, exception, wait};
-use crate::values::{Array, Options, Psf, Samples, array};
+use crate::values::{Options, Psf, Samples};
 
-fn packed(value: &impl Serialize) -> Vec<u8> {
+pub fn packed(value: &impl Serialize) -> Vec<u8> {
     postcard::to_vec(value).expect("a vector takes any bytes")
 }
 
-fn unpacked<T: DeserializeOwned>(bytes: &[u8]) -> PyResult<T> {
+pub fn unpacked<T: DeserializeOwned>(bytes: &[u8]) -> PyResult<T> {
     postcard::from_bytes(bytes)
         .map_err(|_| PyValueError::new_err("install the same release of unsmear on every worker"))
 }
@@ -54,18 +54,4 @@ pub fn statistics(
     options: &Options,
 ) -> PyResult<Vec<u8>> {
     Ok(packed(&wait(py, Statistics::new(&device.0, &unpacked(digest)?, &psf.0, &options.0))?))
-}
-
-#[pyfunction]
-pub fn restore_part<'py>(
-    py: Python<'py>,
-    device: &Device,
-    part: Samples<'_>,
-    whole: &[u8],
-    psf: &Psf,
-    options: &Options,
-) -> PyResult<Array<'py>> {
-    let (part, whole) = (part.image()?, unpacked(whole)?);
-    let mut restorer = wait(py, Restorer::new(&device.0, part.size(), &psf.0, &options.0))?;
-    array(py, wait(py, restorer.run_part(&part, &psf.0, &whole))?.image)
 }

@@ -4,31 +4,43 @@ use std::ops::ControlFlow;
 use std::time::Instant;
 
 use pyo3::prelude::*;
-use unsmear::Size;
+use unsmear::Problem;
 
 use crate::job::{Device, GLANCE, Listener, exception, wait};
+use crate::parts::{packed, unpacked};
 use crate::values::{Array, Options, Psf, Samples, array, to_json};
 
 #[pyclass(module = "unsmear._core")]
-pub struct Restorer(unsmear::Restorer);
+pub struct Pipeline(unsmear::Pipeline);
 
 #[pymethods]
-impl Restorer {
+impl Pipeline {
     #[new]
-    fn new(py: Python<'_>, device: &Device, shape: [u32; 3], psf: &Psf, options: &Options) -> PyResult<Self> {
-        let [height, width, channels] = shape;
-        wait(py, unsmear::Restorer::new(&device.0, Size { width, height, channels }, &psf.0, &options.0))
-            .map(Self)
+    fn new(device: &Device, options: &Options) -> PyResult<Self> {
+        unsmear::Pipeline::new(&device.0, &options.0).map(Self).map_err(exception)
     }
 
-    fn run<'py>(
+    fn analyse(&mut self, py: Python<'_>, samples: Samples<'_>, psf: &Psf) -> PyResult<Vec<u8>> {
+        let image = samples.image()?;
+        Ok(packed(&wait(py, self.0.analyse(Problem::new(&image, &psf.0)))?))
+    }
+
+    /// The result, any confidence, and the report. With no statistics, they are the image's own.
+    fn restore<'py>(
         &mut self,
         py: Python<'py>,
         samples: Samples<'_>,
         psf: &Psf,
+        mask: Option<Samples<'_>>,
+        statistics: Option<&[u8]>,
         progress: Option<Py<PyAny>>,
-    ) -> PyResult<(Array<'py>, String)> {
-        let (image, mut listener, mut told) = (samples.image()?, Listener::new(progress), None::<Instant>);
+    ) -> PyResult<(Array<'py>, Option<Array<'py>>, String)> {
+        let image = samples.image()?;
+        let mask = mask.as_ref().map(Samples::image).transpose()?;
+        let problem = Problem::new(&image, &psf.0).masked(mask.as_ref());
+        let statistics = statistics.map_or_else(|| wait(py, self.0.analyse(problem)), unpacked)?;
+        let mut listener = Listener::new(progress);
+        let mut told = None::<Instant>;
         let tell = |share: f32| {
             if share < 1.0 && told.is_some_and(|told| told.elapsed() < GLANCE) {
                 return ControlFlow::Continue(());
@@ -36,9 +48,10 @@ impl Restorer {
             told = Some(Instant::now());
             listener.tell(share)
         };
-        let outcome = wait(py, self.0.run_with_progress(&image, &psf.0, tell));
+        let outcome = wait(py, self.0.restore_region(problem, &statistics, image.size().into(), tell));
         let restored = listener.outcome(outcome)?;
-        Ok((array(py, restored.image)?, to_json(&restored.report)))
+        let confidence = restored.confidence.map(|map| array(py, map)).transpose()?;
+        Ok((array(py, restored.image)?, confidence, to_json(&restored.report)))
     }
 }
 

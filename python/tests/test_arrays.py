@@ -119,3 +119,13 @@ def test_trained_weights_restore(pair):
         < psnr(unsmear.restore(pair[1], "disk:2", weights=weights), unsmear.restore(pair[1], "disk:2"))
         < 60
     )
+
+
+def test_a_mask_says_where_and_the_confidence_comes_along(pair):
+    restorer = unsmear.Restorer("disk:2", confidence=True)
+    whole = restorer(pair[1])
+    assert restorer.confidence.shape == whole.shape and 0 <= restorer.confidence.min() < 1
+    mask = np.indices(whole.shape)[0] < 40
+    assert np.array_equal(restorer(pair[1], mask=mask), np.where(mask, whole, pair[1]))
+    with pytest.raises(ValueError, match="the mask has the shape"):
+        restorer(pair[1], mask=mask[1:])

@@ -61,3 +61,17 @@ def test_a_cluster_gives_the_whole_though_a_worker_dies(tmp_path):
 def test_a_wrong_option_is_refused_at_once():
     with pytest.raises(ValueError, match="strength"):
         unsmear.restore(da.zeros((64, 64)), "disk:2", strength=0)
+
+
+@pytest.mark.parametrize("series", [False, True])
+def test_masks_and_series_are_as_for_a_whole_array(series):
+    truth = scene(64, 480)
+    frames = np.stack([blurred(0.3 * truth), blurred(truth)])
+    mask = np.tile(np.linspace(0, 255, 480).astype(np.uint8), (64, 1))
+    settings = {"channel_axis": 0, "mask": mask, "series": series}
+    whole = unsmear.restore(frames, "disk:2", "wiener", **settings)
+    chunked = unsmear.restore(da.from_array(frames, (1, 64, 240)), "disk:2", "wiener", **settings).compute()
+    assert psnr(chunked, whole) > 50
+    assert np.array_equal(chunked[..., 0], frames[..., 0])
+    alone = unsmear.restore(frames[0], "disk:2", "wiener", mask=mask)
+    assert np.array_equal(whole[0], alone) != series

@@ -41,3 +41,19 @@ def like(image: ArrayLike, result: Array, channel_axis: int | None) -> NDArray[A
         return result
     np.copyto(result, image.data, where=image.mask)
     return np.ma.MaskedArray(result, image.mask.copy())
+
+
+def shares(mask: Any, shape: tuple[int, ...]) -> Any:
+    """A mask as [H, W, 1], from 0 to 1, for an image of [H, W, C]. A Dask array stays lazy."""
+    if mask.shape != shape[:2]:
+        raise ValueError(f"the mask has the shape {mask.shape}, but the image's pixels {shape[:2]}")
+    # Whole numbers have their white at the type's greatest, unless they are only zeros and ones.
+    is_whole = mask.dtype.kind in "ui"
+    white = 1.0 + (mask.max() > 1) * (np.iinfo(mask.dtype).max - 1.0) if is_whole else 1.0
+    return (mask[..., None] / white).astype(np.float32)
+
+
+def most_contrast(frames: Any) -> Any:
+    """The frame of [H, W, T] that a series goes by, as [H, W, 1]. A Dask array stays lazy."""
+    contrasts = np.nan_to_num(np.nanvar(frames, axis=(0, 1)))
+    return frames[..., contrasts.argmax()[None]]

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _core
-from ._arrays import channel_axis_of, like, samples
+from ._arrays import channel_axis_of, like, most_contrast, samples, shares
 from ._device import device
 from ._options import Settings
 from ._psf import Psf, PsfLike, found, given, way_to_find
@@ -27,43 +27,57 @@ _device_in_use = threading.Lock()
 
 
 def restore_lazily(
-    image: da.Array, psf: PsfLike | None, options: Mapping[str, object], channel_axis: int | None
+    image: da.Array,
+    psf: PsfLike | None,
+    options: Mapping[str, object],
+    channel_axis: int | None,
+    mask: Any,
+    is_series: bool,
 ) -> da.Array:
     Settings.of(options).native()
     if np.isnan(image.shape).any():
         raise ValueError("the array's shape is unknown; call compute_chunk_sizes() on it first")
     axis = channel_axis_of(image.shape, channel_axis)
     planes = image[..., None] if axis is None else da.moveaxis(image, axis, -1)
-    way, count = way_to_find(psf), planes.shape[-1]
-    source = way or given(psf, channel_axis)  # type: ignore[arg-type]
-    if isinstance(source, Psf) and np.ndim(source.taps) == 3:
-        if source.taps.shape[-1] != count:
-            raise ValueError(f"the PSF has {source.taps.shape[-1]} channels, but the image has {count}")
-        parts = [(planes[..., i : i + 1], Psf(source.taps[..., i], source.rough)) for i in range(count)]
-        result = da.concatenate([_restored(part, own, options) for part, own in parts], -1)
+    wanted = None if mask is None else shares(da.asarray(mask), planes.shape)
+    source = way_to_find(psf) or given(psf, channel_axis)  # type: ignore[arg-type]
+    count = planes.shape[-1]
+    if isinstance(source, Psf) and np.ndim(source.taps) == 3 and source.taps.shape[-1] != count:
+        raise ValueError(f"the PSF has {source.taps.shape[-1]} channels, but the image has {count}")
+    if is_series:
+        jobs = [(planes, _measured(most_contrast(planes), source, options))]
     else:
-        # A time series stays in its chunks of frames.
-        groups = [planes] if count == 3 else [planes[..., i : i + 1] for i in range(count)]
-        groups = groups if planes.numblocks[-1] > 1 else [planes]
-        result = da.concatenate([_restored(group, source, options) for group in groups], -1)
+        # Only colours need their channels in one chunk.
+        is_apart = count != 3 and planes.numblocks[-1] > 1
+        parts = [(planes[..., i : i + 1], _of_plane(source, i)) for i in range(count)] if is_apart else None
+        jobs = [
+            (part.rechunk({2: -1}), _measured(part, own, options))
+            for part, own in parts or [(planes, source)]
+        ]
+    side = LARGEST_FOUND if isinstance(source, str) else max(np.shape(source.taps)[:2])
+    result = da.concatenate([_restored(part, wanted, job, side, options) for part, job in jobs], -1)
     restored: da.Array = result[..., 0] if axis is None else da.moveaxis(result, -1, axis)
     return restored
 
 
-def _restored(image: da.Array, psf: Psf | str, options: Mapping[str, object]) -> Any:
-    wraps = options.get("boundary") == "periodic"
-    settings = Settings.of({**options, "boundary": "open"})
-    overlap = _core.overlap(
-        LARGEST_FOUND if isinstance(psf, str) else max(np.shape(psf.taps)), settings.native()
-    )
-    chunks = (*(_aligned(int(image.shape[axis]), int(image.chunksize[axis]), overlap) for axis in (0, 1)), -1)
+def _of_plane(psf: Psf | str, index: int) -> Psf | str:
+    return psf if isinstance(psf, str) or np.ndim(psf.taps) == 2 else Psf(psf.taps[..., index], psf.rough)
+
+
+def _for_chunks(options: Mapping[str, object]) -> Settings:
+    """A chunk is open, even in a periodic image."""
+    return Settings.of({**options, "boundary": "open"})
+
+
+def _measured(image: da.Array, psf: Psf | str, options: Mapping[str, object]) -> Any:
+    """The delayed job with the image's PSF and statistics."""
     middle = tuple(slice(max(n - SEARCHED_SIDE, 0) // 2, (n + SEARCHED_SIDE) // 2) for n in image.shape[:2])
     own = (
         dask.delayed(found)(image[middle], psf, -1)
         if isinstance(psf, str)
         else dask.delayed(psf, traverse=False)
     )
-    job = dask.delayed(_Job)(own, dask.delayed(settings, traverse=False))
+    job = dask.delayed(_Job)(own, dask.delayed(_for_chunks(options), traverse=False))
 
     image = image.rechunk({2: -1})
     tops, lefts = (np.cumsum((0, *lengths)).tolist() for lengths in image.chunks[:2])
@@ -74,15 +88,27 @@ def _restored(image: da.Array, psf: Psf | str, options: Mapping[str, object]) ->
     while len(digests) > 1:
         starts = range(0, len(digests), MERGED_AT_ONCE)
         digests = [dask.delayed(_merged)(*digests[start : start + MERGED_AT_ONCE]) for start in starts]
-    measured = dask.delayed(_Job.measured)(job, digests[0])
+    return dask.delayed(_Job.measured)(job, digests[0])
 
-    again = read_again(image, measured).rechunk(chunks)
-    depth = {
-        axis: min(overlap, image.shape[axis]) if wraps or again.numblocks[axis] > 1 else 0 for axis in (0, 1)
-    }
+
+def _restored(
+    image: da.Array, mask: da.Array | None, job: Any, psf_side: int, options: Mapping[str, object]
+) -> Any:
+    wraps = options.get("boundary") == "periodic"
     boundary = "periodic" if wraps else "none"
-    padded = da.overlap.overlap(again, depth, boundary)
-    result = padded.map_blocks(_restored_part, measured, meta=image._meta.astype(np.float32))
+    overlap = _core.overlap(psf_side, _for_chunks(options).native())
+    chunks = {axis: _aligned(int(image.shape[axis]), int(image.chunksize[axis]), overlap) for axis in (0, 1)}
+    depth = {
+        axis: min(overlap, image.shape[axis]) if wraps or len(chunks[axis]) > 1 else 0 for axis in (0, 1)
+    }
+
+    def padded(array: da.Array) -> Any:
+        return da.overlap.overlap(read_again(array, job).rechunk(chunks), depth, boundary)
+
+    samples = padded(image)
+    masks = None if mask is None else padded(mask)
+    meta = image._meta.astype(np.float32)
+    result = samples.map_blocks(_restored_part, masks, job, chunks=samples.chunks, meta=meta)
     return da.overlap.trim_internal(result, depth, boundary).rechunk(image.chunks)
 
 
@@ -116,11 +142,11 @@ def _merged(*digests: bytes) -> bytes:
     return digests[0] and functools.reduce(_core.merge, digests)
 
 
-def _restored_part(part: NDArray[Any], job: _Job) -> NDArray[Any]:
+def _restored_part(part: NDArray[Any], mask: NDArray[Any] | None, job: _Job) -> NDArray[Any]:
     if job.psf is None:
         return part.astype(np.float32)
+    wanted = None if mask is None else samples(mask, -1)
     with _device_in_use:
-        result = _core.restore_part(
-            device(), samples(part, -1), job.statistics, job.psf._native(), job.settings.native()
-        )
+        pipeline = _core.Pipeline(device(), job.settings.native())
+        result, _, _ = pipeline.restore(samples(part, -1), job.psf._native(), wanted, job.statistics, None)
     return like(part, result, -1)

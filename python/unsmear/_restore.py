@@ -5,10 +5,11 @@ import threading
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Literal, Unpack, overload
 
+import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from . import _core
-from ._arrays import like, samples
+from ._arrays import like, most_contrast, samples, shares
 from ._device import device
 from ._options import Method, Options, Settings
 from ._psf import PsfLike, found, given, way_to_find
@@ -27,6 +28,8 @@ class Restorer:
 
     report: dict[str, Any] | None
     """The settings that the last call used, the automatic ones included."""
+    confidence: NDArray[Any] | None
+    """With `confidence=True`, how far the last call trusted each sample, from 0 to 1."""
 
     def __init__(
         self,
@@ -36,22 +39,37 @@ class Restorer:
         gain: float | None = None,
         *,
         channel_axis: int | None = None,
+        series: bool = False,
+        confidence: bool = False,
         **options: Unpack[Options],
     ) -> None:
         self.report = None
-        self._options = Settings.of({"method": method, "noise": noise, "gain": gain, **options}).native()
-        self._psf, self._channel_axis = given(psf, channel_axis)._native(), channel_axis
-        self._prepared: dict[tuple[int, ...], _core.Restorer] = {}
+        self.confidence = None
+        settings = {"method": method, "noise": noise, "gain": gain, "confidence": confidence, **options}
+        self._options = Settings.of(settings).native()
+        self._psf = given(psf, channel_axis)._native()
+        self._channel_axis = channel_axis
+        self._is_series = series
+        self._pipeline: _core.Pipeline | None = None
         self._running = threading.Lock()
 
-    def __call__(self, image: ArrayLike, progress: Progress | None = None) -> NDArray[Any]:
-        values, gpu = samples(image, self._channel_axis), device()
+    def __call__(
+        self, image: ArrayLike, progress: Progress | None = None, *, mask: ArrayLike | None = None
+    ) -> NDArray[Any]:
+        values, greatest = samples(image, self._channel_axis)
+        wanted = None if mask is None else samples(shares(np.asarray(mask), values.shape), -1)
+        gpu = device()
         with self._running:
-            if (shape := values[0].shape) not in self._prepared:
-                self._prepared.clear()
-                self._prepared[shape] = _core.Restorer(gpu, shape, self._psf, self._options)
-            result, report = self._prepared[shape].run(values, self._psf, progress)
+            self._pipeline = self._pipeline or _core.Pipeline(gpu, self._options)
+            statistics = None
+            if self._is_series:
+                reference = np.ascontiguousarray(most_contrast(values))
+                statistics = self._pipeline.analyse((reference, greatest), self._psf)
+            result, trust, report = self._pipeline.restore(
+                (values, greatest), self._psf, wanted, statistics, progress
+            )
         self.report = json.loads(report)
+        self.confidence = None if trust is None else like(np.asarray(image), trust, self._channel_axis)
         return like(image, result, self._channel_axis)
 
 
@@ -64,6 +82,8 @@ def restore(
     gain: float | None = ...,
     *,
     channel_axis: int | None = ...,
+    mask: ArrayLike | None = ...,
+    series: bool = ...,
     **options: Unpack[Options],
 ) -> "dask.array.Array": ...
 @overload
@@ -75,6 +95,8 @@ def restore(
     gain: float | None = ...,
     *,
     channel_axis: int | None = ...,
+    mask: ArrayLike | None = ...,
+    series: bool = ...,
     progress: Progress | None = ...,
     **options: Unpack[Options],
 ) -> NDArray[Any]: ...
@@ -86,6 +108,8 @@ def restore(
     gain: float | None = None,
     *,
     channel_axis: int | None = None,
+    mask: Any = None,
+    series: bool = False,
     progress: Progress | None = None,
     **options: Unpack[Options],
 ) -> Any:
@@ -107,6 +131,10 @@ def restore(
     channel_axis
         Which of three axes holds the channels; by default the last, if it has at most four. Three
         channels are taken as RGB, and any other number are restored one by one.
+    mask
+        [H, W]: restore fully where it is 1, True or its integer type's greatest, and not where it is 0.
+    series
+        The planes are frames, and all get the PSF and the settings of the one with the most contrast.
     progress
         Is told the share that is done, from 0 to 1. What it raises cancels the call.
     **options
@@ -123,13 +151,18 @@ def restore(
     if type(image).__module__.startswith("dask."):
         from ._dask import restore_lazily
 
-        return restore_lazily(image, psf, settings, channel_axis)
+        return restore_lazily(image, psf, settings, channel_axis, mask, series)
     Settings.of(settings).native()  # a wrong option should not have to wait for the search
     if way := way_to_find(psf):
-        psf = found(image, way, channel_axis)
+        if series:
+            frames = np.moveaxis(np.atleast_3d(image), -1 if channel_axis is None else channel_axis, -1)
+            psf = found(most_contrast(frames), way, -1)
+        else:
+            psf = found(image, way, channel_axis)
     if psf is None:
         return like(image, samples(image, channel_axis)[0].copy(), channel_axis)
-    return Restorer(psf, method, noise, gain, channel_axis=channel_axis, **options)(image, progress)
+    restorer = Restorer(psf, method, noise, gain, channel_axis=channel_axis, series=series, **options)
+    return restorer(image, progress, mask=mask)
 
 
 def blur(

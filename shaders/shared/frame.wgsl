@@ -1,6 +1,6 @@
 // Reading the host's frame: a texture, or a buffer of floats with each pixel's channels together.
 
-// Mirrors `Part` in restore/frames/transfer.rs.
+// Mirrors `Part` in pipeline/frames/transfer.rs.
 struct Part {
     frame: vec2u,
     corner: vec2u,
@@ -29,9 +29,9 @@ fn pixel_at(at: vec2u) -> vec4f {
     #endif
 }
 
-fn is_seen(pixel: vec4f) -> bool {
+fn is_data(pixel: vec4f) -> vec3<bool> {
     let exponents = (bitcast<vec3u>(pixel.rgb) >> vec3u(23)) & vec3u(255);
-    return all(exponents < vec3u(255)){{ "" if alpha == "Ignored" else " && pixel.a >= 0.5 / 255" }};
+    return (exponents < vec3u(255)){{ "" if alpha == "Ignored" else " & vec3(pixel.a >= 0.5 / 255)" }};
 }
 
 fn scene_of(pixel: vec4f) -> vec3f {

@@ -5,15 +5,12 @@ mod arguments;
 mod batch;
 mod bench;
 mod blur;
-mod camera;
 mod evaluate;
-mod metrics;
 mod output;
 mod plot;
 mod psf;
 mod restore;
 mod sensor;
-mod suites;
 mod train;
 
 use std::io::Write;

@@ -4,7 +4,7 @@ use super::pyramid::{Level, factor, level_for};
 use super::taps::Taps;
 use super::trials::Trials;
 use crate::Result;
-use crate::plane::{plus, square};
+use crate::image::plane::{plus, square};
 
 pub const LARGEST: f32 = 150.0;
 /// A search begins at the level where the largest PSF that it allows is about this wide.

@@ -1,6 +1,7 @@
 //! Finding the PSF from the picture itself. Each way proposes PSFs, and one score judges them all.
 
 mod blind;
+mod equations;
 mod finder;
 mod fits;
 mod pyramid;

@@ -1,9 +1,8 @@
 //! The picture in grey at every scale, and the frame of each scale that tells most of its blur.
 
 use crate::Image;
-use crate::White;
-use crate::plane::{At, Plane, grid, quantile};
-use crate::restore::Extremes;
+use crate::image::plane::{At, Plane, grid};
+use crate::image::statistics::{Extremes, quantile};
 
 /// The greatest side of a frame.
 pub const WINDOW: i32 = 448;
@@ -110,7 +109,8 @@ impl Layer {
         // A few points on an empty ground are all above the percentile.
         let range = [high - low, most - least, image.encoding.full_scale.unwrap_or(low.abs() + 1.0)];
         let range = range.into_iter().find(|&range| range > 0.0).filter(|_| !image.is_of_one_colour())?;
-        let white = Extremes::of(image.samples()).white(&image.encoding, White::Auto).unwrap_or(f32::MAX);
+        let white =
+            Extremes::of_all(&Extremes::of_channels(image)).white(&image.encoding).unwrap_or(f32::MAX);
         let black = low / channels as f32;
         let top = black + NEARLY_WHITE * (white - black);
         let extent = [size.height as i32, size.width as i32];

@@ -6,7 +6,8 @@ use serde::Serialize;
 
 use super::pyramid::{Layer, Pyramid};
 use super::taps::Taps;
-use crate::plane::{At, Plane, plus, quantile, square};
+use crate::image::plane::{At, Plane, plus, square};
+use crate::image::statistics::quantile;
 
 const MOST_STARS: usize = 200;
 const MOST_TRIED: usize = 3000;

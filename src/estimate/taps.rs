@@ -1,6 +1,6 @@
 //! A PSF while it is being found: an odd square whose origin is in the middle.
 
-use crate::plane::{At, Plane, plus, square};
+use crate::image::plane::{At, Plane, plus, square};
 use crate::{Psf, Result};
 
 #[derive(Clone)]

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use super::blind::LARGEST;
 use super::pyramid::Pyramid;
 use super::taps::Taps;
-use crate::plane::{At, Plane, plus, square};
+use crate::image::plane::{At, Plane, plus, square};
 
 /// Trails are sought on a copy with at most this many pixels.
 const MOST_PIXELS: usize = 2_500_000;

@@ -4,12 +4,12 @@ use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 use std::ops::ControlFlow;
 
+use super::equations::Blurred;
 use super::pyramid::{Frame, Level, Pyramid, WINDOW, factor};
 use super::taps::Taps;
 use crate::engine::{Plan, Storage};
 use crate::graph::{Graph, Layout, Shape};
-use crate::methods::blind::Blurred;
-use crate::plane::Plane;
+use crate::image::plane::Plane;
 use crate::{Context, Precision, Result};
 
 /// Every picture uses the same few canvases, and so the same pipelines.

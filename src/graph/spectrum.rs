@@ -71,11 +71,6 @@ impl<'g> Spectrum<'g> {
         Self { re: self.re * response, im: self.im * response, ..self }
     }
 
-    /// As `apply`, but the arithmetic stays out of the FFTs, which lets them all share their pipelines.
-    pub fn filter(self, x: Tensor<'g>) -> Tensor<'g> {
-        self.apply(x.settle()).settle()
-    }
-
     /// Convolves each channel of `x`, wrapping round its borders.
     pub fn apply(self, x: Tensor<'g>) -> Tensor<'g> {
         let (graph, shape) = (x.graph, x.shape());

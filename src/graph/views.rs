@@ -40,6 +40,11 @@ impl Tensor<'_> {
         self.view(shape.with_size(shape.height / 2, shape.width / 2), 2, [down, right], Border::Unreached)
     }
 
+    /// All four of those: the left ones, and then the right ones.
+    pub fn block_corners(self) -> [Self; 4] {
+        [(0, 0), (1, 0), (0, 1), (1, 1)].map(|(down, right)| self.block_corner(down, right))
+    }
+
     /// Each value as a 2x2 block, and zeros past the last.
     pub fn doubled(self, [height, width]: [u32; 2]) -> Self {
         let view = View { repeat: 2, border: Border::Zero, ..View::SAME };

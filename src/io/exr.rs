@@ -13,6 +13,9 @@ use super::{Claims, Depth, Picture, Raster, damaged, refused};
 use crate::error::ensure;
 use crate::{Error, Result, Size};
 
+/// What only a whole EXR picture can hold, for a note.
+pub const EXTRAS: &str = "the EXR attributes and any channels besides colour";
+
 type Channels = AnyChannels<FlatSamples>;
 
 #[derive(Clone, Debug)]

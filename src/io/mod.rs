@@ -31,6 +31,7 @@ mod table;
 mod taps;
 mod tiff;
 
+use std::collections::HashMap;
 use std::io::Write;
 use std::path::Path;
 use std::sync::RwLock;
@@ -44,6 +45,7 @@ pub use storage::OutputDepth;
 pub use taps::{decode_taps, read_taps};
 
 use crate::error::ensure;
+use crate::image::statistics::Spread;
 use crate::{Error, Image, Result, Size};
 
 /// A file's pictures: one, or a page for each TIFF plane, FITS image or EXR part.
@@ -97,6 +99,27 @@ impl Document {
     /// As for [`Self::read`].
     pub fn decode(bytes: &[u8]) -> Result<Self> {
         decode(bytes, None)
+    }
+
+    /// For each page, the one whose PSF and settings it should be restored with. The frames of each
+    /// channel of a stack go by the one with the most contrast, so that none flickers. If `is_series`,
+    /// so do pages that the file says nothing of.
+    pub fn references(&self, is_series: bool) -> Vec<usize> {
+        let series = Vec::from_iter(self.pages.iter().map(|page| page.series().or(is_series.then_some(0))));
+        let mut best = HashMap::new();
+        for (index, page) in self.pages.iter().enumerate() {
+            let Some(channel) = series[index] else { continue };
+            let contrast: f64 = Spread::of_channels(&page.image).into_iter().map(Spread::variance).sum();
+            let (most, reference) = best.entry(channel).or_insert((contrast, index));
+            if contrast > *most {
+                (*most, *reference) = (contrast, index);
+            }
+        }
+        series
+            .iter()
+            .enumerate()
+            .map(|(index, channel)| channel.map_or(index, |channel| best[&channel].1))
+            .collect()
     }
 
     /// Says what type of sample each page is to be written as.

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::picture::Native;
-use super::{Format, Picture, Raster};
+use super::{Format, Picture, Raster, exr};
 
 /// Sharpening a photo always pushes up to this share of it past black or white.
 const FEW: f64 = 0.1;
@@ -59,7 +59,7 @@ fn left_out(raster: &Raster<'_>, format: Format) -> Vec<&'static str> {
         (Native::Png(_), _) => vec!["any text, gamma and resolution"],
         (Native::Tiff(_), _) => vec!["the TIFF tags, such as resolution and description"],
         (Native::Fits(_), _) => vec!["the FITS header, and any tables and other images"],
-        (Native::Exr(_), _) => vec!["the EXR attributes and any channels besides colour"],
+        (Native::Exr(_), _) => vec![exr::EXTRAS],
     };
     names.extend(those([
         (picture.alpha.is_some() && raster.premultiplied.is_none(), "alpha"),

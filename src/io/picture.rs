@@ -225,28 +225,12 @@ impl Picture {
     ///
     /// Fails if their sizes differ.
     pub fn mask_for(&self, page: &Self) -> Result<Image> {
-        let light = self.light();
-        let [own, size] = [light.size(), page.image.size()].map(|size| Size { channels: 1, ..size });
-        ensure!(
-            own == size,
-            "it is {}x{}, but the image is {}x{}",
-            own.width,
-            own.height,
-            size.width,
-            size.height
-        );
-        // An array of zeros and ones has its white at 1, whatever its type.
-        let is_binary = light.samples().iter().all(|&sample| sample == 0.0 || sample == 1.0);
-        let white = light.encoding.full_scale.filter(|_| !is_binary).unwrap_or(1.0);
-        let mut rows = Vec::from_iter(light.rows());
+        let mut mask = self.light().to_mask();
+        page.image.ensure_fits_mask(&mask)?;
         if self.rows.opposes(page.rows) {
-            rows.reverse();
+            mask = Image::new(mask.size(), mask.rows().rev().flatten().copied().collect())?;
         }
-        let pixels = rows.into_iter().flat_map(|row| row.chunks(light.size().channels as usize));
-        Image::new(
-            size,
-            pixels.map(|pixel| (pixel.iter().copied().fold(0.0, f32::max) / white).min(1.0)).collect(),
-        )
+        Ok(mask)
     }
 
     /// If its file says that it is a frame or a slice of a stack, which channel of that it belongs to.
@@ -281,9 +265,7 @@ impl Picture {
         match &mut self.native {
             Native::Fits(header) => header.crop([left, top], [width, height]),
             Native::Tiff(tags) => tags.crop(),
-            Native::Exr(_) => {
-                self.native = Native::Lost("the EXR attributes and any channels besides colour")
-            }
+            Native::Exr(_) => self.native = Native::Lost(exr::EXTRAS),
             Native::Jpeg(extras) if extras.has_trailer() => {
                 self.native = Native::Lost("XMP, and the gain map or video of the whole picture");
             }

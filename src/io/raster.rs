@@ -152,6 +152,18 @@ impl<'a> Raster<'a> {
         self.blanked.fetch_add(blanked, Relaxed);
     }
 
+    /// The page's log, with what writing did to the samples so far.
+    pub fn history(&self) -> Option<String> {
+        let mut history = self.picture.history.clone()?;
+        if self.factor != 1.0 {
+            history += &format!("; then multiplied by {}", self.factor);
+        }
+        if let clipped @ 1.. = self.clipped() {
+            history += &format!("; {clipped} samples were clipped to what the file can hold");
+        }
+        Some(history)
+    }
+
     /// How many of the samples so far were beyond what the file can hold.
     pub fn clipped(&self) -> u64 {
         self.clipped.load(Relaxed)

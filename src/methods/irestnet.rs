@@ -1,10 +1,20 @@
 //! iRestNet for Poisson noise: 40 unfolded proximal interior-point steps, then a dilated CNN.
 
 use super::variation::{DELTA, anscombe, squared_gradient, tv_gradient};
-use super::{Observation, Parameters, Pass};
+use super::{Algorithm, Pass, Units};
 use crate::graph::{Convolution, Tensor};
+use crate::image::statistics::{NORMAL_MEDIAN, diagonal_haar};
+use crate::method::Method;
+use crate::models::Parameters;
+use crate::physics::{Observation, Operator};
 
-pub const LAYERS: usize = 40;
+/// It takes means over each tile, so no overlap would make tiles agree exactly.
+pub static ALGORITHM: Algorithm = Algorithm {
+    overlap: |psf_side| 3 * psf_side.max(32) / 4,
+    units: Units::Filled,
+    ..Algorithm::learned(Method::Irestnet)
+};
+
 // The paper has one network per noise level. To serve all, noise raises the TV weight and caps
 // the step.
 const WEIGHT_GROWTH: f32 = 2000.0;
@@ -20,7 +30,7 @@ pub fn record<'g>(obs: &Observation<'g>, net: &Parameters<'g>) -> Pass<'g> {
     let sigma = haar_noise(target, obs.seen).max(5e-4) / obs.strength;
     let mut x = obs.y.clamp(1e-3, 1.0 - 1e-3);
     let mut estimates = Vec::new();
-    for layer in 0..LAYERS {
+    for layer in 0..net.stages() {
         if layer % 8 == 0 {
             x.graph().begin_stage();
         }
@@ -46,13 +56,11 @@ pub fn record<'g>(obs: &Observation<'g>, net: &Parameters<'g>) -> Pass<'g> {
     Pass { estimates, confidence: obs.seen }
 }
 
-/// The noise's deviation: the median absolute diagonal Haar coefficient of the frame, over 0.6745.
+/// The noise's deviation, from the diagonal Haar coefficients of the frame.
 pub fn haar_noise<'g>(z: Tensor<'g>, seen: Tensor<'g>) -> Tensor<'g> {
-    let corners =
-        |x: Tensor<'g>| [(0, 0), (1, 0), (0, 1), (1, 1)].map(|(down, right)| x.block_corner(down, right));
-    let [a, b, c, d] = corners(z);
-    let inside = corners(seen).into_iter().reduce(Tensor::min).expect("four corners");
-    inside.select(((a - b - c + d) / 2.0).abs(), -1.0).median() / 0.6745
+    let coefficients = diagonal_haar(z.block_corners());
+    let inside = seen.block_corners().into_iter().reduce(Tensor::min).expect("four corners");
+    inside.select(coefficients.abs(), -1.0).median() / NORMAL_MEDIAN
 }
 
 /// Nine dilated convolutions. The skip joins as a logit.

@@ -1,29 +1,124 @@
-//! The six methods, each written once as its equations.
+//! The six methods. Each file has a method's equations, and all else that is particular to it.
 
-mod ablation;
-pub(crate) mod archive;
-pub mod blind;
+mod controls;
 pub mod irestnet;
 pub mod nbdn;
-pub mod noise;
-mod observation;
-mod parameters;
 pub mod richardson_lucy;
-pub mod tone;
 pub mod tv;
 pub mod unified;
 pub mod variation;
-mod weights;
 pub mod wiener;
 
-pub use ablation::{Ablation, Confidence};
-pub use observation::{Moments, Observation};
-pub use parameters::Parameters;
-use serde::{Deserialize, Serialize};
-pub(crate) use weights::Notes;
-pub use weights::Weights;
+pub use controls::{Controls, Iterations};
 
 use crate::graph::Tensor;
+use crate::method::Method;
+use crate::models::Parameters;
+use crate::physics::Observation;
+
+/// What the pipeline must know to run a method.
+pub struct Algorithm {
+    pub method: Method,
+    pub solve: for<'g> fn(&Observation<'g>, &Controls<'g>) -> Solution<'g>,
+    /// For a PSF of some side: how far a tile must reach past a seam for its own edge not to show there.
+    pub overlap: fn(u32) -> u32,
+    /// More margin, beyond what the PSF reaches, to keep opposite edges apart as the canvas wraps.
+    pub gap: u32,
+    /// The most iterations that it takes by itself, and the most that can be asked for.
+    pub iterations: Option<[u32; 2]>,
+    pub has_lambda: bool,
+    /// Whether it learns how far to trust each sample.
+    pub has_confidence: bool,
+    /// Whether a tone curve is part of its model.
+    pub follows_tone: bool,
+    pub units: Units,
+    /// What it adds to the least noise of a rough image, as a share of the range.
+    pub rough_allowance: f32,
+}
+
+/// The values that a method can work on.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Units {
+    /// Any, so each colour can be given its own.
+    Any,
+    /// Of about 1, and the same for all colours.
+    Shared,
+    /// From 0 to 1.
+    Bounded,
+    /// From 0 to 1, and filling that range.
+    Filled,
+}
+
+impl Algorithm {
+    /// What most classical methods have.
+    const fn classical(
+        method: Method,
+        solve: for<'g> fn(&Observation<'g>, &Controls<'g>) -> Solution<'g>,
+    ) -> Self {
+        Self {
+            method,
+            solve,
+            overlap: usual_overlap,
+            gap: 0,
+            iterations: None,
+            has_lambda: false,
+            has_confidence: false,
+            follows_tone: false,
+            units: Units::Shared,
+            // It has no other way to allow for roughness.
+            rough_allowance: 0.004,
+        }
+    }
+
+    /// What most networks have.
+    const fn learned(method: Method) -> Self {
+        Self { rough_allowance: 0.0, ..Self::classical(method, solve_by_network) }
+    }
+}
+
+/// A method's reach fades with distance, and grows with the PSF.
+fn usual_overlap(psf_side: u32) -> u32 {
+    (2 * psf_side).clamp(64, 64 + psf_side).next_multiple_of(8)
+}
+
+impl Method {
+    #[doc(hidden)]
+    pub fn algorithm(self) -> &'static Algorithm {
+        match self {
+            Self::Unified => &unified::ALGORITHM,
+            Self::Irestnet => &irestnet::ALGORITHM,
+            Self::Nbdn => &nbdn::ALGORITHM,
+            Self::Tv => &tv::ALGORITHM,
+            Self::RichardsonLucy => &richardson_lucy::ALGORITHM,
+            Self::Wiener => &wiener::ALGORITHM,
+        }
+    }
+
+    /// Whether it learns how far to trust each sample.
+    pub fn has_confidence(self) -> bool {
+        self.algorithm().has_confidence
+    }
+}
+
+/// What a method gives.
+#[derive(Clone, Copy)]
+pub struct Solution<'g> {
+    pub result: Tensor<'g>,
+    /// The scene that explains the image. Most methods give just that as their result.
+    pub scene: Tensor<'g>,
+    /// How far it trusted each sample, from 0 to 1.
+    pub confidence: Tensor<'g>,
+    /// Which samples it found to be hot pixels, if it looks for them.
+    pub is_hot: Option<Tensor<'g>>,
+    pub lambda: Option<Tensor<'g>>,
+    pub iterations: Option<Tensor<'g>>,
+}
+
+impl<'g> Solution<'g> {
+    fn plain(obs: &Observation<'g>, result: Tensor<'g>) -> Self {
+        Self { result, scene: result, confidence: obs.seen, is_hot: None, lambda: None, iterations: None }
+    }
+}
 
 /// What a network computes.
 pub struct Pass<'g> {
@@ -48,66 +143,12 @@ pub fn network<'g>(obs: &Observation<'g>, net: &Parameters<'g>) -> Pass<'g> {
     }
 }
 
-/// How long an iterative method runs.
-#[derive(Clone, Copy)]
-pub struct Iterations<'g> {
-    /// Set for each run.
-    pub wanted: Tensor<'g>,
-    /// The bound that the plan is made for.
-    pub most: u32,
-}
-
-/// A way to restore an image.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
-#[serde(rename_all = "kebab-case")]
-#[non_exhaustive]
-pub enum Method {
-    /// A network for any PSF, any noise and clipped lights.
-    #[default]
-    Unified,
-    /// The iRestNet network, for Poisson noise.
-    Irestnet,
-    /// The NBDN network, for night photos.
-    Nbdn,
-    /// Total variation, by scaled gradient projection.
-    Tv,
-    /// Accelerated Richardson-Lucy, which keeps flux.
-    RichardsonLucy,
-    /// One linear solve: the quick preview.
-    Wiener,
-}
-
-impl Method {
-    /// Every method, the default first.
-    pub const ALL: [Self; 6] =
-        [Self::Unified, Self::Irestnet, Self::Nbdn, Self::Tv, Self::RichardsonLucy, Self::Wiener];
-
-    /// Whether the method is learned, and so has [`Weights`].
-    pub fn is_network(self) -> bool {
-        self == Self::Unified || self.is_paper_network()
-    }
-
-    /// Whether it learns how far to trust each sample.
-    pub fn has_confidence(self) -> bool {
-        matches!(self, Self::Unified | Self::Nbdn)
-    }
-
-    /// Whether it is one of the two networks that work in [0, 1] and find the noise themselves.
-    pub fn is_paper_network(self) -> bool {
-        matches!(self, Self::Irestnet | Self::Nbdn)
-    }
-}
-
-impl std::fmt::Display for Method {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.pad(match self {
-            Self::Unified => "unified",
-            Self::Irestnet => "irestnet",
-            Self::Nbdn => "nbdn",
-            Self::Tv => "tv",
-            Self::RichardsonLucy => "richardson-lucy",
-            Self::Wiener => "wiener",
-        })
-    }
+/// The networks take three channels, so grey is repeated and the result averaged.
+fn solve_by_network<'g>(obs: &Observation<'g>, controls: &Controls<'g>) -> Solution<'g> {
+    let shape = obs.y.shape();
+    let colour = Observation { y: obs.y.expand(shape.with_channels(3)), ..*obs };
+    let weights = controls.weights.clone().expect("a network is given its weights");
+    let pass = network(&colour, &Parameters::new(obs.y.graph(), weights));
+    let narrowed = |x: Tensor<'g>| if x.shape().channels > shape.channels { x.mean_channels() } else { x };
+    Solution { confidence: narrowed(pass.confidence), ..Solution::plain(obs, narrowed(pass.result())) }
 }

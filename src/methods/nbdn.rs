@@ -1,11 +1,19 @@
 //! NBDN for night images: learned confidence, prior and weight around conjugate-gradient solves.
 
-use super::{Ablation, Confidence, Observation, Parameters, Pass};
-use crate::graph::{Convolution, Shape, Spectrum, Tensor};
+use super::{Algorithm, Pass, Units};
+use crate::graph::{Convolution, Shape, Tensor};
+use crate::method::Method;
+use crate::models::{Ablation, Confidence, NBDN_STAGES as STAGES, Parameters};
+use crate::physics::{Observation, Operator};
 
-/// The stages that have weights of their own. Any further ones use the last's again.
-pub const STAGES: u32 = 4;
-pub const CG_STEPS: u32 = 15;
+/// It takes sums over each tile, so no overlap would make tiles agree exactly.
+pub static ALGORITHM: Algorithm = Algorithm {
+    overlap: |psf_side| psf_side.max(32),
+    has_confidence: true,
+    units: Units::Bounded,
+    ..Algorithm::learned(Method::Nbdn)
+};
+
 /// Where the paper's ablation stops trusting a sample.
 const THRESHOLD: f32 = 0.85;
 
@@ -48,12 +56,12 @@ pub fn record<'g>(obs: &Observation<'g>, net: &Parameters<'g>) -> Pass<'g> {
     Pass { estimates, confidence: mask.sqrt() }
 }
 
-pub struct LeastSquares<'g> {
+pub struct LeastSquares<'g, B> {
     pub y: Tensor<'g>,
-    pub blur: Spectrum<'g>,
+    pub blur: B,
 }
 
-impl<'g> LeastSquares<'g> {
+impl<'g, B: Operator<'g>> LeastSquares<'g, B> {
     /// Conjugate gradients on `Σ mask (y - K x)² + weight |x - prior|²`, jointly over the channels.
     ///
     /// The direction `p` is never blurred: `q = K p` follows from `K r`, and `p·Ap` from `q`. Each

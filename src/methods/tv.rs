@@ -5,9 +5,18 @@
 //! rounding errors until two adapters give visibly different pictures.
 
 use super::variation::{DELTA, anscombe, tv_gradient};
-use super::{Iterations, Observation};
+use super::{Algorithm, Controls, Iterations, Solution, wiener};
 use crate::graph::{Shape, Tensor};
+use crate::method::Method;
+use crate::physics::{Observation, Operator};
 
+pub static ALGORITHM: Algorithm = Algorithm {
+    iterations: Some([ITERATIONS, 100_000]),
+    has_lambda: true,
+    ..Algorithm::classical(Method::Tv, solve)
+};
+
+const ITERATIONS: u32 = 200;
 /// The iterations between two corrections of lambda.
 const ROUND: u32 = 10;
 /// The share of the iterations in which lambda is sought; the rest converge at its last value.
@@ -18,7 +27,15 @@ const SEARCH_RANGE: [f32; 2] = [0.5, 2.0];
 /// The least curvature to assume, where the image says next to nothing of a pixel.
 const LEAST_CURVATURE: f32 = 0.01;
 
-pub enum Lambda<'g> {
+fn solve<'g>(obs: &Observation<'g>, controls: &Controls<'g>) -> Solution<'g> {
+    let iterations = controls.iterations(ITERATIONS as f32);
+    let lambda = controls.lambda.map_or(Lambda::Discrepancy { detail: controls.detail }, Lambda::Given);
+    let problem = Objective { obs: *obs, lift: controls.lift, ceiling: controls.ceiling };
+    let [result, lambda] = problem.record(wiener::automatic(obs, controls), lambda, iterations);
+    Solution { lambda: Some(lambda), iterations: Some(iterations.wanted), ..Solution::plain(obs, result) }
+}
+
+enum Lambda<'g> {
     Given(Tensor<'g>),
     /// By the discrepancy principle. The first guess needs the scene's mean squared gradient.
     Discrepancy {
@@ -26,22 +43,17 @@ pub enum Lambda<'g> {
     },
 }
 
-pub struct Problem<'g> {
-    pub obs: Observation<'g>,
-    /// Added to the image for the duration, to make it non-negative.
-    pub lift: Tensor<'g>,
+struct Objective<'g> {
+    obs: Observation<'g>,
+    /// Added to the image while it is restored, to make it non-negative.
+    lift: Tensor<'g>,
     /// The top of the box.
-    pub ceiling: Tensor<'g>,
+    ceiling: Tensor<'g>,
 }
 
-impl<'g> Problem<'g> {
+impl<'g> Objective<'g> {
     /// The restored image and its lambda.
-    pub fn record(
-        &self,
-        start: Tensor<'g>,
-        lambda: Lambda<'g>,
-        iterations: Iterations<'g>,
-    ) -> [Tensor<'g>; 2] {
+    fn record(&self, start: Tensor<'g>, lambda: Lambda<'g>, iterations: Iterations<'g>) -> [Tensor<'g>; 2] {
         let (obs, graph) = (&self.obs, self.obs.y.graph());
         let x = (start + self.lift).clamp(0.0, self.ceiling + self.lift);
         let blur = obs.blur();

@@ -4,11 +4,18 @@
 //! confidence, and then a pass of a learned prior. Step sizes are predicted, not found by dot
 //! products, so after a few whole-image statistics every operation is a convolution or local.
 
-use super::{Moments, Observation, Parameters, Pass};
-use crate::graph::{Convolution, Shape, Spectrum, Tensor};
+use super::{Algorithm, Pass, Units};
+use crate::graph::{Convolution, Shape, Tensor};
+use crate::method::Method;
+use crate::models::{Parameters, UNIFIED_DIALS, UNIFIED_STEPS};
+use crate::physics::{Moments, Observation, Operator};
 
-const STAGES: u32 = 5;
-const INNER_STEPS: u32 = 3;
+pub static ALGORITHM: Algorithm = Algorithm {
+    has_confidence: true,
+    follows_tone: true,
+    units: Units::Any,
+    ..Algorithm::learned(Method::Unified)
+};
 
 /// Each stage gives one estimate.
 pub fn record<'g>(obs: &Observation<'g>, net: &Parameters<'g>) -> Pass<'g> {
@@ -24,14 +31,14 @@ pub fn record<'g>(obs: &Observation<'g>, net: &Parameters<'g>) -> Pass<'g> {
     };
     let scale = (contrast + noise + 1e-30).sqrt();
     let level = (noise.sqrt() / scale).max(1e-3).ln() + 3.0;
-    let spread = obs.psf.square().sum().ln() + 3.0;
+    let spread = obs.concentration().ln() + 3.0;
     let predicted = hyperparameters(net, [level / 2.0, spread / 2.0, obs.rough]);
 
     let (mut x, mut trust, mut state) = (y, seen, None);
     let (mut estimates, mut confidence) = (Vec::new(), seen);
-    for stage in 0..STAGES {
+    for stage in 0..net.stages() {
         graph.begin_stage();
-        let predicted = |index: u32| predicted.channel(stage * (1 + 2 * INNER_STEPS) + index);
+        let predicted = |index: u32| predicted.channel(stage * UNIFIED_DIALS + index);
         let weight = (net.get("log_weights").channel(stage) + 1.5 * level + predicted(0)).exp();
         let power = blur.power();
         let metric = (1.0 + weight) / (power + weight);
@@ -39,8 +46,8 @@ pub fn record<'g>(obs: &Observation<'g>, net: &Parameters<'g>) -> Pass<'g> {
         let amplification = (power * metric.square()).mean().sqrt();
 
         let (before, mut misfit, mut velocity) = (x, x, None);
-        for j in 0..INNER_STEPS {
-            misfit = trust * obs.residual(reblurred(obs, blur, x));
+        for j in 0..UNIFIED_STEPS {
+            misfit = trust * obs.residual(obs.reblurred(blur, x));
             let push = 2.0 * predicted(1 + 2 * j).sigmoid() * inverse.apply(misfit);
             // Under a curve, a step in a highlight moves far more light than its misfit stood for.
             let push = obs.tone.map_or(push, |tone| push * tone.relative_slope(y, x).min(1.0));
@@ -63,14 +70,6 @@ pub fn record<'g>(obs: &Observation<'g>, net: &Parameters<'g>) -> Pass<'g> {
         estimates.push(x);
     }
     Pass { estimates, confidence }
-}
-
-/// What the camera would store of this scene. It is the light that blurs, not the stored values.
-fn reblurred<'g>(obs: &Observation<'g>, blur: Spectrum<'g>, x: Tensor<'g>) -> Tensor<'g> {
-    match obs.tone {
-        Some(tone) => tone.to_stored(blur.apply(tone.to_light(x))),
-        None => blur.apply(x),
-    }
 }
 
 /// Each stage's prior weight, step sizes and momenta, from the noise level and the PSF's spread.

@@ -1,18 +1,67 @@
 //! The Wiener filter for a scene whose spectrum falls as `1 / |∇|²`.
 
 use super::variation::laplacian;
-use super::{Iterations, Observation};
+use super::{Algorithm, Controls, Iterations, Solution, usual_overlap};
 use crate::graph::{Spectrum, Tensor};
+use crate::method::Method;
+use crate::physics::{Observation, Operator};
 
+pub static ALGORITHM: Algorithm = Algorithm {
+    // A linear filter's ripples carry far.
+    overlap: |psf_side| usual_overlap(psf_side) + 32,
+    gap: 16,
+    iterations: Some([MOST_FILL_STEPS, 200]),
+    has_lambda: true,
+    ..Algorithm::classical(Method::Wiener, solve)
+};
+
+// These were chosen on the validation photos of BSDS500.
+/// Lambda over the ratio of noise to detail.
+const CAUTION: f32 = 2.5;
+const ROUGH_CAUTION: f32 = 7.5;
+/// Filling in the margin converges in about this many steps, over the root of lambda.
+const FILL_PACE: f32 = 1.5;
+const MOST_FILL_STEPS: u32 = 64;
+/// What those steps leave wrong in the margin acts as noise, however clean the image is.
+const LEAST_OPEN_LAMBDA: f32 = 1e-4;
 const ROUND: u32 = 4;
 /// The fall in the squared residual at which the filling has converged.
 const CONVERGED: f32 = 1e-7;
+
+fn solve<'g>(obs: &Observation<'g>, controls: &Controls<'g>) -> Solution<'g> {
+    let lambda = controls.lambda.unwrap_or_else(|| automatic_lambda(obs, controls));
+    let automatic = fill_steps(lambda, controls);
+    let steps = if controls.is_open || controls.has_iterations {
+        controls.iterations(automatic.wanted)
+    } else {
+        automatic
+    };
+    let result = record(obs, lambda, steps);
+    Solution { lambda: Some(lambda), iterations: Some(steps.wanted), ..Solution::plain(obs, result) }
+}
+
+/// The result with no setting given.
+pub(super) fn automatic<'g>(obs: &Observation<'g>, controls: &Controls<'g>) -> Tensor<'g> {
+    let lambda = automatic_lambda(obs, controls);
+    record(obs, lambda, fill_steps(lambda, controls))
+}
+
+fn automatic_lambda<'g>(obs: &Observation<'g>, controls: &Controls<'g>) -> Tensor<'g> {
+    let least = if controls.is_open { LEAST_OPEN_LAMBDA } else { 0.0 };
+    let cautious = obs.rough.select(ROUGH_CAUTION, CAUTION) * controls.noise_to_detail;
+    cautious.max(least / obs.strength.square()).settle()
+}
+
+fn fill_steps<'g>(lambda: Tensor<'g>, controls: &Controls<'g>) -> Iterations<'g> {
+    let most = if controls.is_open { MOST_FILL_STEPS } else { 0 };
+    Iterations { wanted: (FILL_PACE / lambda.sqrt()).floor().clamp(4.0, most as f32).settle(), most }
+}
 
 /// Minimises `|seen (y - K x)|² + lambda |∇x|²`.
 ///
 /// The filter needs every sample, so the unseen and clipped ones first get their most likely
 /// values given the rest, by up to `fill_steps` of preconditioned conjugate gradients.
-pub fn record<'g>(obs: &Observation<'g>, lambda: Tensor<'g>, fill_steps: Iterations<'g>) -> Tensor<'g> {
+fn record<'g>(obs: &Observation<'g>, lambda: Tensor<'g>, fill_steps: Iterations<'g>) -> Tensor<'g> {
     let graph = obs.y.graph();
     let (blur, roughness) = (obs.blur(), laplacian(obs.y));
     let normal = blur.power() + lambda * roughness;

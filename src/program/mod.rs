@@ -11,6 +11,8 @@ pub use cost::{Cost, KernelTime};
 pub use fuse::Sweep;
 pub use lowering::{Backend, Compiled, FeatureFormat, Lowering, compile};
 pub use memory::assign_memory;
+#[cfg(feature = "cli")]
+pub use terms::parse_bytes;
 pub use terms::{Precision, Progress, Tier};
 
 /// What a [guarded](Program::guarded) program's memory holds until it is written: NaN as an f32

@@ -48,3 +48,9 @@ impl std::fmt::Display for Tier {
         })
     }
 }
+
+/// A memory budget from text such as `512MiB`.
+#[cfg(feature = "cli")]
+pub fn parse_bytes(text: &str) -> Result<u64, String> {
+    text.parse().map(|size: bytesize::ByteSize| size.0)
+}

@@ -2,6 +2,7 @@
 
 use super::Psf;
 use crate::error::ensure;
+use crate::image::statistics::quantile;
 use crate::{Image, Result};
 
 /// Channels whose taps differ by less than this in all are one PSF.
@@ -128,10 +129,7 @@ impl Plane {
     /// A background is as high in the corners as along the sides, whereas a PSF's wings fall off.
     /// Subtracts one, with its noise, and returns its level.
     fn remove_background(&mut self) -> Option<f64> {
-        let median = |mut values: Vec<f64>| {
-            let middle = values.len() / 2;
-            (middle > 0).then(|| *values.select_nth_unstable_by(middle, f64::total_cmp).1)
-        };
+        let median = |values: Vec<f64>| (values.len() > 1).then(|| quantile(values, 0.5));
         let (last_y, last_x) = (self.height - 1, self.width - 1);
         let edge = Vec::from_iter(self.edge());
         let in_corner = |y: i64, x: i64| 4 * y.min(last_y - y) < last_y && 4 * x.min(last_x - x) < last_x;

@@ -121,6 +121,11 @@ impl Psf {
         Self { taps: self.taps[index as usize * len..][..len].to_vec(), ..*self }
     }
 
+    /// The PSF of each of an image's channels, without end.
+    pub(crate) fn for_each_channel(&self) -> impl Iterator<Item = Self> {
+        (0..self.channels()).cycle().map(|index| self.channel(index))
+    }
+
     /// The PSF for the same image with its rows in the other order. An even height gains a row,
     /// so that the origin stays on its tap.
     #[must_use]

@@ -4,8 +4,8 @@ use serde::{Deserialize, Serialize};
 
 use super::learner::State;
 use super::{Length, Schedule, Settings, Step, Validation};
-use crate::methods::Notes;
-use crate::methods::archive::{self, Array, Arrays};
+use crate::models::Notes;
+use crate::models::archive::{self, Array, Arrays};
 use crate::{Error, Result, Weights};
 
 /// How the names begin of the optimiser's two moments, and of the averaged weights.

@@ -8,8 +8,9 @@ use super::schedule::Phase;
 use super::synth::Batch;
 use crate::engine::{Compiled, Plan, Program, Storage, Target};
 use crate::graph::{Graph, Keep, Layout, Shape, Tensor};
-use crate::methods::archive::Arrays;
-use crate::methods::{self, Parameters};
+use crate::methods;
+use crate::models::Parameters;
+use crate::models::archive::Arrays;
 use crate::{Context, Result, Weights};
 
 /// The device keeps the figures of this many steps, so that a step need not wait to be read.

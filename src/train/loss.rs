@@ -3,6 +3,7 @@
 use super::synth::Batch;
 use crate::Method;
 use crate::graph::Tensor;
+use crate::physics::Operator;
 
 #[derive(Clone, Copy)]
 pub enum Objective {

@@ -24,7 +24,6 @@
 
 mod checkpoint;
 mod event;
-mod initial;
 mod learner;
 mod loss;
 mod optimizer;
@@ -44,12 +43,11 @@ pub use pictures::{Census, Pictures};
 pub use settings::{Length, Settings};
 pub use trainer::Trainer;
 
-pub use crate::methods::{Ablation, Confidence};
+pub use crate::models::{Ablation, Architecture, Confidence};
 
 /// The parts of a run, for the project's own tests.
 #[doc(hidden)]
 pub mod parts {
-    pub use super::initial::untrained;
     pub use super::learner::{Blueprint, Learner, State};
     pub use super::loss::ssim;
     pub use super::optimizer::{Pace, Row};

@@ -5,8 +5,8 @@ use std::collections::HashMap;
 
 use crate::Weights;
 use crate::graph::{Shape, Tensor};
-use crate::methods::Parameters;
-use crate::methods::archive::{Array, Arrays};
+use crate::models::Parameters;
+use crate::models::archive::{Array, Arrays};
 
 const BETAS: [f32; 2] = [0.9, 0.99];
 const MUON_MOMENTUM: f32 = 0.95;

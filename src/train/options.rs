@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Ablation, Checkpoint};
+use super::{Ablation, Architecture, Checkpoint};
 use crate::error::ensure;
 use crate::{Method, Precision, Psf, Result, Weights};
 
@@ -57,6 +57,9 @@ pub struct Options {
     /// Start from random weights, not from the built-in ones.
     #[cfg_attr(feature = "cli", arg(long))]
     pub from_scratch: bool,
+    /// From scratch: the network's stages and widths, such as 3:32,64,96; by default the built-in one's.
+    #[cfg_attr(feature = "cli", arg(long, value_name = "STAGES:WIDTHS"))]
+    pub architecture: Option<Architecture>,
     /// Your sensor's photons at white. With neither this nor the read noise, noise is random.
     #[cfg_attr(feature = "cli", arg(long, value_name = "N"))]
     pub photons: Option<f32>,
@@ -85,7 +88,7 @@ pub struct Options {
     #[cfg_attr(feature = "cli", arg(long, default_value_t))]
     pub seed: u64,
     /// The most device memory to use, such as 8GiB; by default from the adapter.
-    #[cfg_attr(feature = "cli", arg(long, value_name = "SIZE", value_parser = crate::restore::parse_bytes))]
+    #[cfg_attr(feature = "cli", arg(long, value_name = "SIZE", value_parser = crate::program::parse_bytes))]
     pub memory: Option<u64>,
     /// The arithmetic of the convolution layers.
     #[cfg_attr(feature = "cli", arg(long, value_enum, ignore_case = true, default_value_t))]
@@ -123,6 +126,10 @@ impl Options {
         );
         ensure!(self.steps.is_none() || self.minutes.is_none(), "give the steps or the minutes, not both");
         ensure!(!(self.from_scratch && self.init.is_some()), "start from scratch or from weights, not both");
+        if let Some(architecture) = &self.architecture {
+            ensure!(self.from_scratch, "weights keep their architecture; for another, train from scratch");
+            architecture.validate(method)?;
+        }
         if let Some(other) = self.init.as_ref().map(Weights::method) {
             ensure!(
                 other == method,

@@ -7,6 +7,7 @@ use rand::rngs::ChaCha8Rng;
 use rand::{RngExt, SeedableRng};
 
 use crate::error::ensure;
+use crate::image::statistics::quantile;
 use crate::{Image, Result, Size};
 
 /// Large pictures are cut into tiles of this side, which is more than any crop needs.
@@ -117,8 +118,6 @@ fn levels(image: &Image) -> Result<(f32, f32)> {
     if let Some(full_scale) = image.encoding.full_scale.filter(|_| image.encoding.processed) {
         return Ok((0.0, full_scale));
     }
-    let mut some = Vec::from_iter(finite().step_by(image.samples().len() / 1_000_000 * 12 + 1));
-    let rank = some.len() * 999 / 1000;
-    let bright = *some.select_nth_unstable_by(rank, f32::total_cmp).1;
+    let bright = quantile(image.some_samples(), 0.999);
     Ok((least, if bright > least { bright } else { most }))
 }

@@ -2,12 +2,8 @@
 
 use super::loss::Objective;
 use super::{Schedule, Settings};
-use crate::methods::{Ablation, Confidence, irestnet, nbdn};
+use crate::models::{Ablation, Confidence, NBDN_STAGES};
 use crate::{Method, Weights};
-
-/// The Poisson paper trains this many layers one at a time, for 40 epochs each, and then the rest
-/// for 500.
-const GREEDY_LAYERS: usize = 30;
 
 #[derive(Clone)]
 #[doc(hidden)]
@@ -89,9 +85,9 @@ impl Phase {
 }
 
 /// The phases of a run, each with the span of the run's progress that it takes.
-pub fn phases(settings: &Settings) -> Vec<(Phase, std::ops::Range<f64>)> {
+pub fn phases(settings: &Settings, stages: u32) -> Vec<(Phase, std::ops::Range<f64>)> {
     let phases = match (settings.schedule, settings.method) {
-        (Schedule::Paper, Method::Irestnet) => greedy(settings.from_scratch),
+        (Schedule::Paper, Method::Irestnet) => greedy(settings.from_scratch, stages as usize),
         (Schedule::Paper, Method::Nbdn) => stagewise(settings.ablation),
         (Schedule::Steady, _) => vec![Phase { rate: Rate::Steady, ..Phase::end_to_end() }],
         _ => vec![Phase::end_to_end()],
@@ -105,7 +101,10 @@ pub fn phases(settings: &Settings) -> Vec<(Phase, std::ops::Range<f64>)> {
     phases.into_iter().map(place).collect()
 }
 
-fn greedy(from_scratch: bool) -> Vec<Phase> {
+/// The Poisson paper trains 30 of its 40 layers one at a time, for 40 epochs each, and then the rest
+/// for 500.
+fn greedy(from_scratch: bool, layers: usize) -> Vec<Phase> {
+    let singles = 3 * layers / 4;
     let tensors = |layer: usize| format!("layers.{layer}.");
     let single = |layer: usize| Phase {
         // A layer that has been trained has a better start in itself.
@@ -113,16 +112,15 @@ fn greedy(from_scratch: bool) -> Vec<Phase> {
         length: 40.0,
         ..Phase::new(format!("layer {layer}"), [tensors(layer)], Objective::Ssim { estimate: layer })
     };
-    let rest = (GREEDY_LAYERS..irestnet::LAYERS).map(tensors).chain(["post.".to_owned()]);
-    let rest =
-        Phase::new("the last layers and the CNN", rest, Objective::Ssim { estimate: irestnet::LAYERS });
-    (0..GREEDY_LAYERS).map(single).chain([Phase { rate: Rate::Stairs, length: 500.0, ..rest }]).collect()
+    let rest = (singles..layers).map(tensors).chain(["post.".to_owned()]);
+    let rest = Phase::new("the last layers and the CNN", rest, Objective::Ssim { estimate: layers });
+    (0..singles).map(single).chain([Phase { rate: Rate::Stairs, length: 500.0, ..rest }]).collect()
 }
 
 fn stagewise(whole: Ablation) -> Vec<Phase> {
     let result = |stages: u32| Objective::L1 { estimate: 2 * stages as usize };
     let mut phases = Vec::new();
-    for stage in 0..whole.stages.min(nbdn::STAGES) {
+    for stage in 0..whole.stages.min(NBDN_STAGES) {
         let part = |unit: &str, trusting_last| Phase {
             ablation: Some(Ablation { stages: stage + 1, constant_lambda: true, trusting_last, ..whole }),
             ..Phase::new(format!("{unit} {stage}"), [format!("{unit}.{stage}.")], result(stage + 1))

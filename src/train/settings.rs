@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::optimizer::Pace;
 use super::options::{CROPS, LEAST_FRAME};
-use super::{Ablation, Optimizer, Options, Pictures, Schedule};
+use super::{Ablation, Architecture, Optimizer, Options, Pictures, Schedule};
 use crate::engine::Target;
 use crate::error::ensure;
 use crate::graph::fft_size_from;
@@ -28,6 +28,8 @@ pub struct Settings {
     pub method: Method,
     pub length: Length,
     pub from_scratch: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub architecture: Option<Architecture>,
     pub photons: Option<f32>,
     pub read_noise: Option<f32>,
     pub schedule: Schedule,
@@ -67,6 +69,7 @@ impl Settings {
             method,
             length: options.steps.map_or(Length::Minutes(options.minutes.unwrap_or(5.0)), Length::Steps),
             from_scratch,
+            architecture: options.architecture.clone(),
             photons,
             read_noise,
             schedule,
@@ -100,7 +103,8 @@ impl Settings {
 
     /// A steady run goes on under any recipe, and another only under its own.
     pub(super) fn ensure_can_follow(&self, earlier: &Self) -> Result<()> {
-        const FIXED: [&str; 6] = ["method", "schedule", "optimizer", "ablation", "from_scratch", "init"];
+        const FIXED: [&str; 7] =
+            ["method", "architecture", "schedule", "optimizer", "ablation", "from_scratch", "init"];
         let matters = |name: &str| self.schedule != Schedule::Steady || FIXED.contains(&name);
         let [now, then] =
             [self, earlier].map(|settings| serde_json::to_value(settings).expect("string keys"));

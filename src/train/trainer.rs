@@ -4,7 +4,6 @@ use std::ops::{ControlFlow, Range};
 
 use web_time::Instant;
 
-use super::initial::untrained;
 use super::learner::{Blueprint, Learner, State, UNREAD_STEPS};
 use super::pool::Pool;
 use super::schedule::{self, Phase};
@@ -54,7 +53,9 @@ impl<'a> Trainer<'a> {
             Vec::from_iter(options.psfs.iter().flat_map(|psf| (0..psf.channels()).map(|c| psf.channel(c))));
         let mut weights = match &options.init {
             Some(weights) => weights.clone(),
-            None if options.from_scratch => untrained(options.method, options.seed),
+            None if options.from_scratch => {
+                Weights::untrained(options.method, options.architecture.clone(), options.seed)
+            }
             None => Weights::built_in(options.method).expect("a network"),
         };
         weights.notes.ablation = settings.ablation;
@@ -115,7 +116,9 @@ impl<'a> Trainer<'a> {
         } else if self.settings().schedule == Schedule::Steady {
             self.score_best_again().await?;
         }
-        for (index, (phase, span)) in schedule::phases(self.settings()).into_iter().enumerate() {
+        for (index, (phase, span)) in
+            schedule::phases(self.settings(), self.run.best.architecture().stages).into_iter().enumerate()
+        {
             // Even a phase that is too short for a step must hand its layer on to the next.
             if self.run.progress() < 1.0 && self.run.position.phase.is_none_or(|(last, _)| last < index) {
                 phase.begin(&mut self.run.state.weights);
@@ -277,7 +280,8 @@ fn blueprint(target: Target, keep: Keep, phase: &Phase, recipe: &Recipe<'_>, sta
 #[doc(hidden)]
 pub fn step_program(method: Method, target: Target) -> Program {
     let settings = Settings::new(&Options { method, ..Options::default() }, &Pictures::default(), target);
-    let (recipe, state) = (Recipe { settings: &settings, psfs: &[] }, State::new(untrained(method, 0)));
+    let (recipe, state) =
+        (Recipe { settings: &settings, psfs: &[] }, State::new(Weights::untrained(method, None, 0)));
     blueprint(target, Keep::Everything, &Phase::end_to_end(), &recipe, &state).program
 }
 

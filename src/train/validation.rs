@@ -8,7 +8,8 @@ use super::pool::Pool;
 use super::synth::Recipe;
 use crate::engine::{Compiled, Plan, Program, Storage, Target};
 use crate::graph::{Graph, Layout, Shape, Tensor};
-use crate::methods::{self, Parameters};
+use crate::methods;
+use crate::models::Parameters;
 use crate::{Context, Encoding, Image, Result, Size, Weights};
 
 /// The crops that the sheet of samples shows.

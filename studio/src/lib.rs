@@ -3,6 +3,7 @@
 
 mod blur;
 mod messages;
+mod open;
 mod preview;
 mod screen;
 mod studio;

@@ -25,6 +25,10 @@ pub enum Command {
         blur: Blur,
     },
     Settings(Settings),
+    /// A picture that says where to restore. With none, all of it is.
+    Mask {
+        file: Option<File>,
+    },
     /// The view is now centred here.
     Look {
         x: f32,
@@ -42,6 +46,7 @@ pub enum Command {
 #[derive(Clone, Copy, PartialEq, Deserialize)]
 pub struct Settings {
     pub method: Method,
+    pub amount: f32,
     pub strength: f32,
     /// Show the method's confidence in place of its result.
     pub confidence: bool,
@@ -49,7 +54,7 @@ pub struct Settings {
 
 impl Default for Settings {
     fn default() -> Self {
-        Self { method: Method::default(), strength: 1.0, confidence: false }
+        Self { method: Method::default(), amount: 1.0, strength: 1.0, confidence: false }
     }
 }
 
@@ -60,7 +65,10 @@ impl Settings {
 
     pub(crate) fn options(self) -> Options {
         let mut options = Options::default();
-        (options.method, options.strength) = (self.method, self.strength);
+        options.method = self.method;
+        options.amount = self.amount;
+        options.strength = self.strength;
+        options.confidence = self.layer() == Layer::Confidence;
         options
     }
 }
@@ -90,6 +98,10 @@ pub enum Event {
     Psf {
         pixels: Option<Pixels>,
         text: String,
+    },
+    /// The name of the mask in use, if there is one.
+    Mask {
+        name: Option<PathBuf>,
     },
     Status {
         activity: Activity,

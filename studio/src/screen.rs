@@ -1,6 +1,7 @@
 //! From samples in any units to pixels that can be looked at.
 
 use unsmear::io::Picture;
+use unsmear::statistics::quantile;
 use unsmear::{Image, Psf, Result};
 
 use crate::{Event, Layer, Pixels};
@@ -20,12 +21,8 @@ pub struct Screen {
 impl Screen {
     /// Photos are shown as they are stored. Anything else is stretched between its percentiles.
     pub fn of(page: &Picture) -> Self {
-        let (image, samples) = (&page.image, page.image.samples());
-        let some = samples.iter().step_by(samples.len() / 100_000 * 6 + 1).copied();
-        let mut some = Vec::from_iter(some.filter(|sample| sample.is_finite()));
-        some.sort_by(f32::total_cmp);
-        let [low, high] =
-            [0.005, 0.999].map(|share| *some.get((some.len() as f32 * share) as usize).unwrap_or(&0.0));
+        let image = &page.image;
+        let [low, high] = [0.005, 0.999].map(|share| quantile(image.some_samples(), share));
         let is_photo =
             |&top: &f32| image.encoding.processed || image.size().channels == 3 && high > top / 4.0;
         let photo = image.encoding.full_scale.filter(is_photo);

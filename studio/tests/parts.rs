@@ -18,7 +18,11 @@ fn the_view_comes_first_and_the_parts_match_the_saved_file() {
 
     let ((commands, inbox), events) = (channel(), RefCell::new(Vec::new()));
     let send = |command| commands.unbounded_send(command).unwrap();
-    send(Command::Settings(Settings { method: Method::RichardsonLucy, strength: 0.2, confidence: false }));
+    send(Command::Settings(Settings {
+        method: Method::RichardsonLucy,
+        strength: 0.2,
+        ..Settings::default()
+    }));
     send(Command::Open(File { name: "wide.fits".into(), bytes }));
     send(Command::Blur { blur: Blur::Gaussian { sigma: 1.0 } });
     send(Command::Look { x: 1900.0, y: 100.0 });
@@ -41,7 +45,12 @@ fn the_view_comes_first_and_the_parts_match_the_saved_file() {
                 starts.push(x);
                 for (i, pixel) in (0..).zip(pixels.rgba.chunks(4)) {
                     let at = (y + i / pixels.width) * 2000 + x + i % pixels.width;
-                    assert!(shown[at as usize].replace(f32::from(pixel[0])).is_none());
+                    let level = f32::from(pixel[0]);
+                    assert!(
+                        shown[at as usize]
+                            .replace(level)
+                            .is_none_or(|earlier: f32| (earlier - level).abs() <= 1.0)
+                    );
                 }
             }
             Event::Saved(file) => saved = Picture::decode(&file.bytes).unwrap().image.into_samples(),

@@ -7,9 +7,11 @@ use pollster::block_on;
 use safetensors::SafeTensors;
 use unsmear::engine::Target;
 use unsmear::graph::{Graph, Keep, Layout, Shape, Tensor};
-use unsmear::methods::tone::ToneCurve;
-use unsmear::methods::{self, Observation, Parameters};
-use unsmear::train::parts::{Batch, Blueprint, Learner, Pace, Phase, Row, State, untrained};
+use unsmear::methods;
+use unsmear::models::Parameters;
+use unsmear::physics::Observation;
+use unsmear::physics::tone::ToneCurve;
+use unsmear::train::parts::{Batch, Blueprint, Learner, Pace, Phase, Row, State};
 use unsmear::{Method, Tier, Weights};
 
 use crate::harness::{self, Targets};
@@ -61,8 +63,7 @@ fn weights(method: Method) -> Weights {
 
 fn psnr(a: &[f32], b: &[f32]) -> f64 {
     assert_eq!(a.len(), b.len());
-    let squares = a.iter().zip(b).map(|(a, b)| f64::from(a - b).powi(2));
-    -10.0 * (squares.sum::<f64>() / a.len() as f64).log10()
+    unsmear::statistics::psnr(a.iter().zip(b).map(|(a, b)| a - b))
 }
 
 fn results(method: Method, targets: Targets) {
@@ -147,7 +148,7 @@ fn gradients(method: Method, target: Target, keep: Keep) {
 fn curves(method: Method, target: Target, steps: usize) -> [Vec<f32>; 2] {
     let (golden, phase) = (Golden::read(method), Phase::end_to_end());
     let exact = Golden::read("curves").values(&method.to_string()).to_vec();
-    let state = State::new(untrained(method, 0));
+    let state = State::new(Weights::untrained(method, None, 0));
     let blueprint = Blueprint::new(target, Keep::Stages, (&phase, Pace::Muon), &state, |key| {
         golden.batch(key[0].graph())
     });

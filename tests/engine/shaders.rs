@@ -7,8 +7,9 @@ use naga::back::{glsl, hlsl, msl, spv};
 use naga::valid::{Capabilities, ValidationFlags, Validator};
 use unsmear::gpu::{Program, Shader, Target, probe};
 use unsmear::graph::{Graph, Layout, Shape};
-use unsmear::methods::tone::ToneCurve;
-use unsmear::methods::{Iterations, Observation, Parameters, network, richardson_lucy, tv, wiener};
+use unsmear::methods::{Controls, Iterations};
+use unsmear::physics::Observation;
+use unsmear::physics::tone::ToneCurve;
 use unsmear::train::parts::step_program;
 use unsmear::{Method, Tier, Weights, engine};
 
@@ -28,20 +29,20 @@ fn program(method: Method, side: u32, target: Target) -> Program {
         strength,
         moments: None,
     };
-    let (net, iterations) = (
-        || Parameters::new(&graph, Weights::built_in(method).unwrap()),
-        Iterations { wanted: other, most: 10 },
-    );
-    let result = match method {
-        _ if method.is_network() => network(&obs, &net()).result(),
-        Method::Tv => tv::Problem { obs, lift: other, ceiling: other }.record(
-            obs.y,
-            tv::Lambda::Discrepancy { detail: other },
-            iterations,
-        )[0],
-        Method::RichardsonLucy => richardson_lucy::record(&obs, other, iterations),
-        _ => wiener::record(&obs, other, iterations),
+    let controls = Controls {
+        weights: Weights::built_in(method),
+        is_open: true,
+        detail: other,
+        noise_to_detail: other,
+        lambda: None,
+        asked: Iterations { wanted: other, most: 10 },
+        has_iterations: true,
+        lift: other,
+        ceiling: other,
+        sky: other,
+        steepness: other,
     };
+    let result = (method.algorithm().solve)(&obs, &controls).result;
     result.output(Layout::Planes);
     unsmear::program::compile(&graph, target, Program::default()).program
 }

@@ -96,7 +96,7 @@ fn masks_say_where_to_restore_and_what_is_no_data() {
     folder.assert_refuses(
         &mut folder.command("restore sharp.png --psf box:3 -o out.png --mask small.png"),
         1,
-        "it is 4x4",
+        "the mask is 4x4",
     );
 }
 
@@ -122,6 +122,49 @@ fn the_frames_of_a_series_share_their_settings_and_the_file_tells_them() {
             "{name}"
         );
     }
+}
+
+#[test]
+fn a_blank_first_frame_does_not_speak_for_a_series() {
+    let folder = Folder::new();
+    Document::from(Picture::new(drawn(SIDE, SIDE, 3, |_, _, _| 0.0), Depth::U8))
+        .write(&folder.path("a.png"))
+        .unwrap();
+    folder.run("restore a.png sharp.png --series --psf gaussian:1 --method wiener -o batch");
+    folder.run("restore sharp.png --psf gaussian:1 --method wiener -o alone.png");
+    assert!(folder.read("batch/sharp.png") == folder.read("alone.png"));
+}
+
+#[test]
+fn one_run_writes_the_confidence_too_and_the_log_tells_what_was_clipped() {
+    let folder = Folder::new();
+    folder.run("restore sharp.png --psf disk:3 -o out.fits --depth 8 --confidence map.png");
+    let map = Document::read(&folder.path("map.png")).unwrap().pages.swap_remove(0).image;
+    let shares = mapped(&map, |v| v / map.encoding.full_scale.unwrap()).into_samples();
+    assert!(shares.iter().any(|&share| share > 0.8) && shares.iter().any(|&share| share < 0.8));
+    let bytes = folder.bytes("out.fits");
+    let log = String::from_iter(
+        bytes.chunks(80).filter_map(|card| str::from_utf8(card.strip_prefix(b"HISTORY ")?).ok()),
+    );
+    assert!(
+        ["misfit=", "clipped=", "sampleswereclipped"].iter().all(|part| log.replace(' ', "").contains(part)),
+        "{log}"
+    );
+}
+
+#[test]
+fn the_science_suite_finds_the_default_fit_to_measure_and_wiener_not() {
+    let folder = Folder::new();
+    let line =
+        "evaluate --suite science --limit 1 --case stars-10000,coloured-10,beads-1,galaxy-100,filaments-100";
+    let figure = |row: &Value, name: &str| row["restored"][name].as_f64().unwrap();
+    let rows = folder.json(line);
+    assert_eq!(rows.len(), 5);
+    for row in &rows {
+        let limits = [("flux", 0.01), ("ring", 3.0), ("false_source", 3.0), ("colour", 0.05), ("error", 0.8)];
+        assert!(limits.iter().all(|&(name, most)| figure(row, name) < most), "{row}");
+    }
+    assert!(figure(&folder.json(&format!("{line} --method wiener"))[0], "ring") > 100.0);
 }
 
 #[test]

@@ -144,9 +144,8 @@ fn an_edge_blurred_in_linear_light_restores_alike_as_srgb() {
 #[test]
 fn tiles_agree_with_the_whole() {
     let (_, blurred) = framed(&photo(552, 112), &shake(), 0.004);
-    for method in [Method::Unified, Method::RichardsonLucy, Method::Wiener] {
+    for method in Method::ALL {
         let mut options = options(method);
-        (options.noise, options.single_layer) = (Some(0.004), true);
         let mut whole = blocking::Restorer::new(&CPU, blurred.size(), &shake(), &options).unwrap();
         let budget = whole.cost().peak_memory * 19 / 20;
         options.memory = Some(budget);

@@ -1,13 +1,18 @@
 //! Textures and buffers on a host's device, which has no optional feature.
 
+use std::ops::ControlFlow;
 use std::sync::LazyLock;
 
 use pollster::block_on;
 use unsmear::wgpu::util::DeviceExt;
 use unsmear::wgpu::{self, BufferUsages, TextureFormat, TextureUsages};
-use unsmear::{Alpha, Context, Fidelity, FrameRestorer, Image, Method, Options, Route, Size};
+use unsmear::{
+    Alpha, Context, Fidelity, FrameRestorer, Image, Method, Options, Pipeline, Problem, Route, Size,
+};
 
 use crate::driver::adapter;
+use crate::fields;
+use crate::pipeline::{agreement, holed_photo};
 use crate::scenes::*;
 
 static HOST: LazyLock<Context> = LazyLock::new(|| crate::wgsl::hosts_context().unwrap());
@@ -195,6 +200,52 @@ fn what_is_transparent_leaves_no_fringe() {
             before.samples().iter().zip(after.samples()).map(|(a, b)| (a - b).abs()).fold(0.0, f32::max);
         assert!(worst < 0.02 && before != after, "{alpha:?}: a change of {worst}");
     }
+}
+
+#[test]
+fn holes_and_a_mask_give_the_picture_that_an_image_does() {
+    let Some(_) = adapter() else { return };
+    let image = holed_photo().crop(0, 0, SIDE, SIDE).unwrap();
+    let mask = drawn(SIDE, SIDE, 1, |x, _, _| [1.0, 0.25, 0.0][x as usize / 32]);
+    let options = options(Method::Unified);
+    let psf = shake();
+    let problem = Problem::new(&image, &psf).masked(Some(&mask));
+    let mut pipeline = Pipeline::new(&CPU, &options).unwrap();
+    let expected = block_on(pipeline.restore(problem, |_| ControlFlow::Continue(()))).unwrap().image;
+
+    let mut restorer = prepared(image.size(), Alpha::Ignored, &options);
+    let [source, destination] = [(); 2].map(|()| texture(&image, TextureFormat::Rgba32Float, |_| 1.0));
+    let mask = texture(&mask, TextureFormat::R32Float, |_| 1.0);
+    let route = block_on(restorer.masked_route(&source, &destination, &mask)).unwrap();
+    draw(&mut restorer, &route);
+    let agreement = agreement(&read_texture(&destination, 3), &expected);
+    assert!(agreement > 50.0, "{agreement:.0} dB");
+}
+
+#[test]
+fn with_an_images_statistics_a_frame_of_stars_is_as_that_image() {
+    let Some(_) = adapter() else { return };
+    let image = fields::exposed(&fields::stars(&[(48, 48, 4e4), (20, 70, 800.0)]));
+    let psf = fields::psf();
+    let options = options(Method::Unified);
+    let statistics =
+        block_on(Pipeline::new(&CPU, &options).unwrap().analyse(Problem::new(&image, &psf))).unwrap();
+    let preparing = FrameRestorer::with_statistics(
+        &HOST,
+        image.size(),
+        psf.side(),
+        Alpha::Ignored,
+        &options,
+        &statistics,
+    );
+    let mut restorer = block_on(preparing).unwrap();
+    restorer.set(&psf, &options).unwrap();
+    let [source, destination] = [&image; 2].map(buffer);
+    let route = block_on(restorer.route(&source, &destination)).unwrap();
+    draw(&mut restorer, &route);
+    let [frame, expected] = [read_buffer(&destination, image.size()), restored(&image, &psf, &options)]
+        .map(|image| mapped(&image, |v| v / fields::NOISE));
+    assert!(psnr(&frame, &expected) > 30.0, "{:.0} dB below the sky's noise", psnr(&frame, &expected));
 }
 
 #[test]

@@ -13,6 +13,7 @@ mod frames;
 mod jobs;
 mod metadata;
 mod methods;
+mod pipeline;
 mod psfs;
 mod saved;
 mod scenes;

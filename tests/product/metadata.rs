@@ -106,7 +106,12 @@ fn fits_cards_scaling_and_blanks_survive() {
     document.pages[0].replace_scene(mapped(&read, |v| v + 1.0), "brightened").unwrap();
     let (written, notes) = document.encode(Format::Fits).unwrap();
     assert!(
-        written == fits(&[&cards[..], &["HISTORY brightened"]].concat(), &data([2, 12, i16::MIN, i16::MAX]))
+        written
+            == fits(
+                &[&cards[..], &["HISTORY brightened; 1 samples were clipped to what the file can hold"]]
+                    .concat(),
+                &data([2, 12, i16::MIN, i16::MAX])
+            )
     );
     assert!(notes.len() == 1 && notes[0].starts_with("1 of 4 samples were clipped"), "{notes:?}");
     assert!(brightened(&bytes, Format::Tiff).1[0].contains("the FITS header"));

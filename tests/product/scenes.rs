@@ -74,8 +74,7 @@ pub fn restored(image: &Image, psf: &Psf, options: &Options) -> Image {
 
 pub fn psnr(a: &Image, b: &Image) -> f64 {
     assert_eq!(a.size(), b.size());
-    let squares = a.samples().iter().zip(b.samples()).map(|(a, b)| f64::from(a - b).powi(2));
-    -10.0 * (squares.sum::<f64>() / a.samples().len() as f64).log10()
+    unsmear::statistics::psnr(a.samples().iter().zip(b.samples()).map(|(a, b)| a - b))
 }
 
 #[track_caller]

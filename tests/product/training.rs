@@ -28,6 +28,25 @@ fn checkpoint(folder: &Folder, run: &str) -> Checkpoint {
 }
 
 #[test]
+fn weights_carry_their_architecture() {
+    let folder = folder();
+    for (method, architecture) in [("unified", "2:8,16,24"), ("irestnet", "4:16"), ("nbdn", "4:16,16,24")] {
+        let line =
+            format!("train {method} {SMALL} --steps 2 -o {method}.safetensors --architecture {architecture}");
+        folder.assert_refuses(&mut folder.command(&line), 2, "train from scratch");
+        folder.run(&format!("{line} --from-scratch"));
+        let weights = Weights::from_safetensors(&folder.bytes(&format!("{method}.safetensors"))).unwrap();
+        assert_eq!(weights.architecture().to_string(), architecture);
+        assert_eq!(checkpoint(&folder, method).best_weights().architecture(), weights.architecture());
+        folder.run(&format!(
+            "restore sharp.png --psf disk:2 --method {method} --weights {method}.safetensors -o {method}.png"
+        ));
+    }
+    let line = format!("train unified {SMALL} --from-scratch -o bad.safetensors --architecture 2:8,16");
+    folder.assert_refuses(&mut folder.command(&line), 2, "such as 5:48,96,128");
+}
+
+#[test]
 fn a_run_learns_and_goes_on_after_a_kill_as_if_unbroken() {
     let folder = folder();
     let line = |name: &str| {

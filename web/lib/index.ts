@@ -36,13 +36,21 @@ export class Unsmear {
   async restore(
     image: ImageData | Samples,
     psf: Psf | string,
-    { weights, onProgress = () => undefined, signal, ...settings }: Options = {},
+    { mask, weights, onProgress = () => undefined, signal, ...settings }: Options = {},
   ): Promise<Restored<ImageData | Samples>> {
-    const [data, report] = await abortable(signal, (aborted) =>
-      this.#device.restore(samplesOf(image), psf, JSON.stringify(settings), weights, onProgress, aborted),
+    const [data, confidence, report] = await abortable(signal, (aborted) =>
+      this.#device.restore(
+        samplesOf(image),
+        psf,
+        mask && samplesOf(mask),
+        JSON.stringify(settings),
+        weights,
+        onProgress,
+        aborted,
+      ),
     );
     const restored = image instanceof ImageData ? intoImageData(data, image) : { ...image, data };
-    return { image: restored, report: report as Report };
+    return { image: restored, confidence, report: report as Report };
   }
 
   /** Finds the PSF from the image itself. */

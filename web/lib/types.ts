@@ -42,6 +42,10 @@ export interface Options extends Job {
   method?: Method;
   /** 0 gives the input, and 1 the whole restoration. */
   amount?: number;
+  /** A picture of the same size: restore fully where it is white, or 1, and not where it is black. */
+  mask?: ImageData | Samples;
+  /** Also give the map of how far each sample was trusted. */
+  confidence?: boolean;
   /** Less than 1 is gentler, more is crisper and noisier. */
   strength?: number;
   /** The noise's variance is value / gain + noise². */
@@ -71,6 +75,8 @@ export interface Options extends Job {
 
 export interface Restored<Image> {
   image: Image;
+  /** If it was asked for: from 0 to 1 for each sample, with three to a pixel for `ImageData`. */
+  confidence?: Float32Array;
   report: Report;
 }
 
@@ -83,6 +89,8 @@ export interface Report {
   fidelity: "exact" | "rough";
   lambda?: number;
   iterations?: number;
+  /** How far the result, blurred again, is from the image, in deviations of the noise. */
+  misfit?: number;
   tiles: number;
 }
 

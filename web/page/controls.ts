@@ -43,7 +43,19 @@ export class Controls {
     onChoice("open-psf", async (file) => {
       send({ kind: "blur", blur: { kind: "file", ...(await read(file)) } });
     });
+    onChoice("open-mask", async (file) => {
+      send({ kind: "mask", file: await read(file) });
+    });
+    element("remove-mask", HTMLButtonElement).onclick = () => {
+      send({ kind: "mask" });
+    };
     this.#refresh();
+  }
+
+  showMask(name: string | undefined): void {
+    const remove = element("remove-mask", HTMLButtonElement);
+    remove.hidden = name === undefined;
+    remove.title = name ?? "";
   }
 
   forgetBlur(): void {
@@ -91,6 +103,7 @@ export class Controls {
     this.#send({
       kind: "settings",
       method: method.value,
+      amount: valueOf("amount"),
       strength: valueOf("strength"),
       confidence: confidence.checked,
     });

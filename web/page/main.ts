@@ -49,6 +49,9 @@ function take(news: News): void {
       element("adapter", HTMLElement).textContent = news.isGpu ? "On your GPU" : "On your CPU";
       element("adapter", HTMLElement).title = news.adapter;
       break;
+    case "mask":
+      controls.showMask(news.name);
+      break;
     case "opened":
       document.body.dataset.page = "open";
       document.title = `${news.name} – unsmear`;

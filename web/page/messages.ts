@@ -19,7 +19,8 @@ export type Blur =
 export type Command =
   | ({ kind: "open" } & NamedBytes)
   | { kind: "blur"; blur: Blur }
-  | { kind: "settings"; method: string; strength: number; confidence: boolean }
+  | { kind: "settings"; method: string; amount: number; strength: number; confidence: boolean }
+  | { kind: "mask"; file?: NamedBytes }
   | { kind: "look"; x: number; y: number }
   | { kind: "cancel" }
   | { kind: "resume" }
@@ -35,6 +36,7 @@ export type News<Pixels = ImageBitmap> =
   | { kind: "patch"; layer: Layer; x: number; y: number; pixels: Pixels }
   | { kind: "clear"; layer: Layer }
   | { kind: "psf"; pixels?: Pixels; text: string }
+  | { kind: "mask"; name?: string }
   | { kind: "status"; activity: Activity; text: string; share?: number }
   | { kind: "note" | "error"; text: string }
   | ({ kind: "saved" } & NamedBytes)

@@ -9,7 +9,7 @@ use futures_lite::FutureExt;
 use js_sys::{Array, Float32Array, Function, Promise};
 use serde::{Deserialize, Serialize};
 use serde_wasm_bindgen::{Serializer, from_value, preserve};
-use unsmear::{Context, Encoding, Error, Image, Options, Psf, PsfShape, Restorer, Size, Weights};
+use unsmear::{Context, Encoding, Error, Image, Options, Pipeline, Problem, Psf, PsfShape, Size, Weights};
 use unsmear_studio::{Command, Sender, channel, serve};
 use wasm_bindgen::prelude::*;
 use wasm_bindgen_futures::{JsFuture, spawn_local};
@@ -38,12 +38,14 @@ impl Device {
         device.map_or(JsValue::UNDEFINED, |device| device.clone().into())
     }
 
-    /// The samples and the report.
-    #[wasm_bindgen(unchecked_return_type = "[Float32Array, unknown]")]
+    /// The samples, any confidence, and the report.
+    #[wasm_bindgen(unchecked_return_type = "[Float32Array, Float32Array | undefined, unknown]")]
+    #[expect(clippy::too_many_arguments, reason = "JavaScript cannot pass these in one value")]
     pub async fn restore(
         &self,
         image: JsValue,
         psf: JsValue,
+        mask: JsValue,
         options: &str,
         weights: Option<Vec<u8>>,
         progress: &Function,
@@ -60,14 +62,13 @@ impl Device {
             Ok(_) => ControlFlow::Continue(()),
             Err(_) => ControlFlow::Break(()),
         };
-        let job = async {
-            Restorer::new(&self.0, image.size(), &psf, &options)
-                .await?
-                .run_with_progress(&image, &psf, tell)
-                .await
-        };
-        let restored = until(aborted, job).await?;
-        Ok(Array::of2(&Float32Array::from(restored.image.samples()), &to_js(&restored.report)))
+        let mask =
+            from_value::<Option<Samples>>(mask)?.map(Samples::image).transpose()?.map(|mask| mask.to_mask());
+        let problem = Problem::new(&image, &psf).masked(mask.as_ref());
+        let restored = until(aborted, Pipeline::new(&self.0, &options)?.restore(problem, tell)).await?;
+        let array = |image: Image| JsValue::from(Float32Array::from(image.samples()));
+        let confidence = restored.confidence.map_or(JsValue::UNDEFINED, array);
+        Ok(Array::of3(&array(restored.image), &confidence, &to_js(&restored.report)))
     }
 
     /// The PSF if there is one, a sentence on it, and the rest.

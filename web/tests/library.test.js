@@ -37,6 +37,20 @@ test("an estimated PSF sharpens samples in their own units", async () => {
   assert.equal(shares.at(-1), 1);
 });
 
+test("a mask says where to restore, and the confidence comes along", async () => {
+  const { changed, trusted } = await page.evaluate(async () => {
+    const mask = { ...window.sky, data: window.sky.data.map((_, i) => Number(i < 2048)) };
+    const options = { method: "wiener", mask, confidence: true };
+    const { image, confidence } = await window.unsmear.restore(window.sky, "gaussian:1.2", options);
+    return {
+      changed: [...image.data].map((sample, i) => sample !== window.sky.data[i]),
+      trusted: confidence.reduce((sum, trust) => sum + trust),
+    };
+  });
+  assert(changed.slice(0, 2048).includes(true) && !changed.slice(2048).includes(true));
+  assert.equal(trusted, 4096);
+});
+
 test("a software adapter is used only when asked for, and gives the CPU's picture", async () => {
   const { adapter, hasDevice, pictures } = await page.evaluate(async () => {
     const both = [window.unsmear, window.webgpu];

@@ -60,6 +60,20 @@ test("a picture is restored by keyboard and downloaded as the command would writ
   const [native, own, input] = ["native.png", "page.png", "photo.png"].map(samplesOf);
   const apart = (a, b) => Math.max(...Array.from(a, (sample, i) => Math.abs(sample - b[i])));
   assert(apart(own, native) <= 1 && apart(own, input) > 20, `${apart(own, native)}, ${apart(own, input)}`);
+
+  const mask = { name: "mask.png", mimeType: "image/png", buffer: readFileSync(site.path("photo.png")) };
+  await page.locator("#open-mask-file").setInputFiles(mask);
+  await page.getByRole("button", { name: "Remove the mask" }).waitFor();
+  await page.getByLabel("Amount").fill("0.5");
+  const [masked] = await Promise.all([
+    page.waitForEvent("download"),
+    page.getByRole("button", { name: "Download" }).press("Enter"),
+  ]);
+  await masked.saveAs(site.path("page.png"));
+  const flags = ["--psf", "motion:8,1", "--amount", "0.5", "--mask", "photo.png"];
+  site.unsmear("restore", "photo.png", ...flags, "-o", "native.png");
+  assert(apart(samplesOf("page.png"), samplesOf("native.png")) <= 1);
+
   assert(await page.evaluate(() => document.documentElement.scrollWidth <= innerWidth));
   assert.deepEqual(
     requests.filter((request) => !request.startsWith(`GET ${site.url}`)),

@@ -7,6 +7,7 @@ use rand::rngs::ChaCha8Rng;
 use rand::{RngExt, SeedableRng};
 use serde::Serialize;
 use unsmear::engine::KernelTime;
+use unsmear::statistics::quantile;
 use unsmear::train::{self, Pictures, Trainer};
 use unsmear::{Context, Cost, Image, Method, Options, Psf, Restorer, Result, Size, Tier};
 
@@ -60,9 +61,8 @@ impl Args {
     }
 }
 
-fn median_milliseconds(mut seconds: Vec<f64>) -> f64 {
-    seconds.sort_by(f64::total_cmp);
-    seconds.get(seconds.len() / 2).map_or(f64::NAN, |median| 1e3 * median)
+fn median_milliseconds(seconds: Vec<f64>) -> f64 {
+    if seconds.is_empty() { f64::NAN } else { 1e3 * quantile(seconds, 0.5) }
 }
 
 /// A whole step: the batch, both passes and the optimiser.

@@ -1,6 +1,5 @@
 //! Pictures that say which pixels to restore, and which are no data.
 
-use std::borrow::Cow;
 use std::path::{Path, PathBuf};
 
 use unsmear::io::{Document, Picture};
@@ -53,37 +52,10 @@ impl Mask {
 }
 
 impl Masks {
-    /// The page's scene, with NaN for what is to be ignored.
-    pub fn scene_of<'a>(&self, page: &'a Picture) -> Result<Cow<'a, Image>> {
-        let mut scene = page.scene();
-        if let Some(ignore) = &self.ignore {
-            let pixels = scene.to_mut().samples_mut().chunks_mut(page.image.size().channels as usize);
-            let shares = ignore.shares(page)?;
-            pixels
-                .zip(shares.samples())
-                .filter(|(_, share)| **share > 0.0)
-                .for_each(|(pixel, _)| pixel.fill(f32::NAN));
-        }
-        Ok(scene)
-    }
-
-    /// Brings back the page's own scene where it was ignored or masked. `result` starts at `corner`.
-    pub fn apply(&self, result: &mut Image, page: &Picture, [left, top]: [u32; 2]) -> Result<()> {
-        if self.mask.is_none() && self.ignore.is_none() {
-            return Ok(());
-        }
-        let size = result.size();
-        let part = |image: &Image| image.crop(left, top, size.width, size.height);
-        let shares = self.mask.as_ref().map(|mask| part(&mask.shares(page)?)).transpose()?;
-        let original = part(&page.scene())?;
-        for (index, (sample, &original)) in
-            result.samples_mut().iter_mut().zip(original.samples()).enumerate()
-        {
-            let share =
-                shares.as_ref().map_or(1.0, |shares| shares.samples()[index / size.channels as usize]);
-            *sample = if sample.is_finite() { share * *sample + (1.0 - share) * original } else { original };
-        }
-        Ok(())
+    /// Where a page is to be restored, and which of its pixels are no data.
+    pub fn for_page(&self, page: &Picture) -> Result<[Option<Image>; 2]> {
+        let shares = |mask: &Option<Mask>| mask.as_ref().map(|mask| mask.shares(page)).transpose();
+        Ok([shares(&self.mask)?, shares(&self.ignore)?])
     }
 }
 

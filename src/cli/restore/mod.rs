@@ -9,7 +9,7 @@ use std::path::PathBuf;
 use std::sync::mpsc::sync_channel;
 
 use unsmear::io::{self, Document, Format, OutputDepth, Picture};
-use unsmear::{Error, Result};
+use unsmear::{Error, Region, Result};
 
 use self::masks::MaskFiles;
 use self::record::Record;
@@ -33,9 +33,12 @@ pub struct Args {
     /// Also write the input and the result side by side.
     #[arg(long, value_name = "FILE")]
     compare: Option<PathBuf>,
+    /// Also write how far the method trusted each sample, from 0 to 1.
+    #[arg(long = "confidence", value_name = "FILE")]
+    confidence_map: Option<PathBuf>,
     /// Restore only this region, for a quick trial.
     #[arg(long, value_name = "X,Y,WIDTH,HEIGHT", value_parser = parse_region)]
-    crop: Option<[u32; 4]>,
+    crop: Option<Region>,
     /// Restore every input with the first one's PSF and settings, as frames of one series.
     #[arg(long)]
     series: bool,
@@ -55,11 +58,12 @@ pub struct Args {
     json: bool,
 }
 
-fn parse_region(text: &str) -> Result<[u32; 4], &'static str> {
+fn parse_region(text: &str) -> Result<Region, &'static str> {
     let numbers: Option<Vec<u32>> = text.split(',').map(|number| number.trim().parse().ok()).collect();
-    numbers
-        .and_then(|numbers| numbers.try_into().ok())
-        .ok_or("give four whole numbers of pixels, such as 800,600,400,300")
+    match numbers.as_deref() {
+        Some(&[left, top, width, height]) => Ok(Region { left, top, width, height }),
+        _ => Err("give four whole numbers of pixels, such as 800,600,400,300"),
+    }
 }
 
 /// A file that has been read.
@@ -74,14 +78,20 @@ struct Finished {
     document: Document,
     /// The input's bytes, if nothing has changed.
     original: Option<Vec<u8>>,
+    /// These two are of the first page.
     comparison: Option<Picture>,
+    confidence: Option<Picture>,
     records: Vec<Record>,
 }
 
 pub fn run(args: Args) -> Outcome {
-    let (options, psf) = (args.settings.load()?, args.psf.source()?);
-    if args.compare.is_some() && (args.inputs.len() > 1 || args.inputs[0].is_dir()) {
-        return Err(Failure::Usage("--compare takes one input at a time".into()));
+    let mut options = args.settings.load()?;
+    options.confidence = args.confidence_map.is_some();
+    let psf = args.psf.source()?;
+    for (flag, path) in [("--compare", &args.compare), ("--confidence", &args.confidence_map)] {
+        if path.is_some() && (args.inputs.len() > 1 || args.inputs[0].is_dir()) {
+            return Err(Failure::Usage(format!("{flag} takes one input at a time")));
+        }
     }
     let mut jobs = batch::jobs(&args.inputs, &args.output, args.psf.path())?;
     let read = jobs
@@ -90,7 +100,8 @@ pub fn run(args: Args) -> Outcome {
         .chain([args.psf.path()])
         .chain(args.masks.paths())
         .chain(args.settings.weights.path.as_deref());
-    check_outputs(jobs.iter().map(|job| &job.output).chain(&args.compare).map(PathBuf::as_path), read)?;
+    let outputs = jobs.iter().map(|job| &job.output).chain(&args.compare).chain(&args.confidence_map);
+    check_outputs(outputs.map(PathBuf::as_path), read)?;
     let given = jobs.len();
     jobs.retain(|job| !(args.skip_existing && job.output.exists()));
     if jobs.len() < given {
@@ -123,14 +134,16 @@ pub fn run(args: Args) -> Outcome {
                 })
                 .count()
         });
-        let mut worker = Worker::new(args, args.adapter.open()?, options, psf, masks);
+        let mut worker = Worker::new(args, args.adapter.open()?, options, psf, masks)?;
         for (index, (job, input)) in jobs.iter().zip(inputs).enumerate() {
             let finished = match input.and_then(|input| worker.restore(job, input)) {
                 Err(error) if !matches!(error, Error::Input(_)) => return Err(Failure::from(error)),
                 finished => finished,
             };
             // On a software adapter, the device's memory is the host's.
-            worker.prepared.take_if(|_| index + 1 == jobs.len());
+            if index + 1 == jobs.len() {
+                worker.free_device()?;
+            }
             let _ = pass_on.send((job, finished));
         }
         drop(pass_on);
@@ -157,7 +170,11 @@ fn write(args: &Args, job: &Job, finished: Finished) -> Result<()> {
         Some(bytes) => io::write_atomically(&job.output, bytes).map(|()| Vec::new())?,
         None => output::save(&finished.document, &job.output)?,
     };
-    if let Some((picture, path)) = finished.comparison.zip(args.compare.as_ref()) {
+    let extras = [
+        finished.comparison.zip(args.compare.as_ref()),
+        finished.confidence.zip(args.confidence_map.as_ref()),
+    ];
+    for (picture, path) in extras.into_iter().flatten() {
         // Its notes would only repeat the result's.
         Document::from(picture).write(path)?;
     }

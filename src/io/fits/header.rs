@@ -170,22 +170,26 @@ pub fn encode(rasters: &[Raster<'_>]) -> Result<Vec<u8>> {
             header.axes.iter().product::<usize>() == raster.size.samples()?,
             "the image no longer has the size that its header gives"
         );
+        // The log tells what storing the samples clipped, so that comes first.
+        let planes = Vec::from_iter((0..raster.size.channels as usize).map(|channel| plane(raster, channel)));
         header.before.iter().for_each(|unit| bytes.extend(&unit.bytes));
         let mut cards = header.cards_for(raster.storage);
-        cards.extend(raster.picture.history.iter().flat_map(|text| cards::history(text)));
+        cards.extend(raster.history().iter().flat_map(|text| cards::history(text)));
         cards.push(cards::line("END"));
         bytes.extend(cards.as_flattened());
         bytes.resize(bytes.len().next_multiple_of(BLOCK), b' ');
 
-        for channel in 0..raster.size.channels as usize {
-            let mut plane = raster.samples(channel..channel + 1);
-            if cfg!(target_endian = "little") {
-                plane.chunks_mut(raster.storage.0.bytes()).for_each(<[u8]>::reverse);
-            }
-            bytes.extend(plane);
-        }
+        planes.into_iter().for_each(|plane| bytes.extend(plane));
         bytes.resize(bytes.len().next_multiple_of(BLOCK), 0);
         header.after.iter().for_each(|unit| bytes.extend(&unit.bytes));
     }
     Ok(bytes)
+}
+
+fn plane(raster: &Raster<'_>, channel: usize) -> Vec<u8> {
+    let mut plane = raster.samples(channel..channel + 1);
+    if cfg!(target_endian = "little") {
+        plane.chunks_mut(raster.storage.0.bytes()).for_each(<[u8]>::reverse);
+    }
+    plane
 }

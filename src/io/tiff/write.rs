@@ -60,7 +60,7 @@ fn write<Kind: TiffKind>(rasters: &[Raster<'_>], mut bytes: Vec<u8>) -> TiffResu
             let bytes = updated.map_or(field.bytes.clone(), |text| text.as_bytes().into());
             write_field(&mut directory, &Field { bytes, ..*field })?;
         }
-        if let Some(text) = &raster.picture.history {
+        if let Some(text) = &raster.history() {
             let earlier = tags.iter().flat_map(|tags| &tags.main).find(|field| field.tag == HISTORY);
             let earlier = earlier.map(|field| String::from_utf8_lossy(&field.bytes).replace('\0', "\n"));
             let bytes = format!(

@@ -1,7 +1,7 @@
 //! The smooth background that stars, beads and filaments stand on.
 
 use crate::graph::{Spectrum, Tensor};
-use crate::methods::Observation;
+use crate::physics::{Observation, Operator};
 
 /// The background's scale, in widths of the PSF. For a rough image it is the second, since it would
 /// otherwise follow the PSF's errors.
@@ -61,7 +61,7 @@ pub fn bell<'g>(obs: &Observation<'g>, widths: Tensor<'g>) -> Tensor<'g> {
         let len = obs.canvas()[axis];
         graph.index(2 + axis, len) - (len / 2) as f32
     });
-    let sharpness = std::f32::consts::TAU * obs.psf.square().sum() / widths.square();
+    let sharpness = std::f32::consts::TAU * obs.concentration() / widths.square();
     let taps = (-1.0 * sharpness.settle() * (v.square() + h.square())).exp();
     taps / taps.sum()
 }

@@ -3,17 +3,35 @@
 mod ground;
 pub mod points;
 
-use super::{Iterations, Observation};
+use super::{Algorithm, Controls, Iterations, Solution};
 use crate::graph::{Shape, Tensor};
+use crate::method::Method;
+use crate::physics::{Observation, Operator};
 
+pub static ALGORITHM: Algorithm = Algorithm {
+    iterations: Some([MOST_ITERATIONS, 100_000]),
+    ..Algorithm::classical(Method::RichardsonLucy, solve)
+};
+
+/// After n accelerated iterations, it smooths about as a Wiener filter with lambda = (this / n)²
+/// would. It was chosen on the validation photos of BSDS500.
+const PACE: f32 = 0.65;
+const MOST_ITERATIONS: u32 = 200;
 const ROUND: u32 = 4;
 /// Below this, the FFT's rounding outweighs the light.
 const DARKEST: f32 = 1e-6;
 /// Scene pixels that send less than this share of their light into the frame move more slowly.
 const LEAST_EXPOSURE: f32 = 0.1;
 
+fn solve<'g>(obs: &Observation<'g>, controls: &Controls<'g>) -> Solution<'g> {
+    let automatic = (PACE / controls.noise_to_detail.sqrt()).floor().min(MOST_ITERATIONS as f32);
+    let iterations = controls.iterations(automatic);
+    let result = record(obs, controls.lift, iterations);
+    Solution { iterations: Some(iterations.wanted), ..Solution::plain(obs, result) }
+}
+
 /// `lift` is added to the image while it is restored, to make it non-negative.
-pub fn record<'g>(obs: &Observation<'g>, lift: Tensor<'g>, iterations: Iterations<'g>) -> Tensor<'g> {
+fn record<'g>(obs: &Observation<'g>, lift: Tensor<'g>, iterations: Iterations<'g>) -> Tensor<'g> {
     let blur = obs.blur();
     let start = (blur.adjoint().apply(obs.y) + lift).max(DARKEST);
     let excess = |reblurred: Tensor<'g>| obs.residual(reblurred.max(DARKEST) - lift) / reblurred.max(DARKEST);

@@ -4,7 +4,17 @@
 use super::ground::{Ground, bell, weight};
 use super::{LEAST_EXPOSURE, ROUND};
 use crate::graph::{Shape, Spectrum, Tensor};
-use crate::methods::{Iterations, Observation};
+use crate::method::Method;
+use crate::methods::{Algorithm, Controls, Solution};
+use crate::physics::{Observation, Operator};
+
+pub static ALGORITHM: Algorithm = Algorithm {
+    iterations: Some([ITERATIONS, 100_000]),
+    ..Algorithm::classical(Method::RichardsonLucy, solve)
+};
+
+/// Each pixel stops by itself before this.
+const ITERATIONS: u32 = 100;
 
 // These are in deviations of the noise.
 /// How far `b` lies below the sky, so that the sky's own noise has room. A rough image's noise is
@@ -23,30 +33,22 @@ const HOT: f32 = 7.0;
 /// image is rough. Narrower points would show their sampling, or the PSF's errors.
 const RESOLUTION: [f32; 2] = [0.35, 0.5];
 
-/// What the host knows of such an image.
-#[derive(Clone, Copy)]
-pub struct Field<'g> {
-    /// The level of most of it.
-    pub sky: Tensor<'g>,
-    /// How many times as high as its neighbours a pixel of a star can stand above the sky.
-    pub steepness: Tensor<'g>,
-}
-
-/// The result, and which samples are hot pixels or cosmic rays. Those are no data, and stay as they are.
-pub fn record<'g>(obs: &Observation<'g>, field: Field<'g>, iterations: Iterations<'g>) -> [Tensor<'g>; 2] {
+/// Hot pixels and cosmic rays are no data, and stay as they are.
+fn solve<'g>(obs: &Observation<'g>, controls: &Controls<'g>) -> Solution<'g> {
+    let iterations = controls.iterations(ITERATIONS as f32);
     let graph = obs.y.graph();
     let blur = obs.blur();
     let ground = Ground::new(obs);
-    let sky = ground.fit(blur.adjoint().filter(obs.y), field.sky);
+    let sky = ground.fit(blur.adjoint().filter(obs.y), controls.sky);
     let around = low_neighbours(obs.y);
-    let allowed = sky + field.steepness * (around - sky).relu();
+    let allowed = sky + controls.steepness * (around - sky).relu();
     let is_hot = obs.seen * obs.y.greater(allowed + HOT * ground.noise_at(obs.y));
     let observed = obs.y;
     let obs = &Observation { y: is_hot.select(around, obs.y).settle(), seen: obs.seen - is_hot, ..*obs };
 
     let exposure = blur.adjoint().filter(obs.seen).max(LEAST_EXPOSURE);
     let noise = ground.noise_at(blur.adjoint().filter(obs.y));
-    let chance = SIGNIFICANT * obs.psf.square().sum().sqrt();
+    let chance = SIGNIFICANT * obs.concentration().sqrt();
     let pedestal = obs.rough.select(PEDESTAL[1], PEDESTAL[0]);
     let background = sky - pedestal * ground.noise_at(sky);
     let start = (obs.y - background).max(LEAST_START * ground.noise_at(sky));
@@ -83,16 +85,24 @@ pub fn record<'g>(obs: &Observation<'g>, field: Field<'g>, iterations: Iteration
     });
 
     // What is darker than the background, such as a lane of dust, cannot be fitted and stays as it
-    // was seen. The light that was too faint to fit still counts towards the flux.
+    // was seen. The light that was too faint to fit goes back where it was, to keep the flux.
     let sky_noise = ground.noise_at(background);
     let light = blur.filter(x);
     let misfit = obs.seen * obs.residual(light + blur.filter(background));
     let dark = misfit * weight(light / (0.7 * pedestal * sky_noise));
     let faint = (misfit - dark).clamp(-SKY * sky_noise, SKY * sky_noise);
     let resolution = bell(obs, obs.rough.select(RESOLUTION[1], RESOLUTION[0])).settle();
-    let result =
-        Spectrum::of(resolution, obs.canvas()).filter(x + dark) + background + ground.mean(obs.seen, faint);
-    [is_hot.select(observed, result), is_hot]
+    let result = Spectrum::of(resolution, obs.canvas()).filter(x + dark)
+        + background
+        + blur.adjoint().filter(faint) / exposure;
+    Solution {
+        result: is_hot.select(observed, result),
+        scene: x + dark + background,
+        confidence: obs.seen,
+        is_hot: Some(is_hot),
+        lambda: None,
+        iterations: Some(iterations.wanted),
+    }
 }
 
 /// The second least mean of two opposite neighbours. A thin track leaves at least two such pairs

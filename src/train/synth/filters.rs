@@ -3,6 +3,7 @@
 use std::f32::consts::FRAC_PI_2;
 
 use crate::graph::{Graph, Spectrum, Tensor};
+use crate::physics::Operator;
 
 pub fn blur<'g>(x: Tensor<'g>, psf: Tensor<'g>) -> Tensor<'g> {
     // An FFT's kernel is slow to compile, so nothing rides in these.

@@ -13,8 +13,8 @@ pub use dice::Dice;
 
 use super::Settings;
 use crate::graph::{Shape, Tensor};
-use crate::methods::Observation;
-use crate::methods::tone::ToneCurve;
+use crate::physics::Observation;
+use crate::physics::tone::ToneCurve;
 use crate::{Method, Psf};
 
 /// The least unseen margin round a frame, and how far most PSFs reach.

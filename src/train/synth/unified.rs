@@ -3,7 +3,7 @@
 use super::filters::{blur, soften};
 use super::{Dice, Exposure, Recipe, camera, psfs, scenes};
 use crate::graph::Tensor;
-use crate::methods::tone::{SRGB_EXPONENT, ToneCurve};
+use crate::physics::tone::{SRGB_EXPONENT, ToneCurve};
 
 /// What kind of picture each crop is. Each field is 0 or 1.
 #[derive(Clone, Copy)]

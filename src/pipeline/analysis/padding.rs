@@ -1,0 +1,25 @@
+//! The zeros that stacking and registering leave round an image. They are no data.
+
+use crate::image::Image;
+use crate::image::statistics::quantile;
+
+/// Zeros are padding if some lie on the image's edge, and no noise could take the other samples that low.
+pub fn has_padding(image: &Image) -> bool {
+    let channels = image.size().channels as usize;
+    let sides = image.rows().flat_map(|row| [&row[..channels], &row[row.len() - channels..]]);
+    let mut edges = sides.chain(image.rows().next()).chain(image.rows().next_back());
+    if image.encoding.processed || !edges.any(|edge| edge.contains(&0.0)) {
+        return false;
+    }
+    let mut others = image.some_samples().filter(|&sample| sample != 0.0);
+    let [low, median] = [0.02, 0.5].map(|share| quantile(others.clone(), share));
+    // Counts of one or two photons are all alike too.
+    median > low && low > 3.0 * (median - low) && (low > 16.0 || others.any(|sample| sample.fract() != 0.0))
+}
+
+/// The image with NaN for its zeros.
+pub fn without_zeros(image: &Image) -> Image {
+    let mut image = image.clone();
+    image.samples_mut().iter_mut().filter(|sample| **sample == 0.0).for_each(|zero| *zero = f32::NAN);
+    image
+}

@@ -1,0 +1,158 @@
+//! All that is done to a tile, as a graph: from the image's units to a method's, the method, and back.
+
+use super::options::{Boundary, Options};
+use super::settings::{self, Settings, numbers};
+use super::solver::{Budget, Recording, Solver, Tile};
+use super::tiling::Request;
+use crate::engine::Context;
+use crate::error::Result;
+use crate::graph::{Border, Shape, Tensor};
+use crate::image::Size;
+use crate::methods::richardson_lucy::points;
+use crate::methods::{Algorithm, Controls, Iterations, Solution};
+use crate::models::Weights;
+use crate::physics::tone::ToneCurve;
+use crate::physics::{Moments, Observation, holes};
+
+/// f32 itself is a little noisy.
+const LEAST_VARIANCE: f32 = 1e-14;
+
+/// What decides a plan, besides the options.
+#[derive(Clone, Copy, PartialEq)]
+pub struct Task {
+    pub size: Size,
+    pub psf_side: u32,
+    pub boundary: Boundary,
+    /// It is a field of points, to be restored over a fitted background.
+    pub is_field: bool,
+    /// Some samples may be no data.
+    pub has_holes: bool,
+}
+
+numbers! {
+    /// What a run tells of itself, averaged over its tiles.
+    #[derive(Clone, Copy, Default)]
+    Figures {
+        lambda, iterations,
+        /// The shares of the samples that are hot pixels, and that are clipped.
+        hot_share, clipped_share,
+        /// The mean square of the image less the result blurred again: in shares of the range, and
+        /// over the noise's variance.
+        residual, misfit,
+    }
+}
+
+pub fn algorithm(options: &Options, is_field: bool) -> &'static Algorithm {
+    if is_field { &points::ALGORITHM } else { options.method.algorithm() }
+}
+
+impl Task {
+    /// Its images are the result, and the confidence if the options ask for that. If it `reports`,
+    /// its numbers are the [`Figures`].
+    pub async fn plan(
+        self,
+        context: &Context,
+        options: &Options,
+        weights: Option<&Weights>,
+        budget: Budget,
+        reports: bool,
+    ) -> Result<Solver> {
+        let Self { size, psf_side, boundary, .. } = self;
+        let algorithm = algorithm(options, self.is_field);
+        let request =
+            Request { size, boundary, psf_side, overlap: (algorithm.overlap)(psf_side), gap: algorithm.gap };
+        let target = context.target(options.precision);
+        Solver::new(context, target, request, budget, settings::COUNT, |tile| {
+            let set = Settings::from_channels(tile.scalars);
+            let controls = controls(&set, options, algorithm, weights);
+            let obs = self.observe(&tile, &set, options);
+            let solution = (algorithm.solve)(&obs, &controls);
+            let mut images = vec![self.restored(&tile, &set, solution.result)];
+            if options.confidence {
+                images.push(tile.cropped(solution.confidence.expand(obs.y.shape())));
+            }
+            let numbers = if reports { figures(&obs, &set, solution).into_vec() } else { vec![set.amount] };
+            Recording { images, numbers: Tensor::join(&numbers) }
+        })
+        .await
+    }
+
+    fn observe<'g>(self, tile: &Tile<'g>, set: &Settings<Tensor<'g>>, options: &Options) -> Observation<'g> {
+        let is_data = set.is_data(tile.samples);
+        let seen = tile.padded(is_data.reduce_channels(Tensor::min), Border::Zero);
+        let mut y = set.scaled(tile.padded(tile.samples, Border::Nearest));
+        if self.has_holes {
+            y = holes::filled(y, tile.padded(is_data, Border::Nearest), set.sky);
+        }
+        let mean = Tensor::join(&[set.red_mean, set.green_mean, set.blue_mean]);
+        let follows_tone = options.models_tone() && !self.is_field;
+        Observation {
+            y,
+            seen,
+            psf: tile.psf,
+            shot: set.shot,
+            read: set.read,
+            inverse_white: set.inverse_white,
+            rough: set.rough,
+            tone: follows_tone.then_some(ToneCurve { exponent: set.exponent, toe: set.toe }),
+            strength: set.strength,
+            moments: Some(Moments { mean, variance: set.variance }),
+        }
+    }
+
+    /// The tile's result in the image's units. NaN and infinity are left for the caller to put back.
+    fn restored<'g>(self, tile: &Tile<'g>, set: &Settings<Tensor<'g>>, result: Tensor<'g>) -> Tensor<'g> {
+        let samples = tile.padded(tile.samples, Border::Nearest);
+        let whole = result * set.range_of(samples) + set.zero;
+        let mixed = set.amount * whole + (1.0 - set.amount) * samples;
+        tile.cropped(if self.has_holes { set.is_data(samples).select(mixed, 0.0) } else { mixed })
+    }
+}
+
+/// They follow on the device, where a frame's noise stays.
+fn controls<'g>(
+    set: &Settings<Tensor<'g>>,
+    options: &Options,
+    algorithm: &Algorithm,
+    weights: Option<&Weights>,
+) -> Controls<'g> {
+    let noise = (set.shot * set.mean.relu() + set.read.square()).max(LEAST_VARIANCE);
+    let detail = (set.activity - noise).max(0.01 * noise) / set.activity_gain;
+    let detail = detail.min(set.most_detail * noise);
+    let noise_to_detail = (noise / detail / set.strength.square()).max(1e-8);
+    // Otherwise they would ride in an FFT, and make its kernel a new one.
+    noise.graph().settle(&[detail, noise_to_detail]);
+    Controls {
+        weights: weights.cloned(),
+        is_open: options.boundary == Boundary::Open,
+        detail,
+        noise_to_detail,
+        lambda: options.lambda.map(|_| set.lambda),
+        asked: Iterations { wanted: set.iterations, most: options.most_iterations(algorithm) },
+        has_iterations: options.iterations.is_some(),
+        lift: set.lift,
+        ceiling: set.ceiling,
+        sky: set.sky,
+        steepness: set.steepness,
+    }
+}
+
+fn figures<'g>(
+    obs: &Observation<'g>,
+    set: &Settings<Tensor<'g>>,
+    solution: Solution<'g>,
+) -> Figures<Tensor<'g>> {
+    let zero = obs.y.graph().full(Shape::SCALAR, 0.0);
+    let reblurred = obs.reblurred(obs.blur(), solution.scene);
+    let errors = obs.residual(reblurred);
+    let squares = solution.is_hot.map_or(errors, |is_hot| is_hot.select(0.0, errors)).square();
+    let variance = (set.shot * reblurred.relu() + set.read.square()).max(LEAST_VARIANCE);
+    Figures {
+        lambda: solution.lambda.unwrap_or(zero),
+        iterations: solution.iterations.unwrap_or(zero),
+        hot_share: solution.is_hot.map_or(zero, |is_hot| obs.overall_mean(is_hot)),
+        clipped_share: obs.overall_mean(obs.clipped().greater(0.5)),
+        residual: obs.overall_mean(squares * (set.range_of(obs.y) / set.range).square()),
+        misfit: obs.overall_mean(squares / variance),
+    }
+}
