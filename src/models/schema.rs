@@ -41,8 +41,11 @@ impl Schema {
     pub fn first_values(self, seed: u64) -> Arrays {
         let mut random = ChaCha8Rng::seed_from_u64(seed);
         let draw = |(name, (shape, start)): (String, (Vec<usize>, Start))| {
-            let values = (0..shape.iter().product()).map(|index: usize| match &start {
-                Start::Within(bound) => bound * random.random_range(-1.0..1.0f32),
+            // Every value takes a draw, so that a seed gives what the golden curves began with.
+            let draws =
+                (0..shape.iter().product()).map(|index: usize| (index, random.random_range(-1.0..1.0f32)));
+            let values = draws.map(|(index, draw)| match &start {
+                Start::Within(bound) => bound * draw,
                 Start::Values(values) => values[index % values.len()],
             });
             (name, Array { values: values.collect(), shape })

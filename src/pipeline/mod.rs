@@ -102,8 +102,7 @@ impl Pipeline {
         self.analyst.of_image(Problem::new(&scene, problem.psf)).await
     }
 
-    /// Regions of about half a megapixel that cover the image, to show it bit by bit. They have one
-    /// size, and so share a plan; for that, the last of each row and column overlap their neighbours.
+    /// Regions of about half a megapixel that cover the image, to show it bit by bit. They share one plan.
     pub fn regions(&self, problem: Problem<'_>) -> Vec<Region> {
         window::regions(problem.image.size(), Statistics::overlap(problem.psf.side(), &self.options))
     }

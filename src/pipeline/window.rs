@@ -7,8 +7,7 @@ use super::tiling::ALIGNMENT;
 use crate::error::Result;
 use crate::image::{Image, Region, Size};
 
-/// The side of a window when an image is shown bit by bit. All large images share it, and so share
-/// their kernels.
+/// About the greatest side of a window when an image is shown bit by bit.
 const USUAL_SIDE: u32 = 736;
 
 #[derive(Clone, Copy)]
@@ -32,7 +31,7 @@ impl Window {
         let span = |start: u32, len: u32, whole: u32| {
             let grid = i64::from(ALIGNMENT);
             let first = (i64::from(start) - i64::from(overlap)).div_euclid(grid) * grid;
-            let least = len + 2 * overlap + ALIGNMENT;
+            let least = (len + 2 * overlap + ALIGNMENT).next_multiple_of(ALIGNMENT);
             if boundary == Boundary::Periodic {
                 return (first, least);
             }
@@ -66,15 +65,20 @@ impl Window {
     }
 }
 
-/// Regions of one size that cover an image.
+/// Regions of nearly one size that cover an image.
 pub fn regions(size: Size, overlap: u32) -> Vec<Region> {
     let side = USUAL_SIDE.max(4 * overlap);
     if size.width * size.height <= 2 * side * side {
         return vec![size.into()];
     }
     let split = |whole: u32| {
-        let len = if whole <= side { whole } else { side - 2 * overlap - ALIGNMENT };
-        (0..whole).step_by(len as usize).map(move |start| (start.min(whole - len), len))
+        let least = if whole <= side { 1 } else { whole.div_ceil(side - 2 * overlap) };
+        // Their lengths differ by a pixel, which must not take a window to the next step of the grid.
+        let shares_window =
+            |count: &u32| whole.is_multiple_of(*count) || !(whole / count).is_multiple_of(ALIGNMENT);
+        let count = (least..).find(shares_window).expect("one pixel each would do");
+        let edge = move |index: u32| (u64::from(whole) * u64::from(index) / u64::from(count)) as u32;
+        (0..count).map(move |index| (edge(index), edge(index + 1) - edge(index)))
     };
     let of_row =
         |(top, height)| split(size.width).map(move |(left, width)| Region { left, top, width, height });
@@ -114,7 +118,7 @@ mod tests {
     #[test]
     fn regions_cover_an_image_and_share_one_size_of_window() {
         for (width, height, overlap) in
-            [(640, 480, 80), (2000, 560, 80), (4001, 2999, 112), (5000, 3000, 600)]
+            [(640, 480, 80), (2000, 560, 80), (2241, 1121, 80), (4001, 2999, 112), (5000, 3000, 600)]
         {
             let size = Size { width, height, channels: 1 };
             let regions = regions(size, overlap);
@@ -129,7 +133,9 @@ mod tests {
             let mut is_covered = vec![false; (width * height) as usize];
             for region in regions {
                 for y in region.top..region.top + region.height {
-                    is_covered[(y * width + region.left) as usize..][..region.width as usize].fill(true);
+                    let row = &mut is_covered[(y * width + region.left) as usize..][..region.width as usize];
+                    assert!(!row.contains(&true));
+                    row.fill(true);
                 }
             }
             assert!(!is_covered.contains(&false));

@@ -45,12 +45,7 @@ fn the_view_comes_first_and_the_parts_match_the_saved_file() {
                 starts.push(x);
                 for (i, pixel) in (0..).zip(pixels.rgba.chunks(4)) {
                     let at = (y + i / pixels.width) * 2000 + x + i % pixels.width;
-                    let level = f32::from(pixel[0]);
-                    assert!(
-                        shown[at as usize]
-                            .replace(level)
-                            .is_none_or(|earlier: f32| (earlier - level).abs() <= 1.0)
-                    );
+                    assert!(shown[at as usize].replace(f32::from(pixel[0])).is_none());
                 }
             }
             Event::Saved(file) => saved = Picture::decode(&file.bytes).unwrap().image.into_samples(),
