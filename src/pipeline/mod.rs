@@ -60,6 +60,8 @@ pub struct Pipeline {
     weights: Option<Weights>,
     /// Plans have room for a PSF of at least this side.
     least_psf_side: u32,
+    /// Whether plans work out the figures of the report.
+    reports: bool,
     analyst: Analyst,
     solver: Option<(Task, Solver)>,
 }
@@ -75,6 +77,7 @@ impl Pipeline {
             options: options.clone(),
             weights: options.network(),
             least_psf_side: 1,
+            reports: true,
             analyst: Analyst::new(context, options),
             solver: None,
         })
@@ -201,7 +204,7 @@ impl Pipeline {
             None => {
                 let bytes = self.options.budget(&self.context);
                 let budget = Budget { bytes, spent: self.analyst.peak_memory() };
-                task.plan(&self.context, &self.options, self.weights.as_ref(), budget, true).await?
+                task.plan(&self.context, &self.options, self.weights.as_ref(), budget, self.reports).await?
             }
         };
         Ok(&self.solver.insert((task, solver)).1)

@@ -47,8 +47,8 @@ pub fn algorithm(options: &Options, is_field: bool) -> &'static Algorithm {
 }
 
 impl Task {
-    /// Its images are the result, and the confidence if the options ask for that. If it `reports`,
-    /// its numbers are the [`Figures`].
+    /// Its images are the result, and the confidence if the options ask for that. Its numbers are
+    /// the [`Figures`], which are zeros unless it `reports`.
     pub async fn plan(
         self,
         context: &Context,
@@ -71,8 +71,9 @@ impl Task {
             if options.confidence {
                 images.push(tile.cropped(solution.confidence.expand(obs.y.shape())));
             }
-            let numbers = if reports { figures(&obs, &set, solution).into_vec() } else { vec![set.amount] };
-            Recording { images, numbers: Tensor::join(&numbers) }
+            let none = || Figures::from_values(std::iter::repeat(0.0 * set.amount));
+            let figures = if reports { figures(&obs, &set, solution) } else { none() };
+            Recording { images, numbers: Tensor::join(&figures.into_vec()) }
         })
         .await
     }

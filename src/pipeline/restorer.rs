@@ -35,8 +35,17 @@ impl Restorer {
         psf_size: impl Into<PsfSize>,
         options: &Options,
     ) -> Result<Self> {
-        let psf_size: PsfSize = psf_size.into();
-        let mut pipeline = Pipeline { least_psf_side: psf_size.side, ..Pipeline::new(context, options)? };
+        Self::of(Pipeline::new(context, options)?, size, psf_size.into()).await
+    }
+
+    /// For benchmarks: it leaves out the figures of the report, as a frame does.
+    #[doc(hidden)]
+    pub async fn without_report(context: &Context, size: Size, psf: &Psf, options: &Options) -> Result<Self> {
+        Self::of(Pipeline { reports: false, ..Pipeline::new(context, options)? }, size, psf.into()).await
+    }
+
+    async fn of(mut pipeline: Pipeline, size: Size, psf_size: PsfSize) -> Result<Self> {
+        pipeline.least_psf_side = psf_size.side;
         ensure_can_prepare(size, psf_size.side)?;
         ensure_psf_suits(psf_size.channels, size.channels)?;
         let planes = planes(size.channels, psf_size.channels);
@@ -44,7 +53,7 @@ impl Restorer {
         let task = Task {
             size: Size { channels: size.channels / planes, ..size },
             psf_side: psf_size.side,
-            boundary: options.boundary,
+            boundary: pipeline.options.boundary,
             is_field: false,
             has_holes: false,
         };

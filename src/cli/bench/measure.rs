@@ -102,7 +102,10 @@ fn restoring(context: &Context, args: &Args, method: Method, size: Size) -> Resu
     options.iterations = (method == Method::RichardsonLucy).then_some(RICHARDSON_LUCY_ITERATIONS);
 
     let start = Instant::now();
-    let mut restorer = block_on(Restorer::new(context, image.size(), &psf, &options))?;
+    let mut restorer = match args.host {
+        true => block_on(Restorer::new(context, size, &psf, &options))?,
+        false => block_on(Restorer::without_report(context, size, &psf, &options))?,
+    };
     if args.repeats > 0 || args.profile {
         block_on(restorer.run(&image, &psf))?;
     }

@@ -94,7 +94,9 @@ fn has_even_ground(overview: &Overview, psf: &Psf) -> bool {
     // Noise alone would put those levels 1.8 deviations below the ground, and 3.3 above.
     let height = top - ground - 3.3 * noise;
     let dips = ground - low - 1.8 * noise;
-    let plateaus = level(&grey.eroded(2), 0.9) - ground;
+    // What is wider than a few blurs is a thing, not a point. Filaments that cross make a few such places.
+    let wide = grey.eroded(2);
+    let plateaus = (level(&wide, 0.9) - ground).max((level(&wide, 0.97) - ground) / 8.0);
     height > LEAST_ASYMMETRY as f32 * (dips.max(plateaus) - noise).max(0.05 * noise)
 }
 
