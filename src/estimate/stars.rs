@@ -85,11 +85,16 @@ pub fn stacked(pyramid: &Pyramid) -> Option<(Taps, Stars)> {
 fn cut_out(Layer { grey, spoilt }: &Layer, summit: At, fwhm: f32) -> Option<(Taps, f32)> {
     let reach = (3.0 * fwhm).ceil() as i32;
     let outer = reach + 4;
-    let is_inside = [-outer, outer].iter().all(|&far| grey.contains(plus(summit, [far; 2])));
-    let rim = square(outer).filter(|[y, x]| y.abs().max(x.abs()) > reach).map(|at| grey.at(plus(summit, at)));
+    let core = (1.5 * fwhm).ceil() as i32;
+    let is_inside = [-core, core].iter().all(|&far| grey.contains(plus(summit, [far; 2])));
+    let seen =
+        |at: At| Some(plus(summit, at)).filter(|&place| grey.contains(place)).map(|place| grey.at(place));
+    let rim = square(outer).filter(|[y, x]| y.abs().max(x.abs()) > reach).filter_map(seen);
     let sky = quantile(rim.clone(), 0.5);
     let scatter = 1.48 * quantile(rim.map(|value| (value - sky).abs()), 0.5);
-    let star = Taps::from_fn(outer, |at| grey.at(plus(summit, at)) - sky);
+    // A wing that lies beyond the picture's edge is taken to be like the opposite one.
+    let star =
+        Taps::from_fn(outer, |[y, x]| seen([y, x]).or(seen([-y, -x])).map_or(0.0, |value| value - sky));
     let peak = star.at([0; 2]);
     let is_clear = |at: At| {
         let distance = (at[0] as f32).hypot(at[1] as f32) / fwhm;

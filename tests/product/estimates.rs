@@ -124,6 +124,13 @@ fn stars_give_their_width_and_shape() {
 }
 
 #[test]
+fn stars_near_an_edge_count() {
+    let strip = star_field(4.0, 1.0).crop(0, 10, 280, 20).unwrap();
+    let stars = found(&strip, Finder::Stars).stars.unwrap();
+    assert!(stars.count >= 3 && (stars.fwhm / 4.0 - 1.0).abs() < 0.05, "{stars:?}");
+}
+
+#[test]
 fn flat_noisy_and_tiny_images_get_no_psf() {
     let flat = drawn(SIDE, SIDE, 3, |_, _, _| 0.5);
     let ramp = drawn(SIDE, SIDE, 1, |x, _, _| x as f32);
