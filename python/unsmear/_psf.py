@@ -81,6 +81,10 @@ class Estimate:
     """Their count, fwhm and ellipticity."""
     evidence: float | None
     """How much better than no blur it explains the picture, in nats for each pixel."""
+    expected_gain: float | None
+    """Where "auto" chose among several, the dB that restoring by it should gain."""
+    safety: float | None
+    """There, the probability that it does no harm."""
 
 
 def estimate_psf(image: ArrayLike, way: str = "auto", *, channel_axis: int | None = None) -> Estimate:

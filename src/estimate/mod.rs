@@ -1,10 +1,12 @@
-//! Finding the PSF from the picture itself. Each way proposes PSFs, and one score judges them all.
+//! Finding the PSF from the picture itself. Each way proposes PSFs, and one judge chooses among them.
 
 mod blind;
 mod equations;
 mod finder;
 mod fits;
+mod judge;
 mod pyramid;
+mod signs;
 mod stars;
 mod taps;
 mod trails;
@@ -15,7 +17,7 @@ pub use finder::Finder;
 use pyramid::Pyramid;
 pub use stars::Stars;
 use trials::Trials;
-use verdict::{Candidate, STRONG_EVIDENCE, best_of};
+use verdict::{Candidate, best_of, judged, scored};
 pub use verdict::{Estimate, Finding};
 
 use crate::error::ensure;
@@ -25,11 +27,8 @@ use crate::{Context, Error, Image, Result, Size};
 const LEAST_SIDE: i32 = 48;
 /// `Auto` goes by stars if it finds this many. A photo has more things that could pass for them.
 const ENOUGH_STARS: [usize; 2] = [5, 30];
-/// It takes trails into account if they stand out this far,
+/// It takes trails into account if they stand out this far.
 const CLEAR_TRAILS: f32 = 3.0;
-/// and then, unless edges give strong evidence, adds this to their score, which clipped lights and
-/// tone curves hold down.
-const TRAILS_CREDIT: f32 = 0.15;
 
 /// Finds the PSF that blurred an image. Dropping the future cancels the search.
 ///
@@ -118,10 +117,12 @@ async fn search(trials: &mut Trials<'_>, finder: Finder) -> Result<Estimate> {
         log::debug!("the commonest trail stands out by {merit:.1}");
         if merit > CLEAR_TRAILS {
             let refined = Candidate::new(blind::refined(trials, &trail).await?, Finding::Streak);
-            let is_settled = candidates.iter().any(|other| other.evidence > Some(STRONG_EVIDENCE));
-            candidates.push(Candidate { credit: if is_settled { 0.0 } else { TRAILS_CREDIT }, ..refined });
+            candidates.push(refined);
         }
     }
-    let best = best_of(trials, candidates).await?;
-    if finder == Finder::Auto { best.judged() } else { best.accepted() }
+    if finder != Finder::Auto {
+        return best_of(trials, candidates).await?.accepted();
+    }
+    let candidates = scored(trials, candidates).await?;
+    judged(trials, candidates).await
 }

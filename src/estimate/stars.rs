@@ -5,7 +5,7 @@ use std::f32::consts::PI;
 use serde::Serialize;
 
 use super::pyramid::{Layer, Pyramid};
-use super::taps::Taps;
+use super::taps::{Taps, interpolated};
 use crate::image::plane::{At, Plane, plus, square};
 use crate::image::statistics::quantile;
 
@@ -110,9 +110,7 @@ fn cut_out(Layer { grey, spoilt }: &Layer, summit: At, fwhm: f32) -> Option<(Tap
     }
     let total = moments(&star, centre, fwhm)[0];
     (centre[0].hypot(centre[1]) < 1.0 + fwhm / 4.0 && total > 0.0).then(|| {
-        let rows = Taps::from_fn(outer, |[y, x]| interpolated(y as f32 + centre[0], |y| star.at([y, x])));
-        let moved =
-            Taps::from_fn(reach, |[y, x]| interpolated(x as f32 + centre[1], |x| rows.at([y, x])) / total);
+        let moved = Taps(star.moved(centre).with_reach(reach).0.map(|tap| tap / total));
         (moved, centre[0].hypot(centre[1]))
     })
 }
@@ -130,17 +128,6 @@ fn moments(star: &Taps, centre: [f32; 2], fwhm: f32) -> [f32; 4] {
 fn width(star: &Taps, fwhm: f32) -> f32 {
     let [total, .., squares] = moments(star, [0.0; 2], 1.5 * fwhm);
     (squares / total).max(0.0).sqrt()
-}
-
-/// By Lanczos's window of four lobes, which hardly widens a well-sampled star.
-fn interpolated(at: f32, sample: impl Fn(i32) -> f32) -> f32 {
-    let sinc = |x: f32| if x.abs() < 1e-4 { 1.0 } else { (PI * x).sin() / (PI * x) };
-    let taps = (-3..=4)
-        .map(|step| at.floor() as i32 + step)
-        .map(|i| (i, sinc(at - i as f32) * sinc((at - i as f32) / 4.0)));
-    let [sum, weights] =
-        taps.fold([0.0; 2], |[sum, weights], (i, weight)| [sum + weight * sample(i), weights + weight]);
-    sum / weights
 }
 
 /// The FWHM and the ellipticity of the outline at half the peak.

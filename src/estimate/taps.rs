@@ -1,5 +1,7 @@
 //! A PSF while it is being found: an odd square whose origin is in the middle.
 
+use std::f32::consts::PI;
+
 use crate::image::plane::{At, Plane, plus, square};
 use crate::{Psf, Result};
 
@@ -72,6 +74,26 @@ impl Taps {
         if factor == 1.0 { self.clone() } else { Self::centred(&plane) }
     }
 
+    /// With its origin at this offset, which need not be whole.
+    pub fn moved(&self, [down, across]: [f32; 2]) -> Self {
+        let rows = Self::from_fn(self.reach(), |[y, x]| interpolated(y as f32 + down, |y| self.at([y, x])));
+        Self::from_fn(self.reach(), |[y, x]| interpolated(x as f32 + across, |x| rows.at([y, x])))
+    }
+
+    /// If it is much the same when turned half round, as a lens's blur is, it is made exactly so about
+    /// its centre of mass. Its errors then partly cancel, and it cannot shift the picture.
+    pub fn evened(self) -> Self {
+        const LEAST_SYMMETRY: f32 = 0.96;
+        let centre = [0, 1]
+            .map(|axis| self.cells().map(|(at, tap)| at[axis] as f32 * tap).sum::<f32>() / self.0.sum());
+        let centred = self.with_reach(self.reach() + 1).moved(centre);
+        let turned = Self::from_fn(centred.reach(), |[y, x]| centred.at([-y, -x]));
+        if centred.likeness(&turned, 0).0 < LEAST_SYMMETRY {
+            return self;
+        }
+        Self::centred(&centred.0.zip(&turned.0, |a, b| a + b))
+    }
+
     /// Without what is faint, alone among faint neighbours, or part of a small island.
     pub fn cleaned(&self) -> Self {
         let light = self.with_reach(self.reach() + 1).0.map(|tap| tap.max(0.0));
@@ -114,4 +136,15 @@ impl Taps {
             |at| self.at(at) + alike.iter().map(|(other, shift)| other.at(plus(at, *shift))).sum::<f32>();
         Self::from_fn(self.reach() + SLACK, sum).cleaned()
     }
+}
+
+/// By Lanczos's window of four lobes, which hardly widens a well-sampled star.
+pub fn interpolated(at: f32, sample: impl Fn(i32) -> f32) -> f32 {
+    let sinc = |x: f32| if x.abs() < 1e-4 { 1.0 } else { (PI * x).sin() / (PI * x) };
+    let taps = (-3..=4)
+        .map(|step| at.floor() as i32 + step)
+        .map(|i| (i, sinc(at - i as f32) * sinc((at - i as f32) / 4.0)));
+    let [sum, weights] =
+        taps.fold([0.0; 2], |[sum, weights], (i, weight)| [sum + weight * sample(i), weights + weight]);
+    sum / weights
 }

@@ -2,6 +2,7 @@
 
 use serde::Serialize;
 
+use super::judge::{self, Forecast};
 use super::pyramid::{factor, level_for};
 use super::taps::Taps;
 use super::trials::Trials;
@@ -12,10 +13,19 @@ use crate::{Psf, PsfShape, Result};
 const SHARP_CORE: f32 = 0.6;
 /// Scores this close are a tie, in which leaving the picture alone is the safer choice.
 const TIE: f32 = 0.03;
-/// Even a sharp photo is explained a little better by some blur than by none.
-const LEAST_EVIDENCE: f32 = 0.15;
-/// But none by this much.
-pub const STRONG_EVIDENCE: f32 = 0.45;
+/// With this share, it may be a sharp subject's mixed with a blurred background's.
+const SPIKED_CORE: f32 = 0.4;
+/// No sharp photo is explained this much better by some blur than by none.
+const STRONG_EVIDENCE: f32 = 0.45;
+/// Clipped lights and tone curves hold the evidence for a trail down by about this much.
+const TRAILS_CREDIT: f32 = 0.15;
+const LEAST_TRAILS_EVIDENCE: f32 = 0.08;
+/// `Auto` takes any other PSF only if it is at least this sure that the picture will not be worse,
+const LEAST_SAFETY: f32 = 0.75;
+/// and expects it to gain this many dB.
+const LEAST_GAIN: f32 = 0.1;
+/// The judge learned on PSFs of up to about this extent, so it looks at wider ones from further off.
+const JUDGED_EXTENT: f32 = 36.0;
 
 /// What an estimate rests on, or why there is none.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -51,11 +61,23 @@ pub struct Estimate {
     pub stars: Option<Stars>,
     /// How much better than no blur it explains the picture, in nats for each pixel.
     pub evidence: Option<f32>,
+    /// Where `Auto` chose among several: the dB that restoring by it is expected to gain,
+    pub expected_gain: Option<f32>,
+    /// and the probability that it does no harm.
+    pub safety: Option<f32>,
 }
 
 impl Estimate {
     pub(super) fn without_psf(finding: Finding) -> Self {
-        Self { psf: None, finding, shape: None, stars: None, evidence: None }
+        Self {
+            psf: None,
+            finding,
+            shape: None,
+            stars: None,
+            evidence: None,
+            expected_gain: None,
+            safety: None,
+        }
     }
 }
 
@@ -70,6 +92,9 @@ impl std::fmt::Display for Estimate {
             (Finding::Stars, _) => write!(f, "the PSF is a stack of its stars"),
             _ => write!(f, "its edges show a blur of {side} pixels"),
         }?;
+        if let Some(safety) = self.safety {
+            write!(f, " ({:.0}% sure)", (100.0 * safety).min(99.0))?;
+        }
         let Some(Stars { count, fwhm, ellipticity }) = self.stars else { return Ok(()) };
         write!(f, " ({count} of them: FWHM {fwhm:.2} pixels, ellipticity {ellipticity:.2})")
     }
@@ -113,26 +138,102 @@ impl Candidate {
     }
 
     pub fn accepted(self) -> Result<Estimate> {
-        let (Self { finding, shape, evidence, .. }, mut psf) = (&self, self.taps.to_psf()?);
+        let mut psf = self.taps.to_psf()?;
         psf.rough = true;
-        Ok(Estimate { psf: Some(psf), finding: *finding, shape: *shape, stars: None, evidence: *evidence })
+        Ok(Estimate {
+            psf: Some(psf),
+            shape: self.shape,
+            evidence: self.evidence,
+            ..Estimate::without_psf(self.finding)
+        })
     }
 
-    pub fn judged(self) -> Result<Estimate> {
-        let refused = |finding| Ok(Estimate { evidence: self.evidence, ..Estimate::without_psf(finding) });
-        if self.taps.core() >= SHARP_CORE && self.evidence < Some(STRONG_EVIDENCE) {
-            refused(Finding::Sharp)
-        } else if self.merit() < LEAST_EVIDENCE {
-            refused(Finding::Unclear)
-        } else {
-            self.accepted()
+    /// Real shakes vary over the frame and clip their lights, which the judge has not seen and takes for
+    /// a sharp subject. But such a subject also puts a spike into the PSF, which a shake lacks.
+    fn is_plain_shake(&self, rival: f32) -> bool {
+        let evidence = self.evidence.unwrap_or(0.0);
+        let is_evident = match self.finding {
+            Finding::Blind => evidence >= STRONG_EVIDENCE.max(rival),
+            Finding::Streak => {
+                rival < STRONG_EVIDENCE && evidence >= (rival - TRAILS_CREDIT).max(LEAST_TRAILS_EVIDENCE)
+            }
+            _ => false,
+        };
+        is_evident && self.taps.core() < SPIKED_CORE
+    }
+
+    /// `rival` is the best evidence for any other, or for no blur.
+    async fn forecast(&self, trials: &mut Trials<'_>, rival: f32) -> Result<Forecast> {
+        let level = level_for(self.taps.extent() as f32, JUDGED_EXTENT);
+        let concentration = self.taps.0.map(|tap| tap * tap).sum() * factor(level).powi(2);
+        let mut inputs = trials.signs(level, &self.taps).await?;
+        let evidence = self.evidence.unwrap_or(0.0);
+        inputs.extend([evidence, evidence - rival, self.taps.core(), concentration.ln()]);
+        let kinds = [
+            self.finding == Finding::Blind,
+            self.finding == Finding::Streak,
+            matches!(self.shape, Some(PsfShape::Gaussian { .. })),
+            matches!(self.shape, Some(PsfShape::Disk { .. })),
+        ];
+        inputs.extend(kinds.map(f32::from));
+        // The script that fits the judge reads these.
+        log::trace!("{}", serde_json::json!({ "inputs": inputs, "taps": self.taps.0.values }));
+        Ok(judge::forecast(&inputs))
+    }
+}
+
+/// The candidate that should gain most among those that are safe, if any is. They have been scored.
+pub async fn judged(trials: &mut Trials<'_>, candidates: Vec<Candidate>) -> Result<Estimate> {
+    let likeliest = candidates.last();
+    let is_sharp = likeliest.is_none_or(|likeliest| likeliest.taps.core() >= SHARP_CORE);
+    let refusal = Estimate {
+        evidence: likeliest.and_then(|likeliest| likeliest.evidence),
+        ..Estimate::without_psf(if is_sharp { Finding::Sharp } else { Finding::Unclear })
+    };
+    let evidences = Vec::from_iter(candidates.iter().map(|candidate| candidate.evidence.unwrap_or(0.0)));
+    let mut choices = Vec::new();
+    for (index, candidate) in candidates.into_iter().enumerate() {
+        let others = evidences[..index].iter().chain(&evidences[index + 1..]);
+        let rival = others.copied().fold(0.0, f32::max);
+        let forecast = candidate.forecast(trials, rival).await?;
+        log::debug!("{:?} {:?}: {forecast:.2?}", candidate.finding, candidate.shape);
+        let is_safe = forecast.safety >= LEAST_SAFETY && forecast.gain >= LEAST_GAIN;
+        let is_plain = candidate.is_plain_shake(rival);
+        if is_safe || is_plain {
+            choices.push(Choice { candidate, forecast, is_safe, is_plain });
         }
+    }
+    // Beside a plain shake, a slight blur is safe only because it does next to nothing.
+    if choices.iter().any(|choice| choice.is_plain) {
+        choices.retain(|choice| choice.candidate.taps.core() < SHARP_CORE);
+    }
+    let Some(best) = choices.into_iter().max_by(|a, b| a.worth().total_cmp(&b.worth())) else {
+        return Ok(refusal);
+    };
+    Ok(Estimate {
+        expected_gain: best.is_safe.then_some(best.forecast.gain),
+        safety: best.is_safe.then_some(best.forecast.safety),
+        ..best.candidate.accepted()?
+    })
+}
+
+struct Choice {
+    candidate: Candidate,
+    forecast: Forecast,
+    is_safe: bool,
+    is_plain: bool,
+}
+
+impl Choice {
+    /// A forecast is good to about a dB, so between close ones the evidence decides.
+    fn worth(&self) -> f32 {
+        self.forecast.gain + self.candidate.evidence.unwrap_or(0.0)
     }
 }
 
 /// Scores each on three scales: a camera's processing confuses the finest, and the coarsest sees
-/// only a PSF's outline.
-pub async fn best_of(trials: &mut Trials<'_>, mut candidates: Vec<Candidate>) -> Result<Candidate> {
+/// only a PSF's outline. The likeliest comes last.
+pub async fn scored(trials: &mut Trials<'_>, mut candidates: Vec<Candidate>) -> Result<Vec<Candidate>> {
     let widest = candidates.iter().map(|candidate| candidate.taps.extent()).max().unwrap_or(1);
     let (first, side) = (level_for(widest as f32, 160.0), trials.pyramid.shorter_side() as f32);
     let levels = [0, 2, 4].map(|step| first + step);
@@ -153,12 +254,17 @@ pub async fn best_of(trials: &mut Trials<'_>, mut candidates: Vec<Candidate>) ->
         );
     }
     candidates.sort_by(|a, b| a.merit().total_cmp(&b.merit()));
+    Ok(candidates)
+}
+
+pub async fn best_of(trials: &mut Trials<'_>, candidates: Vec<Candidate>) -> Result<Candidate> {
+    let mut candidates = scored(trials, candidates).await?;
     let mut best = candidates.pop();
     if let Some(best) = best.as_mut().filter(|best| best.finding == Finding::Blind) {
         let rivals = candidates
             .iter()
             .filter(|other| other.finding == Finding::Blind && other.merit() > best.merit() - TIE);
-        best.taps = best.taps.averaged_with(rivals.map(|other| &other.taps));
+        best.taps = best.taps.averaged_with(rivals.map(|other| &other.taps)).evened();
     }
     Ok(best.unwrap_or(Candidate::new(Taps::point(), Finding::Sharp)))
 }

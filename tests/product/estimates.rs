@@ -65,6 +65,28 @@ fn a_shaken_photo_is_restored_alone_and_a_sharp_one_is_left() {
 }
 
 #[test]
+fn a_sharp_subject_on_a_blurred_ground_is_left() {
+    let scene = photo(256, 256);
+    for psf in ["disk:6", "motion:17,10"] {
+        let ground = blocking::blur(&CPU, &scene, &shape(psf), unsmear::Boundary::Open).unwrap();
+        let portrait = drawn(256, 256, 3, |x, y, c| {
+            let is_subject = (x as f32 - 120.0).hypot(y as f32 - 110.0) < 70.0;
+            if is_subject { &scene } else { &ground }.samples()[((y * 256 + x) * 3 + c) as usize]
+        });
+        let [portrait, ground] =
+            [portrait, ground].map(|image| found(&noisy(&image, 0.0, 0.004), Finder::Auto));
+        assert!(portrait.psf.is_none(), "{psf}: {portrait}");
+        assert!(ground.psf.is_some(), "{psf}: {ground}");
+    }
+}
+
+#[test]
+fn a_symmetric_blur_does_not_shift_the_picture() {
+    let psf = found(&framed(&photo(256, 256), &shape("gaussian:1.5"), 0.004).1, Finder::Blind).psf.unwrap();
+    assert!(psf.taps().iter().eq(psf.taps().iter().rev()) && psf.side() > 3);
+}
+
+#[test]
 fn shapes_are_fitted() {
     let fitted =
         |spec: &str, finder| found(&framed(&photo(256, 256), &shape(spec), 0.004).1, finder).shape.unwrap();

@@ -60,12 +60,7 @@ fn tiny_and_odd_sizes_come_back_as_they_went_in() {
         assert!(restored(&pixel, &shake(), &options(method)) == pixel, "{method}");
         let result = restored(&pair, &Psf::from_taps(1, 1, &[1.0]).unwrap(), &options(method));
         assert_eq!(result.size(), pair.size());
-        // nbdn's weights draw a pattern on a flat area with no noise at all; see the model card.
-        assert!(
-            method == Method::Nbdn || psnr(&result, &pair) > 20.0,
-            "{method} made {:?}",
-            result.samples()
-        );
+        assert!(psnr(&result, &pair) > 20.0, "{method} made {:?}", result.samples());
     }
     for (width, height, channels) in [(1, 64, 1), (17, 19, 2), (23, 21, 5)] {
         let ramp = drawn(width, height, channels, |x, y, c| (x + y + 9 * c) as f32 / 100.0);

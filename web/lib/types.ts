@@ -60,6 +60,8 @@ export interface Options extends Job {
   fidelity?: "auto" | "exact" | "rough";
   /** What was blurred; `linear` is the light under a photo's sRGB curve. */
   light?: "auto" | "stored" | "linear";
+  /** Run the plain method on stars or beads too, rather than Richardson-Lucy over a fitted background. */
+  single_layer?: boolean;
   /** For `tv` and `wiener`: the weight of smoothness. */
   lambda?: number;
   /** For the classical methods. */
@@ -102,6 +104,8 @@ export interface Estimate {
   finding: "blind" | "streak" | "stars" | "shape" | "sharp" | "unclear";
   /** Its formula, if one was fitted. */
   shape?: string;
+  /** Where `auto` chose among several, the probability that restoring by it does no harm. */
+  safety?: number;
   stars?: { count: number; fwhm: number; ellipticity: number };
 }
 
