@@ -149,8 +149,9 @@ impl Candidate {
     }
 
     /// Real shakes vary over the frame and clip their lights, which the judge has not seen and takes for
-    /// a sharp subject. But such a subject also puts a spike into the PSF, which a shake lacks.
-    fn is_plain_shake(&self, rival: f32) -> bool {
+    /// a sharp subject. But such a subject also puts a spike into the PSF. A short shake looks much like
+    /// a spike, so there the judge must give at least even odds.
+    fn is_plain_shake(&self, rival: f32, safety: f32) -> bool {
         let evidence = self.evidence.unwrap_or(0.0);
         let is_evident = match self.finding {
             Finding::Blind => evidence >= STRONG_EVIDENCE.max(rival),
@@ -159,7 +160,7 @@ impl Candidate {
             }
             _ => false,
         };
-        is_evident && self.taps.core() < SPIKED_CORE
+        is_evident && self.taps.core() < if safety >= 0.5 { SHARP_CORE } else { SPIKED_CORE }
     }
 
     /// `rival` is the best evidence for any other, or for no blur.
@@ -198,14 +199,17 @@ pub async fn judged(trials: &mut Trials<'_>, candidates: Vec<Candidate>) -> Resu
         let forecast = candidate.forecast(trials, rival).await?;
         log::debug!("{:?} {:?}: {forecast:.2?}", candidate.finding, candidate.shape);
         let is_safe = forecast.safety >= LEAST_SAFETY && forecast.gain >= LEAST_GAIN;
-        let is_plain = candidate.is_plain_shake(rival);
+        let is_plain = candidate.is_plain_shake(rival, forecast.safety);
         if is_safe || is_plain {
             choices.push(Choice { candidate, forecast, is_safe, is_plain });
         }
     }
-    // Beside a plain shake, a slight blur is safe only because it does next to nothing.
+    // Beside a plain shake, a slight blur is safe only because it does next to nothing, and a trail
+    // shows only part of the shake.
     if choices.iter().any(|choice| choice.is_plain) {
-        choices.retain(|choice| choice.candidate.taps.core() < SHARP_CORE);
+        choices.retain(|Choice { candidate, is_plain, .. }| {
+            *is_plain || candidate.finding != Finding::Streak && candidate.taps.core() < SHARP_CORE
+        });
     }
     let Some(best) = choices.into_iter().max_by(|a, b| a.worth().total_cmp(&b.worth())) else {
         return Ok(refusal);
