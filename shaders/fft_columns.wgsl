@@ -6,7 +6,8 @@
 
 var<private> first_column: u32;
 var<private> first_element: u32;
-var<private> image: u32;
+// Where this plane starts, in the filter or in the spectrum.
+var<private> first_bin: u32;
 
 fn load_lines(position: u32, lane: u32) -> vec2f {
     return lines(first_element + position * params.pitch + lane);
@@ -18,7 +19,7 @@ fn store_lines(position: u32, lane: u32, value: vec2f) {
 }
 
 fn at_frequency(frequency: u32, lane: u32, value: vec2f) -> vec2f {
-    let i = image * params.filter_stride + (first_column + lane) * {{ length }} + frequency;
+    let i = first_bin + (first_column + lane) * {{ length }} + frequency;
     return mul(value, vec2f(filter_re(i), filter_im(i)) * bitcast<vec2f>(vec2u(params.re_scale, params.im_scale)));
 }
 #else
@@ -26,7 +27,7 @@ fn at_frequency(frequency: u32, lane: u32, value: vec2f) -> vec2f {
     // A bin stands for its mirror image too, unless it is its own.
     let at = mirrors((first_column + lane) / 2);
     let scale = bitcast<f32>(select(params.scale, params.own_mirror_scale, at.x == at.y));
-    let i = (image * params.columns + first_column + lane) * {{ length }} + frequency;
+    let i = first_bin + (first_column + lane) * {{ length }} + frequency;
     set_spectrum_re(i, value.x * scale);
     set_spectrum_im(i, value.y * scale);
     return value;
@@ -35,7 +36,11 @@ fn at_frequency(frequency: u32, lane: u32, value: vec2f) -> vec2f {
 
 @compute @workgroup_size({{ threads }})
 fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) thread: u32) {
-    image = {{ "group.z" if filters else "group.z * params.channels + group.y" }};
+    #if filters
+    first_bin = group.z * params.image_stride + group.y * params.channel_stride;
+    #else
+    first_bin = (group.z * params.channels + group.y) * params.columns * {{ length }};
+    #endif
     first_column = group.x * {{ lanes }};
     first_element = (group.z * params.channels + group.y) * {{ length }} * params.pitch + first_column;
     let inside = first_column + thread % {{ lanes }} < params.columns;

@@ -21,6 +21,10 @@ pub enum Method {
     RichardsonLucy,
     /// One linear solve: the quick preview.
     Wiener,
+    /// The network that finds PSFs. It restores nothing, but is trained and stored as the others are.
+    #[doc(hidden)]
+    #[cfg_attr(feature = "cli", value(hide = true))]
+    Finder,
 }
 
 impl Method {
@@ -30,7 +34,7 @@ impl Method {
 
     /// Whether the method is learned, and so has [`Weights`](crate::Weights).
     pub fn is_network(self) -> bool {
-        self == Self::Unified || self.is_paper_network()
+        matches!(self, Self::Unified | Self::Finder) || self.is_paper_network()
     }
 
     /// Whether it is one of the two networks that work in [0, 1] and find the noise themselves.
@@ -48,6 +52,7 @@ impl std::fmt::Display for Method {
             Self::Tv => "tv",
             Self::RichardsonLucy => "richardson-lucy",
             Self::Wiener => "wiener",
+            Self::Finder => "finder",
         })
     }
 }

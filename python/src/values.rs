@@ -74,7 +74,7 @@ pub struct Psf(pub unsmear::Psf);
 impl Psf {
     /// Taps as they are, with a PSF for each channel.
     #[new]
-    fn new(taps: PyReadonlyArray3<'_, f32>, rough: bool) -> PyResult<Self> {
+    fn new(taps: PyReadonlyArray3<'_, f32>, rough: bool, trust: f32) -> PyResult<Self> {
         let taps = taps.as_array();
         let (height, width, _) = taps.dim();
         let planes =
@@ -82,7 +82,7 @@ impl Psf {
         let each = planes.map(|plane| unsmear::Psf::from_taps(width as u32, height as u32, &plane));
         let mut psf = each
             .collect::<Result<Vec<_>, _>>()
-            .and_then(|each| unsmear::Psf::per_channel(&each))
+            .and_then(|each| unsmear::Psf::per_channel(&each)?.trusted(trust))
             .map_err(exception)?;
         psf.rough = rough;
         Ok(Self(psf))
@@ -107,5 +107,9 @@ impl Psf {
 
     fn rough(&self) -> bool {
         self.0.rough
+    }
+
+    fn trust(&self) -> f32 {
+        self.0.trust()
     }
 }

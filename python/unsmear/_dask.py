@@ -3,6 +3,7 @@
 import functools
 import threading
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import dask
@@ -61,7 +62,7 @@ def restore_lazily(
 
 
 def _of_plane(psf: Psf | str, index: int) -> Psf | str:
-    return psf if isinstance(psf, str) or np.ndim(psf.taps) == 2 else Psf(psf.taps[..., index], psf.rough)
+    return psf if isinstance(psf, str) or np.ndim(psf.taps) == 2 else replace(psf, taps=psf.taps[..., index])
 
 
 def _for_chunks(options: Mapping[str, object]) -> Settings:

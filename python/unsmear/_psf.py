@@ -25,6 +25,8 @@ class Psf:
     """[H, W], or [H, W, C] with a PSF for each channel."""
     rough: bool = False
     """It is an estimate, which the methods should trust less."""
+    trust: float = 1.0
+    """The share of a restoration by it that is taken. An estimate that is unsure has less than 1."""
 
     @classmethod
     def shape(cls, spec: str) -> Self:
@@ -42,10 +44,11 @@ class Psf:
     @classmethod
     def _of(cls, native: _core.Psf) -> Self:
         taps = native.taps()
-        return cls(taps[0] if len(taps) == 1 else np.moveaxis(taps, 0, -1), native.rough())
+        return cls(taps[0] if len(taps) == 1 else np.moveaxis(taps, 0, -1), native.rough(), native.trust())
 
     def _native(self) -> _core.Psf:
-        return _core.Psf(samples(self.taps, -1 if np.ndim(self.taps) == 3 else None)[0], self.rough)
+        taps = samples(self.taps, -1 if np.ndim(self.taps) == 3 else None)[0]
+        return _core.Psf(taps, self.rough, self.trust)
 
 
 PsfLike = Psf | str | ArrayLike
@@ -82,7 +85,7 @@ class Estimate:
     evidence: float | None
     """How much better than no blur it explains the picture, in nats for each pixel."""
     expected_gain: float | None
-    """Where "auto" chose among several, the dB that restoring by it should gain."""
+    """Where "auto" went by edges or a trail, the dB that restoring by it should gain."""
     safety: float | None
     """There, the probability that it does no harm."""
 

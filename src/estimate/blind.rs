@@ -11,27 +11,38 @@ pub const LARGEST: f32 = 150.0;
 const FIRST_EXTENT: f32 = 7.0;
 /// It ends where the PSF is wider than this: finer detail would be lost in noise.
 const LAST_EXTENT: i32 = 32;
+/// A PSF that the network found is taken up where it is about this wide.
+const POLISHED_FROM: f32 = 16.0;
 const ROUNDS: usize = 5;
 /// How many pixels a PSF can spread in one round.
 const GROWTH: i32 = 3;
 /// The cost of an edge pixel begins high, so that only strong edges count, and falls each round.
 const FIRST_LAMBDA: f32 = 4e-3;
+const POLISHING_LAMBDA: f32 = 1.5e-3;
 const LAST_LAMBDA: f32 = 4e-4;
 
-/// PSFs for three guesses at the size. A search that begins too coarse can take the scene's own
-/// shapes for blur, and one that begins too fine misses part of the blur.
-pub async fn candidates(trials: &mut Trials<'_>) -> Result<Vec<Taps>> {
-    let largest = LARGEST.min(trials.pyramid.shorter_side() as f32 / 4.0);
-    let mut found = Vec::new();
-    for size in [largest, largest / 2.0, largest / 4.0].into_iter().filter(|&size| size >= 5.0) {
-        found.push(search(trials, size).await?);
-    }
-    Ok(found)
+/// A search from no blur at all.
+pub async fn searched(trials: &mut Trials<'_>) -> Result<Taps> {
+    let largest = LARGEST.min(trials.pyramid.shorter_side() as f32 / 5.0);
+    descend(trials, Taps::point(), level_for(largest, FIRST_EXTENT), largest, FIRST_LAMBDA).await
 }
 
-async fn search(trials: &mut Trials<'_>, largest: f32) -> Result<Taps> {
-    let (mut taps, mut lambda) = (Taps::point(), FIRST_LAMBDA);
-    let mut level = level_for(largest, FIRST_EXTENT);
+/// Goes on from a PSF that has the right outline, which gives it thin lines.
+pub async fn polished(trials: &mut Trials<'_>, taps: &Taps) -> Result<Taps> {
+    let extent = taps.extent() as f32;
+    let level = level_for(extent, POLISHED_FROM);
+    let start = taps.scaled(1.0 / factor(level)).cleaned();
+    descend(trials, start, level, (1.5 * extent + 8.0).min(LARGEST), POLISHING_LAMBDA).await
+}
+
+/// From taps of this level's size, to full-size ones that are at most `largest` wide.
+async fn descend(
+    trials: &mut Trials<'_>,
+    mut taps: Taps,
+    mut level: Level,
+    largest: f32,
+    mut lambda: f32,
+) -> Result<Taps> {
     loop {
         let reach = (largest / factor(level) / 2.0).round() as i32;
         for _ in 0..ROUNDS {

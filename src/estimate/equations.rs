@@ -24,15 +24,6 @@ pub struct Blurred<'g> {
     pub psf: Tensor<'g>,
 }
 
-/// A frame under one ratio of noise to detail.
-#[derive(Clone, Copy)]
-pub struct Whitened<'g> {
-    pub gradients: Tensor<'g>,
-    /// The logarithm of the filter's, for each pixel.
-    pub determinant: Tensor<'g>,
-    pub surprise: Tensor<'g>,
-}
-
 impl<'g> Blurred<'g> {
     /// A better PSF, not yet cleaned. The edges are those of
     /// `argmin |y - K x|² + lambda count(∇x ≠ 0)`, by Xu, Zheng and Jia's splitting.
@@ -70,44 +61,42 @@ impl<'g> Blurred<'g> {
         (down + across).crop([canvas / 2 - side / 2; 2], [side; 2])
     }
 
-    /// The frame's negative log likelihood for each pixel, up to a constant.
-    pub fn surprise(&self) -> Tensor<'g> {
-        let whitened = self.whitened(self.settled(), self.clear());
-        whitened[1..].iter().fold(whitened[0].surprise, |least, other| least.min(other.surprise))
-    }
-
     /// 1 well away from the frame's edges and from clipped samples.
-    pub fn clear(&self) -> Tensor<'g> {
+    fn clear(&self) -> Tensor<'g> {
         let within =
             |mask: Tensor<'g>, side: u32| self.window(side).filter(mask).greater((side * side) as f32 - 0.5);
         within(self.usable, 13) * within(self.seen, 33) + 1e-6 * self.seen
     }
 
     /// The sum over a square of this side.
-    pub fn window(&self, side: u32) -> Spectrum<'g> {
+    fn window(&self, side: u32) -> Spectrum<'g> {
         self.spectrum(self.y.graph().matrix([side; 2], |_, _| 1.0))
     }
 
     /// The frame with likelier values beyond it. Wrong ones would ring, and the more so under a wider PSF.
-    pub fn settled(&self) -> Tensor<'g> {
+    fn settled(&self) -> Tensor<'g> {
         let power = self.spectrum(self.psf).power();
         let smoothing = Spectrum::real(power / (power + 0.03 * laplacian(self.y)));
         (0..3).fold(self.y, |y, _| self.filled(smoothing.filter(y)))
     }
 
+    /// The frame's negative log likelihood for each pixel, up to a constant.
+    ///
     /// The PSF gives a filter that should whiten the gradients and line up their phases, which leaves
     /// them sparse. That filter's determinant counts too, so a PSF gains nothing by merely being wide.
-    pub fn whitened(&self, y: Tensor<'g>, clear: Tensor<'g>) -> [Whitened<'g>; 5] {
+    pub fn surprise(&self) -> Tensor<'g> {
+        let y = self.settled();
+        let clear = self.clear();
         let blur = self.spectrum(self.psf);
         let roughness = laplacian(self.y);
-        NOISE_RATIOS.map(|ratio| {
+        let surprises = NOISE_RATIOS.map(|ratio| {
             let variance = blur.power() + self.y.graph().constant(Shape::SCALAR, vec![ratio]) * roughness;
             let whitened = blur.adjoint().scaled((blur.power() * variance + 1e-18).inverse_sqrt()).filter(y);
             let gradients = squared_gradient(whitened).sqrt();
             let spread = (clear * gradients).sum() / clear.sum();
-            let determinant = 0.5 * variance.ln().mean();
-            Whitened { gradients, determinant, surprise: determinant + (spread + 1e-12).ln() }
-        })
+            0.5 * variance.ln().mean() + (spread + 1e-12).ln()
+        });
+        surprises.into_iter().reduce(Tensor::min).expect("several ratios")
     }
 
     /// What was not seen follows the estimate, and what clipped may be brighter.
@@ -115,7 +104,7 @@ impl<'g> Blurred<'g> {
         self.usable.select(self.y, self.seen.select(self.y.max(reblurred), reblurred))
     }
 
-    pub fn spectrum(&self, taps: Tensor<'g>) -> Spectrum<'g> {
+    fn spectrum(&self, taps: Tensor<'g>) -> Spectrum<'g> {
         Spectrum::of(taps.settle(), [self.y.shape().height, self.y.shape().width])
     }
 }

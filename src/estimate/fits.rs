@@ -76,12 +76,6 @@ fn axis(taps: &Taps) -> (f64, f64) {
     (length, (product.atan2(difference).to_degrees() / 2.0).round())
 }
 
-/// Whether they are straight enough for a line to be worth fitting.
-pub fn is_like_a_line(taps: &Taps) -> bool {
-    let (length, degrees) = axis(taps);
-    drawn(PsfShape::Motion { length, degrees }).is_ok_and(|line| line.likeness(taps, 1).0 > 0.6)
-}
-
 /// The line near the long axis of these taps.
 pub async fn motion(trials: &mut Trials<'_>, taps: &Taps) -> Result<PsfShape> {
     let (mut length, mut degrees) = axis(taps);

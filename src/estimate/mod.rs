@@ -1,30 +1,32 @@
 //! Finding the PSF from the picture itself. Each way proposes PSFs, and one judge chooses among them.
 
 mod blind;
+mod descent;
 mod equations;
 mod finder;
 mod fits;
-mod judge;
+pub mod network;
+mod outcome;
 mod pyramid;
-mod signs;
 mod stars;
 mod taps;
 mod trails;
 mod trials;
 mod verdict;
 
+use descent::{Descent, LEAST_SIDE};
 pub use finder::Finder;
+pub use outcome::{Estimate, Finding};
 use pyramid::Pyramid;
 pub use stars::Stars;
+use taps::Taps;
 use trials::Trials;
-use verdict::{Candidate, best_of, judged, scored};
-pub use verdict::{Estimate, Finding};
+use verdict::{Candidate, judged, ranked};
 
 use crate::error::ensure;
+use crate::image::plane::At;
 use crate::{Context, Error, Image, Result, Size};
 
-/// A smaller picture has too few edges to go by.
-const LEAST_SIDE: i32 = 48;
 /// `Auto` goes by stars if it finds this many. A photo has more things that could pass for them.
 const ENOUGH_STARS: [usize; 2] = [5, 30];
 /// It takes trails into account if they stand out this far.
@@ -68,61 +70,101 @@ pub async fn estimate(context: &Context, image: &Image, finder: Finder) -> Resul
             }
         }
     }
-    let trail = match finder {
+    let descent = &mut Descent::new(context, pyramid);
+    match finder {
         Finder::StreakAt { x, y } => {
             let Size { width, height, .. } = image.size();
             ensure!(x < width && y < height, "the pixel at {x},{y} is outside its {width}x{height}");
-            let advice = "no whole trail of a light is at that pixel; point at a thin one on a dark ground";
-            Some(trails::near(pyramid, [y as i32, x as i32]).ok_or_else(|| missing(advice))?)
+            pointed_trail(trials, descent, [y as i32, x as i32]).await
         }
         Finder::Streak => {
             let advice = "it has no whole trail of a light; find the PSF blind, or give one";
-            Some(trails::commonest(pyramid).ok_or_else(|| missing(advice))?.0)
+            let (trail, _) = trails::commonest(pyramid).ok_or_else(|| missing(advice))?;
+            Candidate::new(blind::refined(trials, &trail).await?, Finding::Streak).accepted()
         }
-        _ => None,
-    };
-    match trail {
-        Some(trail) => Candidate::new(blind::refined(trials, &trail).await?, Finding::Streak).accepted(),
-        None if pyramid.shorter_side() < LEAST_SIDE || !pyramid.has_edges() => {
+        _ if pyramid.shorter_side() < LEAST_SIDE || !pyramid.has_edges() => {
             Ok(Estimate::without_psf(Finding::Unclear))
         }
-        None => search(trials, finder).await,
+        _ => search(trials, descent, finder).await,
     }
 }
 
-/// The ways that go by the whole picture.
-async fn search(trials: &mut Trials<'_>, finder: Finder) -> Result<Estimate> {
-    let mut candidates = Vec::new();
-    if finder != Finder::Disk {
-        let pixels = trials.frame(0).grey.values.len();
-        let found =
-            blind::candidates(trials).await?.into_iter().map(|taps| Candidate::of_edges(taps, pixels));
-        let blind = best_of(trials, found.collect()).await?;
-        if matches!(finder, Finder::Auto | Finder::Gaussian) {
-            candidates.extend(fits::gaussian(&blind.taps).map(Candidate::of_shape).transpose()?);
-        }
-        if finder == Finder::Motion || finder == Finder::Auto && fits::is_like_a_line(&blind.taps) {
-            candidates.push(Candidate::of_shape(fits::motion(trials, &blind.taps).await?)?);
-        }
-        candidates.extend(matches!(finder, Finder::Auto | Finder::Blind).then_some(blind));
+/// Any thin bright thing can be pointed at, but only a trail has the shape of the picture's blur.
+async fn pointed_trail(trials: &mut Trials<'_>, descent: &mut Descent<'_>, at: At) -> Result<Estimate> {
+    let advice = "point at a thin one on a dark ground";
+    let trail = trails::near(trials.pyramid, at)
+        .ok_or_else(|| Error::Input(format!("no whole trail of a light is at that pixel; {advice}")))?;
+    let mut trail = Candidate::new(blind::refined(trials, &trail).await?, Finding::Streak);
+    if trials.pyramid.shorter_side() >= LEAST_SIDE {
+        trail.forecast = Some(descent.review(&trail.taps).await?.of_start);
+        trail = ranked(trials, vec![trail]).await?.remove(0);
+        ensure!(
+            trail.is_plausible(),
+            "what is at that pixel does not match the picture's blur, so it is no light's trail; {advice}"
+        );
     }
-    if matches!(finder, Finder::Auto | Finder::Disk) {
-        for shape in fits::disks(trials).await? {
-            candidates.push(Candidate::of_shape(shape)?);
+    trail.accepted()
+}
+
+/// The ways that go by the whole picture.
+async fn search(trials: &mut Trials<'_>, descent: &mut Descent<'_>, finder: Finder) -> Result<Estimate> {
+    let candidates = match finder {
+        Finder::Disk => {
+            fits::disks(trials).await?.into_iter().map(Candidate::of_shape).collect::<Result<_>>()?
         }
+        Finder::Auto if !trials.pyramid.is_photo => vec![of_optics(descent).await?],
+        _ => of_edges(trials, descent, finder).await?,
+    };
+    let mut candidates = ranked(trials, candidates).await?;
+    if finder == Finder::Auto {
+        return judged(descent, candidates).await;
+    }
+    let best = candidates.pop().unwrap_or(Candidate::new(Taps::point(), Finding::Sharp));
+    let shape = match finder {
+        Finder::Gaussian => fits::gaussian(&best.taps),
+        Finder::Motion => Some(fits::motion(trials, &best.taps).await?),
+        _ => None,
+    };
+    shape.map_or(Ok(best), Candidate::of_shape)?.accepted()
+}
+
+/// An instrument does not shake, so its PSF is symmetric.
+async fn of_optics(descent: &mut Descent<'_>) -> Result<Candidate> {
+    let own = descent.search().await?;
+    let taps = own.taps.symmetric();
+    let forecast = if own.taps.is_round() { own.forecast } else { descent.review(&taps).await?.of_start };
+    Ok(Candidate::foreseen(taps, Finding::Blind, forecast))
+}
+
+/// The network's PSF. It draws a shake too thickly, so for one there are also the classical search's
+/// and any trail, each as it is and as the network corrects it.
+async fn of_edges(
+    trials: &mut Trials<'_>,
+    descent: &mut Descent<'_>,
+    finder: Finder,
+) -> Result<Vec<Candidate>> {
+    let own = descent.search().await?;
+    let own = Candidate::foreseen(own.taps, Finding::Blind, own.forecast);
+    let is_forced = finder != Finder::Auto && !own.is_safe();
+    let mut others = Vec::new();
+    if !own.taps.is_round() {
+        others.push((blind::polished(trials, &own.taps).await?, Finding::Blind));
     }
     if finder == Finder::Auto
         && let Some((trail, merit)) = trails::commonest(trials.pyramid)
+        && merit > CLEAR_TRAILS
     {
-        log::debug!("the commonest trail stands out by {merit:.1}");
-        if merit > CLEAR_TRAILS {
-            let refined = Candidate::new(blind::refined(trials, &trail).await?, Finding::Streak);
-            candidates.push(refined);
-        }
+        others.push((blind::refined(trials, &trail).await?, Finding::Streak));
     }
-    if finder != Finder::Auto {
-        return best_of(trials, candidates).await?.accepted();
+    if is_forced || std::env::var("CLASSIC").is_ok() {
+        others.push((blind::searched(trials).await?, Finding::Blind));
     }
-    let candidates = scored(trials, candidates).await?;
-    judged(trials, candidates).await
+
+    let mut candidates = vec![own];
+    for (taps, finding) in others {
+        let review = descent.review(&taps).await?;
+        candidates.push(Candidate::foreseen(taps.evened(), finding, review.of_start));
+        candidates.push(Candidate::foreseen(review.taps, finding, review.forecast));
+    }
+    Ok(candidates)
 }

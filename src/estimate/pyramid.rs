@@ -1,7 +1,10 @@
 //! The picture in grey at every scale, and the frame of each scale that tells most of its blur.
 
+use rayon::prelude::*;
+
+use super::network;
 use crate::Image;
-use crate::image::plane::{At, Plane, grid};
+use crate::image::plane::{At, Plane, grid, plus, square};
 use crate::image::statistics::{Extremes, quantile};
 
 /// The greatest side of a frame.
@@ -14,6 +17,9 @@ const BLOCK: i32 = 16;
 
 /// A scale: the picture is smaller by √2 to this power.
 pub type Level = i32;
+
+/// How many times the picture is halved.
+pub type Octave = usize;
 
 pub fn factor(level: Level) -> f32 {
     (level as f32 / 2.0).exp2()
@@ -38,6 +44,10 @@ pub struct Pyramid {
     /// For each block of the overview, the sums of yy, xy and xx over its edges.
     edges: [Plane; 3],
     overview: usize,
+    /// It is a camera's picture rather than an instrument's data.
+    pub is_photo: bool,
+    /// The gain and the offset that turn a layer's grey into shares of white, if the picture has one.
+    to_stored: [f32; 2],
 }
 
 pub struct Frame {
@@ -50,13 +60,23 @@ pub struct Frame {
 impl Pyramid {
     /// `None` if the image has no contrast.
     pub fn new(image: &Image) -> Option<Self> {
-        let mut layers = vec![Layer::of(image)?];
+        let extremes = Extremes::of_all(&Extremes::of_channels(image));
+        let encoding = image.encoding.by_levels(image, extremes.span());
+        let (first, [low, range]) = Layer::of(image, extremes.white(&encoding))?;
+        let mut layers = vec![first];
         while let Some(last) = layers.last().filter(|last| last.grey.height.min(last.grey.width) >= 16) {
             layers.push(Layer { grey: last.grey.halved(), spoilt: last.spoilt.halved() });
         }
         let overview =
             layers.iter().position(|layer| layer.grey.values.len() <= OVERVIEW).unwrap_or(layers.len() - 1);
-        Some(Self { edges: layers[overview].edges(), layers, overview })
+        let white = encoding.full_scale.filter(|_| encoding.processed);
+        Some(Self {
+            edges: layers[overview].edges(),
+            layers,
+            overview,
+            is_photo: encoding.processed || is_rgb(image),
+            to_stored: white.map_or([1.0, 0.0], |white| [range / white, low / white]),
+        })
     }
 
     pub fn shorter_side(&self) -> i32 {
@@ -83,6 +103,19 @@ impl Pyramid {
         Frame { noise: grey.noise(), grey, usable }
     }
 
+    /// The parts of a layer that the network looks at: the one with the most edges, and any with far
+    /// more fine detail, which may hold a sharp subject.
+    pub fn windows(&self, octave: Octave) -> Vec<Plane> {
+        let layer = &self.layers[octave];
+        let size = layer.grey.size().map(|len| network::frame_side(len.min(WINDOW) as u32) as i32);
+        let richest = self.best_corner(size.map(|len| (len << octave) as f32)).map(|at| at >> octave);
+        let corners = std::iter::once(richest).chain(layer.sharper_corner(richest, size));
+        let [gain, offset] = self.to_stored;
+        let window = |corner| layer.grey.crop(corner, size).map(|value| gain * value + offset);
+        // A sensor's hot pixels would pass for sharp detail.
+        corners.map(window).map(|plane| if self.is_photo { plane } else { plane.despeckled() }).collect()
+    }
+
     /// Where a window of this size has the most edges in all directions, in full-size pixels.
     fn best_corner(&self, size: [f32; 2]) -> At {
         let block = BLOCK << self.overview;
@@ -98,33 +131,67 @@ impl Pyramid {
     }
 }
 
+fn is_rgb(image: &Image) -> bool {
+    image.size().channels == 3 && !image.encoding.independent
+}
+
 impl Layer {
-    fn of(image: &Image) -> Option<Self> {
+    /// Also the value that became 0, and the span that became 1.
+    fn of(image: &Image, white: Option<f32>) -> Option<(Self, [f32; 2])> {
         let (size, channels) = (image.size(), image.size().channels as usize);
         let pixels = || image.samples().chunks_exact(channels);
-        let some = pixels().step_by(pixels().len() / 100_000 * 2 + 1).map(|pixel| pixel.iter().sum::<f32>());
+        let grey_of = |pixel: &[f32]| match *pixel {
+            // JPEG keeps this mixture best.
+            [red, green, blue] if is_rgb(image) => 0.299 * red + 0.587 * green + 0.114 * blue,
+            _ => pixel.iter().sum::<f32>() / channels as f32,
+        };
+        let some = pixels().step_by(pixels().len() / 100_000 * 2 + 1).map(grey_of);
         let some = Vec::from_iter(some.filter(|sum| sum.is_finite()));
         let [least, low, middle, high, most] =
             [0.0, 0.001, 0.5, 0.999, 1.0].map(|share| quantile(some.iter().copied(), share));
         // A few points on an empty ground are all above the percentile.
         let range = [high - low, most - least, image.encoding.full_scale.unwrap_or(low.abs() + 1.0)];
         let range = range.into_iter().find(|&range| range > 0.0).filter(|_| !image.is_of_one_colour())?;
-        let white =
-            Extremes::of_all(&Extremes::of_channels(image)).white(&image.encoding).unwrap_or(f32::MAX);
-        let black = low / channels as f32;
-        let top = black + NEARLY_WHITE * (white - black);
+        let top = low + NEARLY_WHITE * (white.unwrap_or(f32::MAX) - low);
         let extent = [size.height as i32, size.width as i32];
         let pixel = |[y, x]: At| {
             &image.samples()[(y as usize * size.width as usize + x as usize) * channels..][..channels]
         };
-        let grey = Plane::from_fn(extent, |at| {
-            let sum: f32 = pixel(at).iter().sum();
-            (if sum.is_finite() { sum } else { middle } - low) / range
-        });
+        let seen = |at: At| Some(grey_of(pixel(at))).filter(|grey| grey.is_finite());
+        let is_inside = |at: &At| (0..2).all(|axis| (0..extent[axis]).contains(&at[axis]));
+        let nearby = |at: At| square(1).map(|step| plus(at, step)).filter(is_inside).find_map(seen);
+        let grey =
+            Plane::from_fn(extent, |at| (seen(at).or_else(|| nearby(at)).unwrap_or(middle) - low) / range);
         let spoilt = Plane::from_fn(extent, |at| {
             f32::from(!pixel(at).iter().all(|sample| (f32::MIN..top).contains(sample)))
         });
-        Some(Self { grey, spoilt })
+        Some((Self { grey, spoilt }, [low, range]))
+    }
+
+    /// Where a window of this size has far more fine detail than the one at `usual`, if anywhere.
+    fn sharper_corner(&self, usual: At, size: At) -> Option<At> {
+        const FAR_MORE: f32 = 3.0;
+        let slack = [0, 1].map(|axis| self.grey.size()[axis] - size[axis]);
+        let steps = [0, 1].map(|axis| 2 * slack[axis] / size[axis] + 1);
+        let corner = |step: At| [0, 1].map(|axis| step[axis] * slack[axis] / steps[axis]);
+        let corners = Vec::from_iter(grid(steps.map(|count| count + 1)).map(corner));
+        let details: Vec<_> = corners.into_par_iter().map(|at| (at, self.detail(at, size))).collect();
+        let (sharpest, most) = details.into_iter().max_by(|a, b| a.1.total_cmp(&b.1))?;
+        (most > FAR_MORE * self.detail(usual, size)).then_some(sharpest)
+    }
+
+    /// The fine detail of a window, away from its borders. A fourth power puts a few crisp edges above
+    /// much noise.
+    fn detail(&self, corner: At, size: At) -> f32 {
+        const STRIDE: i32 = 3;
+        const BORDER: i32 = 12;
+        let term = |at: At| {
+            let around = [[-1, 0], [1, 0], [0, -1], [0, 1]].map(|step| self.grey.at(plus(at, step)));
+            let curvature = 4.0 * self.grey.at(at) - around.iter().sum::<f32>();
+            (1.0 - self.spoilt.at(at)) * curvature.abs().min(0.3).powi(4)
+        };
+        let places = grid(size.map(|len| (len - 2 * BORDER) / STRIDE));
+        places.map(|place| term(plus(corner, place.map(|v| BORDER + STRIDE * v)))).sum()
     }
 
     /// Noise is no edge, and past a point a stronger edge is no better.

@@ -80,18 +80,40 @@ impl Taps {
         Self::from_fn(self.reach(), |[y, x]| interpolated(x as f32 + across, |x| rows.at([y, x])))
     }
 
-    /// If it is much the same when turned half round, as a lens's blur is, it is made exactly so about
-    /// its centre of mass. Its errors then partly cancel, and it cannot shift the picture.
-    pub fn evened(self) -> Self {
-        const LEAST_SYMMETRY: f32 = 0.96;
+    /// With its origin exactly at its centre of mass.
+    fn balanced(&self) -> Self {
         let centre = [0, 1]
             .map(|axis| self.cells().map(|(at, tap)| at[axis] as f32 * tap).sum::<f32>() / self.0.sum());
-        let centred = self.with_reach(self.reach() + 1).moved(centre);
-        let turned = Self::from_fn(centred.reach(), |[y, x]| centred.at([-y, -x]));
-        if centred.likeness(&turned, 0).0 < LEAST_SYMMETRY {
-            return self;
-        }
-        Self::centred(&centred.0.zip(&turned.0, |a, b| a + b))
+        self.with_reach(self.reach() + 1).moved(centre)
+    }
+
+    /// Whether it is much the same after this turn about its centre of mass.
+    fn survives(&self, turn: fn(At) -> At) -> bool {
+        const LEAST_SYMMETRY: f32 = 0.96;
+        let balanced = self.balanced();
+        balanced.likeness(&Self::from_fn(balanced.reach(), |at| balanced.at(turn(at))), 0).0 >= LEAST_SYMMETRY
+    }
+
+    /// Whether it looks like the blur of a lens rather than of a shake.
+    pub fn is_round(&self) -> bool {
+        self.survives(|[y, x]| [x, -y])
+    }
+
+    /// The mean of it and itself turned half round, which cannot shift a picture.
+    pub fn symmetric(&self) -> Self {
+        let balanced = self.balanced();
+        Self::centred(&balanced.0.zip(&balanced.0.mirrored([true; 2]), |a, b| a + b))
+    }
+
+    /// If it is nearly symmetric, it is made exactly so. Its errors then partly cancel.
+    pub fn evened(self) -> Self {
+        if self.survives(|[y, x]| [-y, -x]) { self.symmetric() } else { self }
+    }
+
+    /// Without the haze that a network leaves everywhere.
+    pub fn trimmed(&self) -> Self {
+        let least = 0.005 * self.0.peak();
+        Self::centred(&self.0.map(|tap| if tap > least { tap } else { 0.0 }))
     }
 
     /// Without what is faint, alone among faint neighbours, or part of a small island.
@@ -123,18 +145,6 @@ impl Taps {
         let overlap = |shift| lit.iter().map(|&(at, tap)| tap * other.at(plus(at, shift))).sum::<f32>();
         let cosines = square(slack).map(|shift| (overlap(shift) / (own * others).sqrt().max(1e-30), shift));
         cosines.max_by(|a, b| a.0.total_cmp(&b.0)).expect("a square has a middle")
-    }
-
-    /// The mean of this and those others that are much like it. Their errors are not alike.
-    pub fn averaged_with<'a>(&self, others: impl Iterator<Item = &'a Self>) -> Self {
-        const SLACK: i32 = 6;
-        let alike = others
-            .map(|other| (other, self.likeness(other, SLACK)))
-            .filter(|(_, (cosine, _))| *cosine > 0.75);
-        let alike = Vec::from_iter(alike.map(|(other, (_, shift))| (other, shift)));
-        let sum =
-            |at| self.at(at) + alike.iter().map(|(other, shift)| other.at(plus(at, *shift))).sum::<f32>();
-        Self::from_fn(self.reach() + SLACK, sum).cleaned()
     }
 }
 

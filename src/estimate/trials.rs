@@ -6,7 +6,6 @@ use std::ops::ControlFlow;
 
 use super::equations::Blurred;
 use super::pyramid::{Frame, Level, Pyramid, WINDOW, factor};
-use super::signs;
 use super::taps::Taps;
 use crate::engine::{Plan, Storage};
 use crate::graph::{Graph, Layout, Shape};
@@ -21,7 +20,6 @@ const LEAST_MARGINS: i32 = 32;
 enum Task {
     Refine,
     Score,
-    Signs,
 }
 
 struct Prepared {
@@ -59,11 +57,6 @@ impl<'a> Trials<'a> {
     /// How well full-size taps explain one level. Only differences between scores mean anything.
     pub async fn score(&mut self, level: Level, taps: &Taps) -> Result<f32> {
         Ok(-self.run(Task::Score, level, &taps.scaled(1.0 / factor(level)), 0.0).await?[0])
-    }
-
-    /// The [`signs`] of full-size taps, at one level.
-    pub async fn signs(&mut self, level: Level, taps: &Taps) -> Result<Vec<f32>> {
-        self.run(Task::Signs, level, &taps.scaled(1.0 / factor(level)), 0.0).await
     }
 
     async fn run(&mut self, task: Task, level: Level, taps: &Taps, lambda: f32) -> Result<Vec<f32>> {
@@ -108,7 +101,6 @@ impl Prepared {
             let result = match task {
                 Task::Refine => blurred.next_psf(lambda),
                 Task::Score => blurred.surprise(),
-                Task::Signs => signs::record(&blurred),
             };
             let output = result.output(Layout::Planes);
             (context.target(Precision::F32).compile(&graph), inputs.map(|x| x.id()), output)

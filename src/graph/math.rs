@@ -61,6 +61,13 @@ impl<'g> Tensor<'g> {
     functions!(abs Abs, sqrt Sqrt, inverse_sqrt InverseSqrt, exp Exp, ln Log);
     functions!(cos Cos, floor Floor, is_finite IsFinite, tanh Tanh, sigmoid Sigmoid, softplus Softplus);
 
+    /// The same value, which the backward pass takes as given.
+    pub fn detached(self) -> Self {
+        let copy = self.map(Function::Identity, &[]);
+        self.graph.detached.borrow_mut().push(copy.id);
+        copy
+    }
+
     pub fn square(self) -> Self {
         self * self
     }

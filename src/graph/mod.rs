@@ -18,7 +18,7 @@ pub use layers::Convolution;
 pub use math::Operand;
 pub use node::{Border, Id, Layout, Node, Op, Shape, View, known, owner};
 pub use reverse::Keep;
-pub use spectrum::{Spectrum, fft_size_from, fft_supports};
+pub use spectrum::{Spectrum, fft_size_from, fft_size_within, fft_supports};
 pub use unsmear_kernels::pointwise::Function;
 
 /// The nodes recorded so far, each after its inputs.
@@ -27,6 +27,8 @@ pub struct Graph {
     nodes: RefCell<Vec<Node>>,
     /// The first node of each stage.
     stages: RefCell<Vec<Id>>,
+    /// The nodes that pass no gradient on.
+    detached: RefCell<Vec<Id>>,
 }
 
 /// A value in a graph: `[batch, channels, height, width]`, broadcast along axes of length 1.

@@ -1,6 +1,6 @@
 //! Circular convolution, and the filters that it takes.
 
-use super::{Border, Layout, Op, Tensor};
+use super::{Border, Graph, Layout, Op, Shape, Tensor};
 
 /// Both back ends have butterflies for the primes up to this one.
 const LARGEST_FACTOR: u32 = 13;
@@ -17,6 +17,11 @@ pub fn fft_supports([height, width]: [u32; 2]) -> bool {
 /// The least multiple of 8, from `least` on, whose FFT is quick.
 pub fn fft_size_from(least: u32) -> u32 {
     (least.div_ceil(8).max(1)..).map(|n| 8 * n).find(|&n| is_smooth(n, 7)).expect("a power of two is smooth")
+}
+
+/// The greatest such size up to `most`, which is at least 8.
+pub fn fft_size_within(most: u32) -> u32 {
+    (1..=most / 8).map(|n| 8 * n).rfind(|&n| is_smooth(n, 7)).expect("8 is smooth")
 }
 
 fn is_smooth(n: u32, largest_factor: u32) -> bool {
@@ -46,6 +51,11 @@ impl<'g> Spectrum<'g> {
         Self::of_planes(padded.neighbour(size.height as i32 / 2, size.width as i32 / 2), false)
     }
 
+    /// The spectrum of each plane of an image, whose origin is its first pixel.
+    pub fn of_image(x: Tensor<'g>) -> Self {
+        Self::of_planes(x, false)
+    }
+
     /// The spectrum of each plane; see [`Op::ForwardColumns`].
     pub(super) fn of_planes(x: Tensor<'g>, weighted: bool) -> Self {
         let shape = x.shape().with_size(2 * (x.shape().width / 2 + 1), x.shape().height / 2);
@@ -71,6 +81,42 @@ impl<'g> Spectrum<'g> {
         Self { re: self.re * response, im: self.im * response, ..self }
     }
 
+    /// The real and the imaginary part of the response.
+    pub fn parts(self) -> [Tensor<'g>; 2] {
+        [self.re, if self.conjugate { -1.0 * self.im } else { self.im }]
+    }
+
+    fn from_parts([re, im]: [Tensor<'g>; 2]) -> Self {
+        Self { re, im, conjugate: false }
+    }
+
+    /// This filter followed by another.
+    pub fn times(self, other: Self) -> Self {
+        let ([a, b], [c, d]) = (self.parts(), other.parts());
+        Self::from_parts([a * c - b * d, a * d + b * c])
+    }
+
+    pub fn plus(self, other: Self) -> Self {
+        let ([a, b], [c, d]) = (self.parts(), other.parts());
+        Self::from_parts([a + c, b + d])
+    }
+
+    pub fn minus(self, other: Self) -> Self {
+        let ([a, b], [c, d]) = (self.parts(), other.parts());
+        Self::from_parts([a - c, b - d])
+    }
+
+    /// The sum over its channels.
+    pub fn summed(self) -> Self {
+        Self::from_parts(self.parts().map(|part| part.reduce_channels(|a, b| a + b)))
+    }
+
+    /// The taps within `reach` of the origin, of a filter for this canvas.
+    pub fn taps(self, canvas: Shape, reach: u32) -> Tensor<'g> {
+        let impulse = self.re.graph.impulse(self.re.shape().with_size(1, 1), canvas, reach);
+        self.apply(impulse).settle().crop([0; 2], [2 * reach + 1; 2])
+    }
+
     /// Convolves each channel of `x`, wrapping round its borders.
     pub fn apply(self, x: Tensor<'g>) -> Tensor<'g> {
         let (graph, shape) = (x.graph, x.shape());
@@ -82,6 +128,15 @@ impl<'g> Spectrum<'g> {
             Layout::Planes,
         );
         graph.push(Op::InverseRows, &[filtered], shape, Layout::Planes)
+    }
+}
+
+impl Graph {
+    /// As many planes as `planes` has, of the canvas's size, with a 1 at this row and column.
+    pub(super) fn impulse(&self, planes: Shape, canvas: Shape, at: u32) -> Tensor<'_> {
+        let rows = self.index(2, canvas.height).equals(at as f32);
+        let columns = self.index(3, canvas.width).equals(at as f32);
+        (rows * columns).expand(planes.with_size(canvas.height, canvas.width))
     }
 }
 

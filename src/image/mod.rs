@@ -1,5 +1,6 @@
 //! Images in host memory.
 
+mod levels;
 mod mask;
 pub mod plane;
 mod region;

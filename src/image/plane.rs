@@ -96,6 +96,13 @@ impl Plane {
         Self::from_fn(size, |at| self.at(plus(corner, at)))
     }
 
+    /// Reversed along the axes that are marked.
+    pub fn mirrored(&self, axes: [bool; 2]) -> Self {
+        let source =
+            |at: At| [0, 1].map(|axis| if axes[axis] { self.size()[axis] - 1 - at[axis] } else { at[axis] });
+        Self::from_fn(self.size(), |at| self.at(source(at)))
+    }
+
     /// The mean of each 2x2 block.
     pub fn halved(&self) -> Self {
         let width = self.width as usize;
@@ -135,6 +142,17 @@ impl Plane {
         let total: f32 = bell.iter().sum();
         self.separable(0.0, bell.iter().map(|weight| weight / total), |sum, value, weight| {
             sum + weight * value
+        })
+    }
+
+    /// Without the single pixels that top their neighbours by far more than those differ.
+    pub fn despeckled(&self) -> Self {
+        Self::from_fn(self.size(), |at| {
+            let around = NEIGHBOURS.iter().map(|&step| plus(at, step)).filter(|&other| self.contains(other));
+            let around = around.map(|other| self.at(other));
+            let most = around.clone().fold(f32::MIN, f32::max);
+            let least = around.fold(f32::MAX, f32::min);
+            if self.at(at) - most > 2.0 * (most - least) { (least + most) / 2.0 } else { self.at(at) }
         })
     }
 

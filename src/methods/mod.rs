@@ -85,7 +85,8 @@ impl Method {
     #[doc(hidden)]
     pub fn algorithm(self) -> &'static Algorithm {
         match self {
-            Self::Unified => &unified::ALGORITHM,
+            // Options that name the finder are refused.
+            Self::Unified | Self::Finder => &unified::ALGORITHM,
             Self::Irestnet => &irestnet::ALGORITHM,
             Self::Nbdn => &nbdn::ALGORITHM,
             Self::Tv => &tv::ALGORITHM,

@@ -74,10 +74,7 @@ pub fn record<'g>(obs: &Observation<'g>, net: &Parameters<'g>) -> Pass<'g> {
 
 /// Each stage's prior weight, step sizes and momenta, from the noise level and the PSF's spread.
 fn hyperparameters<'g>(net: &Parameters<'g>, inputs: [Tensor<'g>; 3]) -> Tensor<'g> {
-    let layer = |x: Tensor<'g>, name: &str| {
-        x.dense(net.get(&format!("{name}.weight")), net.get(&format!("{name}.bias")))
-    };
-    layer(layer(Tensor::join(&inputs), "hyper.0").tanh(), "hyper.2")
+    net.dense("hyper.2", net.dense("hyper.0", Tensor::join(&inputs)).tanh())
 }
 
 /// What the prior is told besides the image. These cost less to compute again than to load.
@@ -90,10 +87,7 @@ fn hints<'g>(obs: &Observation<'g>) -> [Tensor<'g>; 5] {
 
 /// A residual U-Net at 1/2, 1/4 and 1/8 resolution. Without biases it scales with its input.
 fn body<'g>(net: &Parameters<'g>, features: Tensor<'g>) -> Tensor<'g> {
-    let block = |name: &str, x: Tensor<'g>| {
-        let inner = net.conv3(&format!("body.{name}.first"), x).relu();
-        net.conv3(&format!("body.{name}.second"), inner) + x
-    };
+    let block = |name: &str, x: Tensor<'g>| net.residual_block(&format!("body.{name}"), x);
     let half = block("enc1", features);
     let quarter = block("enc2", net.conv("body.down1", Convolution::STRIDED, &[half]));
     let eighth =

@@ -26,6 +26,7 @@ impl Architecture {
         let (stages, widths) = match network {
             Method::Irestnet => (40, vec![64]),
             Method::Nbdn => (NBDN_STAGES, vec![8, 16, 32]),
+            Method::Finder => (1, vec![32, 64, 24]),
             _ => (5, vec![48, 96, 128]),
         };
         Self { stages, widths }

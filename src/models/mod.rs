@@ -19,3 +19,5 @@ pub const UNIFIED_STEPS: u32 = 3;
 pub const UNIFIED_DIALS: u32 = 1 + 2 * UNIFIED_STEPS;
 /// The stages of `nbdn` that have weights of their own. Any further ones use the last's again.
 pub const NBDN_STAGES: u32 = 4;
+/// The finder's steps at each scale, from the coarsest.
+pub const FINDER_STEPS: [u32; 3] = [4, 3, 2];

@@ -33,6 +33,10 @@ impl<'g> Parameters<'g> {
         self.weights.method()
     }
 
+    pub fn is_in_training(&self) -> bool {
+        !self.live.is_empty()
+    }
+
     pub fn stages(&self) -> u32 {
         self.weights.architecture().stages
     }
@@ -82,6 +86,17 @@ impl<'g> Parameters<'g> {
     /// The same for a plain 3x3 layer with one source.
     pub fn conv3(&self, name: &str, source: Tensor<'g>) -> Tensor<'g> {
         self.conv(name, Convolution::PLAIN, &[source])
+    }
+
+    /// The dense layer of this name, on a value for each channel.
+    pub fn dense(&self, name: &str, x: Tensor<'g>) -> Tensor<'g> {
+        x.dense(self.get(&format!("{name}.weight")), self.get(&format!("{name}.bias")))
+    }
+
+    /// Two plain layers with a ReLU between them, added to their input.
+    pub fn residual_block(&self, name: &str, x: Tensor<'g>) -> Tensor<'g> {
+        let inner = self.conv3(&format!("{name}.first"), x).relu();
+        self.conv3(&format!("{name}.second"), inner) + x
     }
 
     /// While it is being trained, a layer goes by the batch's statistics. Otherwise it goes by its

@@ -7,7 +7,7 @@ use rand::rngs::ChaCha8Rng;
 use rand::{RngExt, SeedableRng};
 
 use super::archive::{Array, Arrays};
-use super::{Architecture, UNIFIED_DIALS};
+use super::{Architecture, FINDER_STEPS, UNIFIED_DIALS};
 use crate::method::Method;
 
 #[derive(Default)]
@@ -28,6 +28,7 @@ impl Schema {
             (Method::Unified, &[a, b, c]) => schema.unified(architecture.stages, [a, b, c]),
             (Method::Irestnet, &[width]) => schema.irestnet(architecture.stages, width),
             (Method::Nbdn, &[a, b, c]) => schema.nbdn(architecture.stages, [a, b, c]),
+            (Method::Finder, &[a, b, c]) => schema.finder(architecture.stages, [a, b, c]),
             _ => unreachable!("the architecture has been validated"),
         }
         schema
@@ -134,6 +135,45 @@ impl Schema {
         }
         self.layer("hyper.linear", &[1, 64]);
         self.add("log_weights", &[stages + 1], Start::Values(vec![-6.5, -4.5, -4.0, -3.5, -3.0]));
+    }
+
+    fn finder(&mut self, blocks: u32, [half, quarter, taps]: [u32; 3]) {
+        for (part, count, width) in
+            [("edges.blocks", 3, half), ("edges.middle", blocks, quarter), ("taps.blocks", 3, taps)]
+        {
+            for block in 0..count {
+                self.layer(&format!("{part}.{block}.first"), &[width, width, 3, 3]);
+                self.layer(&format!("{part}.{block}.second"), &[width, width, 3, 3]);
+            }
+        }
+        for step in 0..FINDER_STEPS.iter().sum() {
+            self.constant(&format!("edges.marks.{step}"), &[half], 0.0);
+        }
+        self.layer("edges.head", &[half, 40, 3, 3]);
+        self.filter("edges.down", &[quarter, half, 2, 2], 1.0);
+        self.filter("edges.up", &[quarter, half, 2, 2], 1.0);
+        self.filter("edges.enlarge", &[half, half, 2, 2], 1.0);
+        self.silent_layer("edges.tail", &[24, half, 3, 3], 0.0);
+        self.layer("taps.head", &[taps, 8, 3, 3]);
+        self.silent_layer("taps.tail", &[4, taps, 3, 3], 0.0);
+
+        let of_frame = [("summary.mean", quarter, quarter), ("summary.peaks", quarter, quarter)];
+        let of_taps = [
+            ("taps.mean", taps, half),
+            ("taps.greatest", taps, half),
+            ("taps.summary", taps, quarter),
+            ("taps.whole", taps, taps),
+        ];
+        let of_judge = [
+            ("judge.frame", quarter, quarter),
+            ("judge.given", quarter, taps),
+            ("judge.found", quarter, taps),
+            ("judge.middle", quarter, quarter),
+            ("judge.tail", 6, quarter),
+        ];
+        for (name, outputs, inputs) in of_frame.into_iter().chain(of_taps).chain(of_judge) {
+            self.layer(name, &[outputs, inputs]);
+        }
     }
 
     fn add(&mut self, name: &str, shape: &[u32], start: Start) {

@@ -12,10 +12,11 @@ use super::{Ablation, Architecture};
 use crate::error::{Error, Result, ensure};
 use crate::method::Method;
 
-const BUILT_IN: [(Method, &[u8]); 3] = [
+const BUILT_IN: [(Method, &[u8]); 4] = [
     (Method::Unified, include_bytes!("../../assets/weights/unified.safetensors")),
     (Method::Irestnet, include_bytes!("../../assets/weights/irestnet.safetensors")),
     (Method::Nbdn, include_bytes!("../../assets/weights/nbdn.safetensors")),
+    (Method::Finder, include_bytes!("../../assets/weights/finder.safetensors")),
 ];
 
 /// One network's parameters. Clones share them.

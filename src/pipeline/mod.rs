@@ -175,14 +175,14 @@ impl Pipeline {
             trust.samples_mut().iter_mut().for_each(|sample| *sample = f32::from(sample.is_finite()));
             (vec![scene.clone(), trust], Figures::default())
         } else {
-            let settings = group.settings.with_options(options).with_padding(has_padding);
+            let settings = group.settings.with_options(options, psf).with_padding(has_padding);
             let working = light::to_working(scene, options);
             let (mut images, numbers) = solver.run(&working, psf, &settings.into_vec(), progress).await?;
             light::to_stored(&mut images[0], options);
             (images, Figures::from_values(numbers))
         };
 
-        let mut report = Report::new(options, group, figures, solver);
+        let mut report = Report::new(options, psf, group, figures, solver);
         let inner = scene.part(window.inner)?;
         if task.has_holes {
             let is_unseen = |sample: &&f32| !sample.is_finite() || has_padding && **sample == 0.0;

@@ -200,6 +200,7 @@ impl Options {
     /// Names the first that does not.
     pub fn validate(&self) -> Result<()> {
         let (method, black, strength) = (self.method, self.black.unwrap_or(0.0), self.strength);
+        ensure!(method != Method::Finder, "the finder restores nothing; choose a method such as unified");
         ensure!(black.is_finite(), "the black level must be a number, not {black}");
         ensure!((0.01..=100.0).contains(&strength), "the strength must be from 0.01 to 100, not {strength}");
         ensure!((0.0..=1.0).contains(&self.amount), "the amount must be from 0 to 1, not {}", self.amount);

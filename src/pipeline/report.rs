@@ -10,6 +10,7 @@ use super::solver::Solver;
 use crate::image::Image;
 use crate::method::Method;
 use crate::program::Tier;
+use crate::psf::Psf;
 
 /// A restored image, and how it was made.
 #[derive(Clone, Debug)]
@@ -66,6 +67,7 @@ pub struct Report {
     /// The exponent of the tone curve that `unified` followed: 1 for none, and 2.55 for sRGB's.
     pub tone_exponent: Option<f32>,
     pub strength: f32,
+    /// That of the options, times the PSF's trust.
     pub amount: f32,
     pub lambda: Option<f32>,
     pub iterations: Option<u32>,
@@ -94,10 +96,16 @@ pub struct Report {
 
 impl Report {
     /// The counts of samples are left at 0.
-    pub(super) fn new(options: &Options, group: &Group, figures: Figures<f32>, solver: &Solver) -> Self {
+    pub(super) fn new(
+        options: &Options,
+        psf: &Psf,
+        group: &Group,
+        figures: Figures<f32>,
+        solver: &Solver,
+    ) -> Self {
         let algorithm = recording::algorithm(options, group.is_field);
         let method = algorithm.method;
-        let settings = group.settings;
+        let settings = group.settings.with_options(options, psf);
         let noise = (!method.is_paper_network()).then_some(group.noise);
         let shares = [settings.red_share, settings.green_share, settings.blue_share];
         Self {
@@ -118,7 +126,7 @@ impl Report {
             },
             tone_exponent: algorithm.follows_tone.then_some(settings.exponent),
             strength: options.strength,
-            amount: options.amount,
+            amount: settings.amount,
             lambda: algorithm.has_lambda.then(|| options.lambda.unwrap_or(figures.lambda)),
             iterations: algorithm.iterations.map(|_| figures.iterations.round() as u32),
             unseen: 0,

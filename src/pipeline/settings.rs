@@ -1,5 +1,6 @@
 //! The numbers that change from run to run, so that one plan serves any image of its size.
 
+use crate::psf::Psf;
 use serde::{Deserialize, Serialize};
 
 use super::options::Options;
@@ -60,10 +61,10 @@ numbers! {
 pub const COUNT: u32 = (size_of::<Settings<f32>>() / size_of::<f32>()) as u32;
 
 impl Settings<f32> {
-    pub fn with_options(self, options: &Options) -> Self {
+    pub fn with_options(self, options: &Options, psf: &Psf) -> Self {
         Self {
             strength: options.strength,
-            amount: options.amount,
+            amount: options.amount * psf.trust(),
             lambda: options.lambda.unwrap_or(0.0),
             iterations: options.iterations.unwrap_or(0) as f32,
             ..self

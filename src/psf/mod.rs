@@ -19,6 +19,7 @@ pub struct Psf {
     taps: Vec<f32>,
     /// It is an estimate or a drawing rather than a measurement.
     pub rough: bool,
+    trust: f32,
 }
 
 /// What a [`Restorer`](crate::Restorer) must be prepared for. It converts from a `&Psf`, and from
@@ -79,6 +80,7 @@ impl Psf {
             height,
             taps: taps.iter().map(|&tap| (f64::from(tap) / sum) as f32).collect(),
             rough: false,
+            trust: 1.0,
         })
     }
 
@@ -108,7 +110,24 @@ impl Psf {
             "each channel needs a PSF, and all of one size; pad the smaller ones with zeros"
         );
         let taps = psfs.iter().flat_map(Self::taps).copied().collect();
-        Ok(Self { taps, rough: psfs.iter().any(|psf| psf.rough), ..psfs[0] })
+        let trust = psfs.iter().map(Self::trust).fold(1.0, f32::min);
+        Ok(Self { taps, trust, rough: psfs.iter().any(|psf| psf.rough), ..psfs[0] })
+    }
+
+    /// The share of a restoration by it that is taken, besides the options' amount. It is below 1 for
+    /// an estimate that is unsure.
+    pub fn trust(&self) -> f32 {
+        self.trust
+    }
+
+    /// The same with this [`Self::trust`].
+    ///
+    /// # Errors
+    ///
+    /// Fails unless it is from 0 to 1.
+    pub fn trusted(self, trust: f32) -> Result<Self> {
+        ensure!((0.0..=1.0).contains(&trust), "a PSF's trust must be from 0 to 1, not {trust}");
+        Ok(Self { trust, ..self })
     }
 
     /// 1 if all of an image's channels share it, or else how many there must be.

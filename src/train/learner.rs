@@ -3,12 +3,11 @@
 use std::ops::ControlFlow;
 
 use super::Step;
+use super::lesson::{Lesson, Marks};
 use super::optimizer::{Pace, Row};
 use super::schedule::Phase;
-use super::synth::Batch;
 use crate::engine::{Compiled, Plan, Program, Storage, Target};
 use crate::graph::{Graph, Keep, Layout, Shape, Tensor};
-use crate::methods;
 use crate::models::Parameters;
 use crate::models::archive::Arrays;
 use crate::{Context, Result, Weights};
@@ -63,13 +62,13 @@ struct Places {
 }
 
 impl Blueprint {
-    /// `draw` records a batch from two random whole numbers.
+    /// `draw` records a batch from two random whole numbers, and gives any input that it crops from.
     pub fn new(
         target: Target,
         keep: Keep,
         (phase, pace): (&Phase, Pace),
         state: &State,
-        draw: impl for<'g> Fn([Tensor<'g>; 2]) -> Batch<'g>,
+        draw: impl for<'g> Fn([Tensor<'g>; 2]) -> (Box<dyn Lesson<'g> + 'g>, Option<Tensor<'g>>),
     ) -> Self {
         let graph = Graph::default();
         let row = Row::new(&state.weights, pace, |name| phase.trains(name));
@@ -82,15 +81,13 @@ impl Blueprint {
         let [first_key, second_key, rate, count, slot] =
             std::array::from_fn(|index| controls.channel(index as u32));
 
-        let batch = draw([first_key, second_key]);
+        let (lesson, pool) = draw([first_key, second_key]);
         let live = row.parts(weights);
         let leaves = Vec::from_iter(row.learned().map(|name| live[name]));
         let net = Parameters::in_training(&graph, phase.network(&state.weights), live);
-        let estimates = methods::network(&batch.obs, &net).estimates;
-        let [loss, judged] = batch.loss(net.method(), phase.objective, &estimates);
-        let Shape { batch: images, height, width, .. } = batch.truth.shape();
-        let [mean_loss, psnr] =
-            [loss, batch.psnr(judged)].map(|each| each.sum_to(Shape::SCALAR) / images as f32);
+        let Marks { loss, psnr, samples, .. } = lesson.marks(&net, phase.objective);
+        let Shape { batch: images, height, width, .. } = samples[0].shape();
+        let [mean_loss, psnr] = [loss, psnr].map(|each| each.sum_to(Shape::SCALAR) / images as f32);
 
         // A pixel's gradient shrinks as the batch grows, and f16 would lose it.
         let scale = share * (images * height * width / 16).next_power_of_two() as f32;
@@ -116,7 +113,7 @@ impl Blueprint {
         let place = |tensor: Tensor<'_>| storage[&tensor.id()];
         let [controls, figures] = [controls, figures].map(place);
         let state = [share, weights, first, second].into_iter().chain(average).map(place).collect();
-        let pool = batch.pool.map(place);
+        let pool = pool.map(place);
         Self { program, places: Places { row, state, controls, figures, pool } }
     }
 }

@@ -1,9 +1,11 @@
 //! How far a network's estimates are from the truth, for each image of a batch.
 
+use super::lesson::{Lesson, Marks};
 use super::synth::Batch;
-use crate::Method;
 use crate::graph::Tensor;
+use crate::models::Parameters;
 use crate::physics::Operator;
+use crate::{Method, methods};
 
 #[derive(Clone, Copy)]
 pub enum Objective {
@@ -16,6 +18,15 @@ pub enum Objective {
     L1 {
         estimate: usize,
     },
+}
+
+impl<'g> Lesson<'g> for Batch<'g> {
+    fn marks(&self, net: &Parameters<'g>, objective: Objective) -> Marks<'g> {
+        let estimates = methods::network(&self.obs, net).estimates;
+        let [loss, result] = self.loss(net.method(), objective, &estimates);
+        let samples = [self.obs.y, result, self.truth].map(|x| x * self.frame);
+        Marks { loss, psnr: self.psnr(result), input_psnr: self.psnr(self.obs.y), samples }
+    }
 }
 
 impl<'g> Batch<'g> {

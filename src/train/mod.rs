@@ -25,12 +25,14 @@
 mod checkpoint;
 mod event;
 mod learner;
+mod lesson;
 mod loss;
 mod optimizer;
 mod options;
 mod pictures;
 mod pool;
 mod schedule;
+mod search;
 mod settings;
 mod synth;
 mod trainer;
@@ -49,6 +51,7 @@ pub use crate::models::{Ablation, Architecture, Confidence};
 #[doc(hidden)]
 pub mod parts {
     pub use super::learner::{Blueprint, Learner, State};
+    pub use super::lesson::Lesson;
     pub use super::loss::ssim;
     pub use super::optimizer::{Pace, Row};
     pub use super::schedule::Phase;

@@ -42,7 +42,7 @@ pub enum Optimizer {
 #[cfg_attr(feature = "cli", derive(clap::Args), group(id = "training"))]
 #[non_exhaustive]
 pub struct Options {
-    /// The network to train: unified, irestnet or nbdn.
+    /// The network to train: unified, irestnet, nbdn, or the finder of PSFs.
     #[cfg_attr(
         feature = "cli",
         arg(value_enum, ignore_case = true, required = true, hide_possible_values = true)
@@ -124,6 +124,10 @@ impl Options {
             self.schedule != Schedule::Paper || method.is_paper_network(),
             "{method} has no paper, so it is trained end to end; leave the schedule out"
         );
+        ensure!(
+            method != Method::Finder || self.psfs.is_empty(),
+            "the finder learns from random PSFs; give none"
+        );
         ensure!(self.steps.is_none() || self.minutes.is_none(), "give the steps or the minutes, not both");
         ensure!(!(self.from_scratch && self.init.is_some()), "start from scratch or from weights, not both");
         if let Some(architecture) = &self.architecture {
@@ -168,6 +172,9 @@ impl Options {
     }
 
     pub(super) fn least_crop(&self) -> u32 {
+        if self.method == Method::Finder {
+            return super::synth::LEAST_FINDER_CROP;
+        }
         let margins = self.psfs.iter().map(|psf| psf.side() / 2 * 2).max().unwrap_or(0);
         (margins + LEAST_FRAME).next_multiple_of(8).max(*CROPS.start())
     }

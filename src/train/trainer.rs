@@ -272,7 +272,8 @@ impl Clock {
 fn blueprint(target: Target, keep: Keep, phase: &Phase, recipe: &Recipe<'_>, state: &State) -> Blueprint {
     let pool = Pool::shape(recipe.settings);
     Blueprint::new(target, keep, (phase, recipe.settings.pace()), state, |key| {
-        recipe.draw(key, key[0].graph().input(pool, Layout::Planes))
+        let pool = key[0].graph().input(pool, Layout::Planes);
+        (recipe.draw(key, pool), Some(pool))
     })
 }
 

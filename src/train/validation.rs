@@ -8,7 +8,6 @@ use super::pool::Pool;
 use super::synth::Recipe;
 use crate::engine::{Compiled, Plan, Program, Storage, Target};
 use crate::graph::{Graph, Layout, Shape, Tensor};
-use crate::methods;
 use crate::models::Parameters;
 use crate::{Context, Encoding, Image, Result, Size, Weights};
 
@@ -31,11 +30,10 @@ impl Validator {
         let (graph, settings) = (Graph::default(), recipe.settings);
         let key = graph.input(Shape::SCALAR.with_channels(2), Layout::Planes);
         let pool = graph.input(Pool::shape(settings), Layout::Planes);
-        let batch = recipe.draw([key.channel(0), key.channel(1)], pool);
-        let estimates = methods::network(&batch.obs, &Parameters::new(&graph, weights.clone())).estimates;
-        let [loss, result] = batch.loss(weights.method(), Objective::Own, &estimates);
-        let scores = Tensor::join(&[loss, batch.psnr(result), batch.psnr(batch.obs.y)]);
-        let [y, result, truth] = [batch.obs.y, result, batch.truth].map(|x| x * batch.frame);
+        let lesson = recipe.draw([key.channel(0), key.channel(1)], pool);
+        let marks = lesson.marks(&Parameters::new(&graph, weights.clone()), Objective::Own);
+        let scores = Tensor::join(&[marks.loss, marks.psnr, marks.input_psnr]);
+        let [y, result, truth] = marks.samples;
         let outputs = [scores, y, result, truth].map(|tensor| tensor.output(Layout::Interleaved));
         let Compiled { program, storage } = target.compile(&graph);
         Self {

@@ -52,7 +52,7 @@ impl Golden {
         let tone = Some(ToneCurve::new(exponent));
         let obs =
             Observation { y, seen, psf, shot, read, inverse_white, rough, tone, strength, moments: None };
-        Batch { obs, truth, frame: seen, pool: None }
+        Batch { obs, truth, frame: seen }
     }
 }
 
@@ -150,7 +150,7 @@ fn curves(method: Method, target: Target, steps: usize) -> [Vec<f32>; 2] {
     let exact = Golden::read("curves").values(&method.to_string()).to_vec();
     let state = State::new(Weights::untrained(method, None, 0));
     let blueprint = Blueprint::new(target, Keep::Stages, (&phase, Pace::Muon), &state, |key| {
-        golden.batch(key[0].graph())
+        (Box::new(golden.batch(key[0].graph())), None)
     });
     let mut learner = block_on(Learner::new(&harness::context(target), blueprint)).unwrap();
     let losses = (0..steps as u64).map(|step| {

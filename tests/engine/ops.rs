@@ -273,7 +273,16 @@ fn blurs() -> Vec<Row> {
         |[y, mask, prior, psf]| plain::conjugate_gradients([y, psf, mask, prior], 0.125, 4),
     )
     .varying(3);
-    rows.into_iter().chain(learned).chain([power, solve]).collect()
+    let correlations = [15, 24].map(|width| {
+        let images = [1, 2].map(|seed| signed(Shape::new(2, 2, 12, width), seed));
+        Row::new(
+            "correlation",
+            images,
+            |[a, b]| Spectrum::of_image(a).adjoint().times(Spectrum::of_image(b)).summed().taps(a.shape(), 3),
+            |[a, b]| plain::correlation(a, b, 3),
+        )
+    });
+    rows.into_iter().chain(learned).chain(correlations).chain([power, solve]).collect()
 }
 
 /// A layer between planes, its input split into two sources after `split` channels.

@@ -80,6 +80,20 @@ pub fn blur(x: &Array, psf: &Array, direction: i32) -> Array {
     })
 }
 
+/// The sum over channels and pixels of `a` times `b` further on, for each offset within `reach`.
+pub fn correlation(a: &Array, b: &Array, reach: i32) -> Array {
+    let [_, channels, height, width] = a.size();
+    let side = 2 * reach as u32 + 1;
+    Array::from_fn(Shape::new(a.shape.batch, 1, side, side), |[n, _, down, right]| {
+        let term = |c: i32, (y, x): (i32, i32)| {
+            let further =
+                [n, c, (y + down - reach).rem_euclid(height), (x + right - reach).rem_euclid(width)];
+            a.at([n, c, y, x]) * b.at(further)
+        };
+        (0..channels).map(|c| grid(height, width).map(|at| term(c, at)).sum::<f64>()).sum()
+    })
+}
+
 pub fn mean_pool(x: &Array, side: i32) -> Array {
     let shape = x.shape.with_size(x.shape.height / side as u32, x.shape.width / side as u32);
     Array::from_fn(shape, |[b, c, y, at]| {

@@ -3,7 +3,7 @@
 use rand::rngs::ChaCha8Rng;
 use rand::{RngExt, SeedableRng};
 use unsmear::io::{Depth, Document, Picture};
-use unsmear::{Encoding, Estimate, Finder, Finding, Image, Psf, PsfShape, blocking};
+use unsmear::{Encoding, Estimate, Finder, Finding, Image, Method, Options, Psf, PsfShape, blocking};
 
 use crate::folder::Folder;
 use crate::scenes::*;
@@ -81,6 +81,57 @@ fn a_sharp_subject_on_a_blurred_ground_is_left() {
 }
 
 #[test]
+fn a_small_sharp_subject_is_noticed_in_a_large_picture() {
+    let scene = photo(256, 256);
+    let mirrored = |at: u32| (at % 512).min(511 - at % 512);
+    let tiled =
+        drawn(1024, 512, 3, |x, y, c| scene.samples()[((mirrored(y) * 256 + mirrored(x)) * 3 + c) as usize]);
+    let ground = blocking::blur(&CPU, &tiled, &shape("disk:3"), unsmear::Boundary::Open).unwrap();
+    // The subject's side has little contrast, so the most edges are elsewhere.
+    let [plain, portrait] = [0, 200].map(|side| {
+        drawn(1024, 512, 3, |x, y, c| {
+            let is_subject = (800..800 + side).contains(&x) && (150..150 + side).contains(&y);
+            let contrast = if x > 512 && !is_subject { 0.1 } else { 1.0 };
+            contrast * if is_subject { &tiled } else { &ground }.samples()[((y * 1024 + x) * 3 + c) as usize]
+        })
+    });
+    let [plain, portrait] = [plain, portrait].map(|image| found(&noisy(&image, 0.0, 0.004), Finder::Auto));
+    assert!(plain.psf.is_some() && portrait.psf.is_none(), "{plain}; {portrait}");
+}
+
+#[test]
+fn a_lenss_blur_is_found_in_an_instruments_data_despite_hot_and_dead_pixels() {
+    let psf = shape("gaussian:1.8");
+    let scene = photo(256, 256);
+    let green = drawn(256, 256, 1, |x, y, _| scene.samples()[3 * (256 * y + x) as usize + 1]);
+    let clean = mapped(&framed(&green, &psf, 0.004).1, |v| 1000.0 * v);
+    let side = clean.size().width;
+    let flawed = drawn(side, side, 1, |x, y, _| match (x % 50, y % 40) {
+        (7, 9) => 5000.0,
+        (30, 20) => f32::NAN,
+        _ => clean.samples()[(y * side + x) as usize],
+    });
+    for image in [clean, flawed] {
+        let estimate = found(&image, Finder::Auto).psf.unwrap();
+        assert!(likeness(&estimate, &psf) > 0.95, "{}", likeness(&estimate, &psf));
+        assert!(estimate.taps().iter().eq(estimate.taps().iter().rev()));
+    }
+}
+
+#[test]
+fn a_psf_that_is_half_trusted_gives_half_the_change() {
+    let (_, blurred) = framed(&photo(SIDE, SIDE), &shape("disk:2"), 0.004);
+    let mut options = Options::default();
+    options.method = Method::Wiener;
+    let trusted =
+        blocking::restore(&CPU, &blurred, &shape("disk:2").trusted(0.5).unwrap(), &options).unwrap();
+    options.amount = 0.5;
+    let halved = blocking::restore(&CPU, &blurred, &shape("disk:2"), &options).unwrap();
+    assert!(trusted.image == halved.image && trusted.report.amount == 0.5);
+    assert_fails(shape("disk:2").trusted(f32::NAN), "from 0 to 1");
+}
+
+#[test]
 fn a_symmetric_blur_does_not_shift_the_picture() {
     let psf = found(&framed(&photo(256, 256), &shape("gaussian:1.5"), 0.004).1, Finder::Blind).psf.unwrap();
     assert!(psf.taps().iter().eq(psf.taps().iter().rev()) && psf.side() > 3);
@@ -115,6 +166,14 @@ fn a_lights_trail_is_the_psf() {
         assert!(likeness > 0.8, "{finder:?}: {likeness}");
     }
     assert_fails(blocking::estimate(&CPU, &night, Finder::StreakAt { x: 48, y: 48 }), "no whole trail");
+
+    // In a sharp picture, a bright wire is no trail.
+    let wired = drawn(256, 256, 1, |x, y, _| match (100..130).contains(&x) && y == 90 + x / 3 {
+        true => 250.0,
+        false => 100.0 * dusk.samples()[3 * (256 * y + x) as usize],
+    });
+    let at_wire = Finder::StreakAt { x: 111, y: 127 };
+    assert_fails(blocking::estimate(&CPU, &wired.with_encoding(Encoding::PHOTO), at_wire), "does not match");
 }
 
 /// Moffat stars with a beta of 3 on a sloping sky, some clipped, among hot pixels.

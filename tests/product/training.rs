@@ -79,6 +79,23 @@ fn a_run_learns_and_goes_on_after_a_kill_as_if_unbroken() {
 }
 
 #[test]
+fn the_finder_learns_and_its_weights_restore_nothing() {
+    let folder = Folder::new();
+    let whole = mapped(&photo(256, 256), |v| 255.0 * v);
+    for (name, top) in [("a.png", 0), ("b.png", 128)] {
+        let half = Picture::new(whole.crop(0, top, 256, 128).unwrap(), Depth::U8);
+        Document::from(half).write(&folder.path(name)).unwrap();
+    }
+    let line = "train finder --images a.png b.png --crop 120 --batch 2 --validation-crops 16 --from-scratch \
+                --architecture 1:8,8,8 --steps 20 --rate 0.005 -o finder.safetensors";
+    let losses = Vec::from_iter(folder.json(line).iter().map(|row| row["loss"].as_f64().unwrap()));
+    assert!(losses[2] < losses[0] - 0.1, "{losses:?}");
+
+    let line = "restore a.png --psf disk:2 -o out.png --method finder";
+    folder.assert_refuses(&mut folder.command(line), 2, "the finder restores nothing");
+}
+
+#[test]
 fn a_run_that_gains_nothing_leaves_earlier_weights() {
     let folder = folder();
     std::fs::write(folder.path("lens.safetensors"), "earlier").unwrap();

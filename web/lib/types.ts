@@ -16,6 +16,8 @@ export interface Psf {
   data: Float32Array;
   /** It is an estimate rather than a measurement. */
   rough?: boolean;
+  /** The share of a restoration by it that is taken. An estimate that is unsure has less than 1. */
+  trust?: number;
 }
 
 export type Method = "unified" | "irestnet" | "nbdn" | "tv" | "richardson-lucy" | "wiener";
@@ -104,7 +106,7 @@ export interface Estimate {
   finding: "blind" | "streak" | "stars" | "shape" | "sharp" | "unclear";
   /** Its formula, if one was fitted. */
   shape?: string;
-  /** Where `auto` chose among several, the probability that restoring by it does no harm. */
+  /** Where `auto` went by edges or a trail, the probability that restoring by it does no harm. */
   safety?: number;
   stars?: { count: number; fwhm: number; ellipticity: number };
 }

@@ -81,6 +81,7 @@ impl Device {
             height: psf.height(),
             data: psf.taps().into(),
             rough: psf.rough,
+            trust: Some(psf.trust()),
         });
         Ok(Array::of3(&to_js(&taps), &found.to_string().into(), &to_js(&found)))
     }
@@ -142,13 +143,14 @@ struct Taps {
     data: Float32Array,
     #[serde(default)]
     rough: bool,
+    trust: Option<f32>,
 }
 
 impl Taps {
     fn psf(self) -> unsmear::Result<Psf> {
         let mut psf = Psf::from_taps(self.width, self.height, &self.data.to_vec())?;
         psf.rough = self.rough;
-        Ok(psf)
+        psf.trusted(self.trust.unwrap_or(1.0))
     }
 }
 

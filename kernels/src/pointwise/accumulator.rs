@@ -138,7 +138,7 @@ pub fn apply<S: Simd>(simd: S, function: Function, [first, last]: [&[f32]; 2], r
     match function {
         Function::Exp => each!(|x| function::exp(simd, x)),
         Function::Log => each!(|x| function::log(simd, x)),
-        Function::Cos => each!(|x| function::cos::<S>(x)),
+        Function::Cos => each!(|x| function::cos(simd, x)),
         Function::Floor => each!(|x| x.floor()),
         Function::IsFinite => each!(|x| x.is_finite().select(splat(simd, 1.0), splat(simd, 0.0))),
         Function::Tanh => each!(|x| function::tanh(simd, x)),

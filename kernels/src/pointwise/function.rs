@@ -106,11 +106,20 @@ pub fn log<S: Simd>(simd: S, x: Vector<S>) -> Vector<S> {
     x.simd_gt(0.0).select(x.is_finite().select(ordinary, x), not_positive)
 }
 
-/// Only the making of training batches needs it, so it goes lane by lane.
+/// For angles of up to some thousands.
 #[inline(always)]
-pub fn cos<S: Simd>(mut x: Vector<S>) -> Vector<S> {
-    x.as_mut_slice().iter_mut().for_each(|lane| *lane = lane.cos());
-    x
+pub fn cos<S: Simd>(simd: S, x: Vector<S>) -> Vector<S> {
+    // Adding this rounds to a whole number, and leaves that in the lowest bits.
+    const ROUNDER: f32 = (3 << 22) as f32;
+    // π in two parts, as with ln 2.
+    const PI: [f32; 2] = [201.0 / 64.0, 9.676_536e-4];
+    let rounded = x.mul_add(std::f32::consts::FRAC_1_PI, ROUNDER);
+    let half_turns = rounded - ROUNDER;
+    let rest = half_turns.mul_add(-PI[1], half_turns.mul_add(-PI[0], x));
+    let series =
+        [1.0 / 479_001_600.0, -1.0 / 3_628_800.0, 1.0 / 40320.0, -1.0 / 720.0, 1.0 / 24.0, -0.5, 1.0];
+    // An odd number of half turns changes the sign.
+    Vector::<S>::from_bits(polynomial(simd, rest * rest, series).to_bits() ^ (rounded.to_bits() << 31))
 }
 
 #[inline(always)]

@@ -208,8 +208,10 @@ impl Lowering<'_> {
         kernel.flops(u64::from(shape.batch * shape.channels * columns) * line.flops(&steps));
         let lines = self.input(id, 0);
         if let Op::FilterColumns { conjugate } = node.op {
-            let shared_by_batch = self.nodes[node.inputs[1]].shape.batch == 1;
-            kernel.param("filter_stride", if shared_by_batch { 0 } else { columns * line.length });
+            let filter = self.nodes[node.inputs[1]].shape;
+            let plane = columns * line.length;
+            kernel.param("image_stride", if filter.batch == 1 { 0 } else { filter.channels * plane });
+            kernel.param("channel_stride", if filter.channels == 1 { 0 } else { plane });
             let scale = 0.5 / (shape.height * shape.width) as f32;
             kernel
                 .param("re_scale", scale.to_bits())

@@ -7,7 +7,7 @@ mod primal;
 
 use primal::Primal;
 
-use super::{Function, Graph, Id, Layout, Node, Op, Spectrum, Tensor};
+use super::{Function, Graph, Id, Layout, Node, Op, Shape, Spectrum, Tensor};
 
 /// What the forward pass leaves in memory for the backward pass.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -24,7 +24,7 @@ impl<'g> Tensor<'g> {
     ///
     /// # Panics
     ///
-    /// If a leaf reaches this value through a loop, a PSF or a gather.
+    /// If a leaf reaches this value through a loop or a gather.
     pub fn backward(self, seed: Self, leaves: &[Self], keep: Keep, mut deliver: impl FnMut(usize, Self)) {
         let nodes = self.graph.nodes()[..=self.id].to_vec();
         let mut leaf = vec![None; nodes.len()];
@@ -34,7 +34,8 @@ impl<'g> Tensor<'g> {
         let mut varies = vec![false; nodes.len()];
         for (id, node) in nodes.iter().enumerate() {
             let is_step = matches!(node.op, Op::Map(Function::Less | Function::Floor | Function::IsFinite));
-            varies[id] = leaf[id].is_some() || (!is_step && node.inputs.iter().any(|&input| varies[input]));
+            let is_flat = is_step || self.graph.detached.borrow().contains(&id);
+            varies[id] = leaf[id].is_some() || (!is_flat && node.inputs.iter().any(|&input| varies[input]));
             if let Op::Assign(target) = node.op {
                 assert!(!(varies[id] && matches!(nodes[target].op, Op::Variable)), "a loop has no adjoint");
             }
@@ -133,6 +134,9 @@ impl<'g> Walk<'_, 'g> {
             }),
             Op::Product { transposed } => self.product(id, transposed, g),
             Op::InverseRows => self.blur(input, g),
+            // The real part is visited next, and takes both gradients.
+            Op::Imaginary => self.add(input, |_| 0.0 * g),
+            Op::ForwardColumns { weighted: false } => self.transform(id, g),
             Op::Pack { fold } => self.pack(id, fold, g),
             Op::Unpack { first_channel, unfold } => self.unpack(id, first_channel, unfold, g),
             Op::Convolution { geometry, .. } => self.convolution(id, geometry, g),
@@ -152,6 +156,19 @@ impl<'g> Walk<'_, 'g> {
             false => this.value(a).product_with(g, [!turn_a, false]),
             true => g.product_with(this.value(a), [true, turn_a]),
         });
+    }
+
+    /// Both passes of a forward FFT. The gradient must be the spectrum of something real, as it is
+    /// where a frequency and its mirror image are treated alike.
+    fn transform(&mut self, id: Id, re: Tensor<'g>) {
+        let x = self.nodes[self.nodes[id].inputs[0]].inputs[0];
+        let shape = self.nodes[x].shape;
+        let im = self.gradients[id + 1].unwrap_or_else(|| 0.0 * re);
+        let impulse = self.graph.impulse(shape.with_size(1, 1), shape, 0);
+        let counts = Spectrum::of_planes(self.graph.impulse(Shape::SCALAR, shape, 0), true).re;
+        self.add(x, |_| Spectrum { re, im, conjugate: false }.scaled(1.0 / counts).apply(impulse));
+        self.primal.begin_kernel();
+        self.catch_up();
     }
 
     /// All three passes of a convolution by FFT.

@@ -135,6 +135,6 @@ fn snug_range(overview: &Overview, floor: f32) -> f32 {
         quantile(means.values.into_iter().filter(|mean| mean.is_finite()).chain([floor]), 0.99)
     };
     let bright = (0..overview.mosaic.size().channels).map(brightest_area).fold(floor, f32::max);
-    let points = overview.span().1 - NOISE_REACH * overview.grain() - bright;
+    let points = overview.span().1 - NOISE_REACH * overview.mosaic.grain() - bright;
     1.1 * (bright - floor) + 2.0 * points.max(0.0)
 }

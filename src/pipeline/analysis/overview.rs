@@ -1,7 +1,6 @@
 //! What is known of a whole image on the host, without its being there.
 
 use crate::error::{Result, ensure};
-use crate::image::plane::Plane;
 use crate::image::statistics::{Extremes, Spread};
 use crate::image::{Encoding, Image, Size, all_finite};
 use crate::pipeline::options::{Light, Options, White};
@@ -71,12 +70,6 @@ impl Overview {
         self.spreads.iter().all(|spread| spread.variance() == 0.0)
     }
 
-    /// The deviation of the noise from pixel to pixel, roughly.
-    pub fn grain(&self) -> f32 {
-        let channels = 0..self.mosaic.size().channels;
-        channels.map(|channel| Plane::of_channel(&self.mosaic, channel).noise()).fold(0.0, f32::max)
-    }
-
     /// Any PSF will do for an image of one colour, which comes back as it is.
     pub fn ensure_fits(&self, psf: &Psf) -> Result<()> {
         let Size { width, height, .. } = self.size;
@@ -90,37 +83,10 @@ impl Overview {
         Ok(())
     }
 
-    /// An 8-bit picture is still one in floats or in 16 bits, where it shows by its 256 even levels.
     pub fn recognise_photo(&mut self, options: &Options) {
-        /// A chart of a few round values would fit those levels by chance.
-        const LEAST_LEVELS: usize = 16;
-        let (least, most) = self.span();
-        // By that option floats are linear, and a header with a gain is an instrument's.
-        if self.encoding.processed
-            || options.light == Light::Linear
-            || self.encoding.gain.is_some()
-            || least < 0.0
-        {
-            return;
-        }
-        let white = match self.encoding.full_scale {
-            Some(white @ 65535.0) => white,
-            None if most <= 1.0 => 1.0,
-            None if most >= 128.0 => 255.0,
-            _ => return,
-        };
-        let mut is_used = [false; 256];
-        for level in self.mosaic.some_samples().chain([most]).map(|sample| 255.0 * sample / white) {
-            match is_used.get_mut(level.round() as usize) {
-                Some(is_used) if (level - level.round()).abs() < 1e-3 => *is_used = true,
-                _ => return,
-            }
-        }
-        // Counts of photons are whole numbers too, but as noisy as their root.
-        let may_be_counts = white == 255.0 && 4.0 * self.grain().powi(2) > self.mosaic.median();
-        if is_used.into_iter().filter(|&is_used| is_used).count() >= LEAST_LEVELS && !may_be_counts {
-            self.encoding.full_scale = Some(white);
-            self.encoding.processed = true;
+        // By that option floats are linear.
+        if options.light != Light::Linear {
+            self.encoding = self.encoding.by_levels(&self.mosaic, self.span());
         }
     }
 }

@@ -336,10 +336,10 @@ fn expected(fixed: Option<&Group>, encoding: Encoding, psf: &Psf, options: &Opti
         let nominal =
             Image::new(Size { width: 2, height: 1, channels: 1 }, vec![0.0, 1.0]).expect("two pixels");
         let overview = Overview::of(nominal.with_encoding(encoding));
-        return Group::expected(&overview, [1.0; 3], psf, options).settings.with_options(options);
+        return Group::expected(&overview, [1.0; 3], psf, options).settings.with_options(options, psf);
     };
     let unit = group.full_scale.filter(|_| encoding.full_scale.is_some()).unwrap_or(1.0);
     let settings =
         Settings { zero: group.settings.zero / unit, range: group.settings.range / unit, ..group.settings };
-    settings.with_options(options).with_padding(group.has_padding)
+    settings.with_options(options, psf).with_padding(group.has_padding)
 }

@@ -1,8 +1,10 @@
 //! Batches made on the device: each network's recipe for turning sharp crops into observations.
 
 mod camera;
+mod capture;
 mod dice;
 mod filters;
+mod finder;
 mod jpeg;
 mod papers;
 mod psfs;
@@ -10,8 +12,11 @@ mod scenes;
 mod unified;
 
 pub use dice::Dice;
+pub use finder::{LEAST_CROP as LEAST_FINDER_CROP, Riddle};
 
 use super::Settings;
+use super::lesson::Lesson;
+use super::search::Quiz;
 use crate::graph::{Shape, Tensor};
 use crate::physics::Observation;
 use crate::physics::tone::ToneCurve;
@@ -28,8 +33,6 @@ pub struct Batch<'g> {
     pub truth: Tensor<'g>,
     /// Where a result is judged. Unlike `obs.seen`, it takes in dead pixels.
     pub frame: Tensor<'g>,
-    /// The input that holds patches of the pictures.
-    pub pool: Option<Tensor<'g>>,
 }
 
 /// Everything that decides a batch, but for its key and the pool's contents.
@@ -54,8 +57,15 @@ struct Exposure<'g> {
 }
 
 impl Recipe<'_> {
-    pub fn draw<'g>(&self, key: [Tensor<'g>; 2], pool: Tensor<'g>) -> Batch<'g> {
-        let dice = &Dice::new(key, self.settings.batch);
+    pub fn draw<'g>(&self, key: [Tensor<'g>; 2], pool: Tensor<'g>) -> Box<dyn Lesson<'g> + 'g> {
+        let dice = Dice::new(key, self.settings.batch);
+        match self.settings.method {
+            Method::Finder => Box::new(Quiz { riddle: self.finder(&dice, pool), dice }),
+            _ => Box::new(self.to_restore(&dice, pool)),
+        }
+    }
+
+    fn to_restore<'g>(&self, dice: &Dice<'g>, pool: Tensor<'g>) -> Batch<'g> {
         let scene = scenes::everyday(dice, pool, self.settings.crop);
         let exposure = match self.settings.method {
             Method::Irestnet => self.irestnet(dice, scene),
@@ -83,7 +93,7 @@ impl Recipe<'_> {
             strength,
             moments: None,
         };
-        Batch { obs, truth, frame, pool: Some(pool) }
+        Batch { obs, truth, frame }
     }
 
     /// The PSFs, and the margin that each needs. Random ones are a lens's with the probability

@@ -19,6 +19,12 @@ pub fn everyday<'g>(dice: &Dice<'g>, pool: Tensor<'g>, side: u32) -> Tensor<'g> 
     dice.chance(0.07).select(text::page(dice, photo), photo).settle()
 }
 
+/// The same with none that is smoother, for a network that is to find any blur.
+pub fn sharp<'g>(dice: &Dice<'g>, pool: Tensor<'g>, side: u32) -> Tensor<'g> {
+    let photo = crops(dice, pool, side, dice.number(1.0));
+    dice.chance(0.12).select(text::page(dice, photo), photo).settle()
+}
+
 /// Squares of this side from the pool's patches, flipped and turned, some with their colours rotated.
 fn crops<'g>(dice: &Dice<'g>, pool: Tensor<'g>, side: u32, zoom: Tensor<'g>) -> Tensor<'g> {
     let slots = pool.shape().batch as f32;
@@ -29,7 +35,7 @@ fn crops<'g>(dice: &Dice<'g>, pool: Tensor<'g>, side: u32, zoom: Tensor<'g>) -> 
         dice.uniform(0.0, slack).floor() + (steps + 0.5) / zoom
     });
     let turned = dice.chance(0.5);
-    let x = pool.gather([dice.uniform(0.0, slots), turned.select(b, a), turned.select(a, b)]);
+    let x = pool.gather([dice.uniform(0.0, slots), turned.select(b, a), turned.select(a, b)]).settle();
     dice.chance(0.15).select(Tensor::join(&[2, 0, 1].map(|channel| x.channel(channel))), x)
 }
 
