@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::ops::ControlFlow;
 
+use super::blind::LARGEST;
 use super::network::{self, REACHES, Search, View};
 use super::pyramid::{Octave, Pyramid};
 use super::taps::Taps;
@@ -52,10 +53,7 @@ pub struct Descent<'a> {
 
 impl<'a> Descent<'a> {
     pub fn new(context: &'a Context, pyramid: &'a Pyramid) -> Self {
-        let weights = match std::env::var("FW") {
-            Ok(path) => Weights::from_safetensors(&std::fs::read(path).unwrap()).unwrap(),
-            _ => Weights::built_in(Method::Finder).expect("a network"),
-        };
+        let weights = Weights::built_in(Method::Finder).expect("a network");
         Self { context, pyramid, weights, windows: HashMap::new(), prepared: None }
     }
 
@@ -133,7 +131,8 @@ impl<'a> Descent<'a> {
             gain: verdicts[first + 1].sinh(),
             safety: 1.0 / (1.0 + verdicts[first + 2].exp()),
         });
-        Ok(Opinion { taps: Taps(taps).trimmed().evened().scaled(factor), forecast, of_start })
+        let taps = Taps(taps).trimmed().evened().scaled(factor);
+        Ok(Opinion { taps: taps.with_reach(taps.reach().min(LARGEST as i32 / 2)), forecast, of_start })
     }
 }
 

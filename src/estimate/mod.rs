@@ -31,6 +31,11 @@ use crate::{Context, Error, Image, Result, Size};
 const ENOUGH_STARS: [usize; 2] = [5, 30];
 /// It takes trails into account if they stand out this far.
 const CLEAR_TRAILS: f32 = 3.0;
+/// Two trails are of one shake if the cosine between them is above this.
+const LIKE_TRAILS: f32 = 0.8;
+/// With this evidence, a picture has too little noise to speckle its PSF, and the network's correction
+/// would only thicken it.
+const CLEAN_EVIDENCE: f32 = 0.6;
 
 /// Finds the PSF that blurred an image. Dropping the future cancels the search.
 ///
@@ -89,13 +94,16 @@ pub async fn estimate(context: &Context, image: &Image, finder: Finder) -> Resul
     }
 }
 
-/// Any thin bright thing can be pointed at, but only a trail has the shape of the picture's blur.
+/// Any thin bright thing can be pointed at, but only a trail has the shape of the other trails, or of the
+/// picture's blur.
 async fn pointed_trail(trials: &mut Trials<'_>, descent: &mut Descent<'_>, at: At) -> Result<Estimate> {
     let advice = "point at a thin one on a dark ground";
     let trail = trails::near(trials.pyramid, at)
         .ok_or_else(|| Error::Input(format!("no whole trail of a light is at that pixel; {advice}")))?;
+    let is_like_others =
+        clear_trail(trials.pyramid).is_some_and(|usual| usual.likeness(&trail, 3).0 > LIKE_TRAILS);
     let mut trail = Candidate::new(blind::refined(trials, &trail).await?, Finding::Streak);
-    if trials.pyramid.shorter_side() >= LEAST_SIDE {
+    if !is_like_others && trials.pyramid.shorter_side() >= LEAST_SIDE {
         trail.forecast = Some(descent.review(&trail.taps).await?.of_start);
         trail = ranked(trials, vec![trail]).await?.remove(0);
         ensure!(
@@ -104,6 +112,11 @@ async fn pointed_trail(trials: &mut Trials<'_>, descent: &mut Descent<'_>, at: A
         );
     }
     trail.accepted()
+}
+
+fn clear_trail(pyramid: &Pyramid) -> Option<Taps> {
+    let (trail, merit) = trails::commonest(pyramid)?;
+    (merit > CLEAR_TRAILS).then_some(trail)
 }
 
 /// The ways that go by the whole picture.
@@ -137,7 +150,7 @@ async fn of_optics(descent: &mut Descent<'_>) -> Result<Candidate> {
 }
 
 /// The network's PSF. It draws a shake too thickly, so for one there are also the classical search's
-/// and any trail, each as it is and as the network corrects it.
+/// and any trail, each as it is and, under noise, as the network corrects it.
 async fn of_edges(
     trials: &mut Trials<'_>,
     descent: &mut Descent<'_>,
@@ -151,20 +164,22 @@ async fn of_edges(
         others.push((blind::polished(trials, &own.taps).await?, Finding::Blind));
     }
     if finder == Finder::Auto
-        && let Some((trail, merit)) = trails::commonest(trials.pyramid)
-        && merit > CLEAR_TRAILS
+        && let Some(trail) = clear_trail(trials.pyramid)
     {
         others.push((blind::refined(trials, &trail).await?, Finding::Streak));
     }
-    if is_forced || std::env::var("CLASSIC").is_ok() {
+    if is_forced {
         others.push((blind::searched(trials).await?, Finding::Blind));
     }
 
     let mut candidates = vec![own];
     for (taps, finding) in others {
         let review = descent.review(&taps).await?;
-        candidates.push(Candidate::foreseen(taps.evened(), finding, review.of_start));
-        candidates.push(Candidate::foreseen(review.taps, finding, review.forecast));
+        let plain =
+            ranked(trials, vec![Candidate::foreseen(taps.evened(), finding, review.of_start)]).await?;
+        let is_clean = plain[0].evidence > Some(CLEAN_EVIDENCE);
+        candidates.extend(plain);
+        candidates.extend((!is_clean).then(|| Candidate::foreseen(review.taps, finding, review.forecast)));
     }
     Ok(candidates)
 }

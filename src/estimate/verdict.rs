@@ -37,17 +37,18 @@ impl Candidate {
         Self { forecast: Some(forecast), ..Self::new(taps, finding) }
     }
 
-    pub fn is_sharp(&self) -> bool {
+    fn is_sharp(&self) -> bool {
         self.taps.core() >= SHARP_CORE
     }
 
-    pub fn is_safe(&self) -> bool {
-        self.forecast.is_some_and(|forecast| forecast.safety >= LEAST_SAFETY && forecast.gain >= LEAST_GAIN)
+    /// Whether it should gain, and explains the picture no worse than no blur does.
+    pub fn is_plausible(&self) -> bool {
+        self.evidence.is_none_or(|evidence| evidence > 0.0)
+            && self.forecast.is_some_and(|forecast| forecast.gain >= LEAST_GAIN)
     }
 
-    /// A lower bar, for a PSF that the user has pointed at.
-    pub fn is_plausible(&self) -> bool {
-        self.evidence > Some(0.0) && self.forecast.is_some_and(|forecast| forecast.gain >= LEAST_GAIN)
+    pub fn is_safe(&self) -> bool {
+        self.is_plausible() && self.forecast.is_some_and(|forecast| forecast.safety >= LEAST_SAFETY)
     }
 
     /// In dB. The judge knows what is plausible, but only the evidence tells apart the fine lines of
@@ -72,13 +73,11 @@ impl Candidate {
 /// The best of the candidates that are safe, if any is. They have been ranked.
 pub async fn judged(descent: &mut Descent<'_>, candidates: Vec<Candidate>) -> Result<Estimate> {
     let likeliest = candidates.last();
+    let has_trails = candidates.iter().any(|candidate| candidate.finding == Finding::Streak);
+    let is_sharp = !has_trails && likeliest.is_none_or(Candidate::is_sharp);
     let refusal = Estimate {
         evidence: likeliest.and_then(|likeliest| likeliest.evidence),
-        ..Estimate::without_psf(if likeliest.is_none_or(Candidate::is_sharp) {
-            Finding::Sharp
-        } else {
-            Finding::Unclear
-        })
+        ..Estimate::without_psf(if is_sharp { Finding::Sharp } else { Finding::Unclear })
     };
     let Some(best) = candidates.into_iter().rfind(Candidate::is_safe) else { return Ok(refusal) };
     let Forecast { amount, gain, safety } = best.forecast.expect("what is safe has a forecast");
@@ -117,11 +116,6 @@ pub async fn ranked(trials: &mut Trials<'_>, mut candidates: Vec<Candidate>) -> 
             "{finding:?} {shape:?}: {} pixels, evidence {evidence:.3?}, {forecast:.2?}",
             taps.extent()
         );
-    }
-    if let Ok(out) = std::env::var("LAB") {
-        let names = ["net", "polish", "repolish", "c3", "c4", "c5", "c6"];
-        let rows = Vec::from_iter(candidates.iter().zip(names).filter_map(|(c, name)| c.forecast.map(|f| serde_json::json!({"name": name, "kind": c.finding, "amount": f.amount, "gain": f.gain, "safety": f.safety, "evidence": c.evidence, "taps": c.taps.0.values}))));
-        std::fs::write(out, serde_json::to_string(&rows).unwrap()).unwrap();
     }
     candidates.sort_by(|a, b| a.worth().total_cmp(&b.worth()));
     Ok(candidates)

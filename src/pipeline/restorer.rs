@@ -57,7 +57,7 @@ impl Restorer {
             is_field: false,
             has_holes: false,
         };
-        pipeline.analyst.prepare(task.size, false).await?;
+        pipeline.analyst.prepare(task.size).await?;
         let mut cost = pipeline.prepare(task).await?.cost().times(planes.into());
         cost.peak_memory += pipeline.analyst.peak_memory();
         Ok(Self { pipeline, size, psf_size, cost, gives_confidence: false })

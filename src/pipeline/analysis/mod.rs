@@ -133,8 +133,8 @@ impl Analyst {
     }
 
     /// Plans the survey that the options need, if any.
-    pub async fn prepare(&mut self, size: Size, has_holes: bool) -> Result<()> {
-        let questions = Questions { has_holes, ..Questions::of(&self.options) };
+    pub async fn prepare(&mut self, size: Size) -> Result<()> {
+        let questions = Questions::of(&self.options);
         if questions.need_probe() {
             self.survey_for(size, questions).await?;
         }
