@@ -130,7 +130,7 @@ async fn search(trials: &mut Trials<'_>, descent: &mut Descent<'_>, finder: Find
     };
     let mut candidates = ranked(trials, candidates).await?;
     if finder == Finder::Auto {
-        return judged(descent, candidates).await;
+        return judged(descent, candidates, trials.pyramid.shorter_side()).await;
     }
     let best = candidates.pop().unwrap_or(Candidate::new(Taps::point(), Finding::Sharp));
     let shape = match finder {

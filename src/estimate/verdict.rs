@@ -13,6 +13,9 @@ const SHARP_CORE: f32 = 0.6;
 const LEAST_SAFETY: f32 = 0.75;
 /// and expects it to gain this many dB.
 const LEAST_GAIN: f32 = 0.3;
+/// The judge learned on pictures of at least this many widths of their PSFs. In a smaller one, a
+/// blur cannot be told from the scene's own shapes.
+const LEAST_WIDTHS: i32 = 4;
 /// The dB in a nat of amplitude.
 const DECIBELS: f32 = 20.0 / std::f32::consts::LN_10;
 
@@ -70,8 +73,9 @@ impl Candidate {
     }
 }
 
-/// The best of the candidates that are safe, if any is. They have been ranked.
-pub async fn judged(descent: &mut Descent<'_>, candidates: Vec<Candidate>) -> Result<Estimate> {
+/// The best of the candidates that are safe, if any is. They have been ranked on a picture with
+/// this shorter side.
+pub async fn judged(descent: &mut Descent<'_>, candidates: Vec<Candidate>, side: i32) -> Result<Estimate> {
     let likeliest = candidates.last();
     let has_trails = candidates.iter().any(|candidate| candidate.finding == Finding::Streak);
     let is_sharp = !has_trails && likeliest.is_none_or(Candidate::is_sharp);
@@ -79,7 +83,9 @@ pub async fn judged(descent: &mut Descent<'_>, candidates: Vec<Candidate>) -> Re
         evidence: likeliest.and_then(|likeliest| likeliest.evidence),
         ..Estimate::without_psf(if is_sharp { Finding::Sharp } else { Finding::Unclear })
     };
-    let Some(best) = candidates.into_iter().rfind(Candidate::is_safe) else { return Ok(refusal) };
+    let is_fit =
+        |candidate: &Candidate| candidate.is_safe() && LEAST_WIDTHS * candidate.taps.extent() <= side;
+    let Some(best) = candidates.into_iter().rfind(is_fit) else { return Ok(refusal) };
     let Forecast { amount, gain, safety } = best.forecast.expect("what is safe has a forecast");
     let elsewhere = descent.second_opinion(&best.taps).await?;
     log::debug!("in the sharpest part: {elsewhere:.2?}");

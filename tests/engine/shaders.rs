@@ -135,6 +135,13 @@ fn kernels_translate_and_fit_their_limits() {
         }
     }
 
+    // A step of the finder's training has all of its kernels.
+    let finder = shaders(step_program(Method::Finder, engine::Target::Gpu(portable)));
+    finder
+        .shaders()
+        .filter(|&shader| seen.insert(shader.clone()))
+        .for_each(|shader| translate(shader, portable));
+
     // `cargo xtask conformance` gives these to a browser's compiler.
     let folder = std::path::Path::new(env!("CARGO_TARGET_TMPDIR")).join("shaders");
     let _ = std::fs::remove_dir_all(&folder);

@@ -119,6 +119,16 @@ fn a_lenss_blur_is_found_in_an_instruments_data_despite_hot_and_dead_pixels() {
 }
 
 #[test]
+fn smooth_shapes_that_fill_a_small_picture_are_no_blur() {
+    let blobs = drawn(64, 64, 1, |x, y, _| {
+        let bell = |[u, v]: [f32; 2]| (-((x as f32 - u).powi(2) + (y as f32 - v).powi(2)) / 120.0).exp();
+        100.0 + 2000.0 * (bell([20.0, 24.0]) + 0.6 * bell([45.0, 42.0]))
+    });
+    let estimate = found(&noisy(&blobs, 1.0, 0.0), Finder::Auto);
+    assert!(estimate.psf.is_none(), "{estimate}");
+}
+
+#[test]
 fn a_psf_that_is_half_trusted_gives_half_the_change() {
     let (_, blurred) = framed(&photo(SIDE, SIDE), &shape("disk:2"), 0.004);
     let mut options = Options::default();
