@@ -54,13 +54,12 @@ const CLEAN_EVIDENCE: f32 = 0.6;
 ///
 /// Fails if trails or stars were asked for and there are none, or the device is lost.
 pub async fn estimate(context: &Context, image: &Image, finder: Finder) -> Result<Estimate> {
-    let Some(pyramid) = &Pyramid::new(image) else { return Ok(Estimate::without_psf(Finding::Unclear)) };
-    let (trials, missing) =
-        (&mut Trials::new(context, pyramid), |advice: &str| Error::Input(advice.to_owned()));
+    let Some(mut pyramid) = Pyramid::new(image) else { return Ok(Estimate::without_psf(Finding::Unclear)) };
+    let missing = |advice: &str| Error::Input(advice.to_owned());
     if matches!(finder, Finder::Auto | Finder::Stars | Finder::Moffat) {
         let enough =
             if finder == Finder::Auto { ENOUGH_STARS[usize::from(image.encoding.processed)] } else { 1 };
-        match stars::stacked(pyramid).filter(|(_, stars)| stars.count >= enough) {
+        match stars::stacked(&pyramid).filter(|(_, stars)| stars.count >= enough) {
             Some((taps, stars)) => {
                 let shape = fits::moffat(&taps, stars.fwhm).filter(|_| finder == Finder::Moffat);
                 let taps = shape.map_or(Ok(taps), fits::drawn)?;
@@ -75,6 +74,9 @@ pub async fn estimate(context: &Context, image: &Image, finder: Finder) -> Resul
             }
         }
     }
+    pyramid.remove_hot_pixels();
+    let pyramid = &pyramid;
+    let trials = &mut Trials::new(context, pyramid);
     let descent = &mut Descent::new(context, pyramid);
     match finder {
         Finder::StreakAt { x, y } => {

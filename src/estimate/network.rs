@@ -267,7 +267,7 @@ fn radial_mean(taps: Tensor<'_>) -> Tensor<'_> {
 /// The PSF for the same picture at twice the size.
 fn enlarged(psf: Tensor<'_>) -> Tensor<'_> {
     let from = psf.shape().width;
-    let tent = psf.graph().matrix([2 * from - 1, from], |fine, coarse| tent(fine, coarse));
+    let tent = psf.graph().matrix([2 * from - 1, from], tent);
     normalized(psf.separable([tent; 2]))
 }
 

@@ -79,6 +79,17 @@ impl Pyramid {
         })
     }
 
+    /// A sensor's hot pixels would pass for sharp detail. A camera has already removed them.
+    pub fn remove_hot_pixels(&mut self) {
+        if self.is_photo {
+            return;
+        }
+        self.layers[0].grey = self.layers[0].grey.despeckled();
+        for index in 1..self.layers.len() {
+            self.layers[index].grey = self.layers[index - 1].grey.halved();
+        }
+    }
+
     pub fn shorter_side(&self) -> i32 {
         self.layers[0].grey.height.min(self.layers[0].grey.width)
     }
@@ -112,8 +123,7 @@ impl Pyramid {
         let corners = std::iter::once(richest).chain(layer.sharper_corner(richest, size));
         let [gain, offset] = self.to_stored;
         let window = |corner| layer.grey.crop(corner, size).map(|value| gain * value + offset);
-        // A sensor's hot pixels would pass for sharp detail.
-        corners.map(window).map(|plane| if self.is_photo { plane } else { plane.despeckled() }).collect()
+        corners.map(window).collect()
     }
 
     /// Where a window of this size has the most edges in all directions, in full-size pixels.
