@@ -105,7 +105,9 @@ async fn pointed_trail(trials: &mut Trials<'_>, descent: &mut Descent<'_>, at: A
     let is_like_others =
         clear_trail(trials.pyramid).is_some_and(|usual| usual.likeness(&trail, 3).0 > LIKE_TRAILS);
     let mut trail = Candidate::new(blind::refined(trials, &trail).await?, Finding::Streak);
-    if !is_like_others && trials.pyramid.shorter_side() >= LEAST_SIDE {
+    // A lone lamp on a plain ground leaves nothing to compare it with.
+    let can_be_judged = trials.pyramid.shorter_side() >= LEAST_SIDE && trials.pyramid.has_edges();
+    if can_be_judged && !is_like_others {
         trail.forecast = Some(descent.review(&trail.taps).await?.of_start);
         trail = ranked(trials, vec![trail]).await?.remove(0);
         ensure!(
