@@ -1,6 +1,9 @@
 // The column pass of a convolution by FFT: transform `lanes` neighbouring columns of `lines`,
-// multiply by the filter and transform back, in place. Without `filters` it stops halfway and
+// multiply by the filter and transform back, in place. If it `stores`, it stops halfway and
 // stores the spectrum. A filter's planes are [column][frequency].
+//
+// In a volume this pass goes along the depth, and each group is a row rather than a plane. Before
+// it and after it, the columns are only transformed.
 
 #include "shared/fft"
 
@@ -10,19 +13,21 @@ var<private> first_element: u32;
 var<private> first_bin: u32;
 
 fn load_lines(position: u32, lane: u32) -> vec2f {
-    return lines(first_element + position * params.pitch + lane);
+    return lines(first_element + position * params.stride + lane);
 }
+
+#if not stores
+fn store_lines(position: u32, lane: u32, value: vec2f) {
+    set_lines(first_element + position * params.stride + lane, value);
+}
+#endif
 
 #if filters
-fn store_lines(position: u32, lane: u32, value: vec2f) {
-    set_lines(first_element + position * params.pitch + lane, value);
-}
-
 fn at_frequency(frequency: u32, lane: u32, value: vec2f) -> vec2f {
     let i = first_bin + (first_column + lane) * {{ length }} + frequency;
     return mul(value, vec2f(filter_re(i), filter_im(i)) * bitcast<vec2f>(vec2u(params.re_scale, params.im_scale)));
 }
-#else
+#elif stores
 fn at_frequency(frequency: u32, lane: u32, value: vec2f) -> vec2f {
     // A bin stands for its mirror image too, unless it is its own.
     let at = mirrors((first_column + lane) / 2);
@@ -37,12 +42,12 @@ fn at_frequency(frequency: u32, lane: u32, value: vec2f) -> vec2f {
 @compute @workgroup_size({{ threads }})
 fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) thread: u32) {
     #if filters
-    first_bin = group.z * params.image_stride + group.y * params.channel_stride;
+    first_bin = group.z * params.filter_image + group.y * params.filter_group;
     #else
-    first_bin = (group.z * params.channels + group.y) * params.columns * {{ length }};
+    first_bin = (group.z * params.groups + group.y) * params.columns * {{ length }};
     #endif
     first_column = group.x * {{ lanes }};
-    first_element = (group.z * params.channels + group.y) * {{ length }} * params.pitch + first_column;
+    first_element = group.z * params.image_stride + group.y * params.group_stride + first_column;
     let inside = first_column + thread % {{ lanes }} < params.columns;
     #for step in steps
     if inside {

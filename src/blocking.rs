@@ -4,7 +4,7 @@ use pollster::block_on;
 
 use crate::{
     Boundary, Context, Cost, Estimate, Finder, Image, Options, Problem, Progress, Psf, PsfSize, Region,
-    Restored, Result, Size, Statistics,
+    Restored, RestoredVolume, Result, Size, Statistics, VolumeProblem,
 };
 
 /// Opens the best GPU or takes the CPU, as [`Context::new`] does.
@@ -60,6 +60,21 @@ impl Pipeline {
         progress: impl Progress,
     ) -> Result<Restored> {
         block_on(self.0.restore_region(problem, statistics, region, progress))
+    }
+
+    /// Blocks on [`crate::Pipeline::analyse_volume`].
+    pub fn analyse_volume(&mut self, problem: VolumeProblem<'_>) -> Result<Statistics> {
+        block_on(self.0.analyse_volume(problem))
+    }
+
+    /// Blocks on [`crate::Pipeline::restore_volume`].
+    pub fn restore_volume(
+        &mut self,
+        problem: VolumeProblem<'_>,
+        statistics: &Statistics,
+        progress: impl Progress,
+    ) -> Result<RestoredVolume> {
+        block_on(self.0.restore_volume(problem, statistics, progress))
     }
 }
 

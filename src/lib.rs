@@ -68,16 +68,16 @@ pub use method::Method;
 pub use models::Weights;
 pub use pipeline::{
     Alpha, Boundary, Digest, Fidelity, FrameRestorer, Light, NoiseSource, Options, Pipeline, Problem, Report,
-    Restored, Restorer, Route, Statistics, Surface, White, blur, restore,
+    Restored, RestoredVolume, Restorer, Route, Statistics, Surface, VolumeProblem, White, blur, restore,
 };
 #[cfg(feature = "cli")]
 #[doc(hidden)]
 pub use program::parse_bytes;
 pub use program::{Cost, Precision, Progress, Tier};
-pub use psf::{Psf, PsfShape, PsfSize};
+pub use psf::{Microscope, Optics, Psf, PsfShape, PsfSize};
 /// The version of wgpu that a host's device must come from.
 pub use wgpu;
 
-pub use self::image::{Encoding, Image, Region, Size};
+pub use self::image::{Encoding, Extent, Image, Region, Size, Volume};
 #[doc(hidden)]
 pub use self::image::{srgb, statistics};

@@ -5,10 +5,10 @@ use std::time::{Duration, Instant};
 use pyo3::exceptions::{PyMemoryError, PyRuntimeError, PyValueError};
 use pyo3::prelude::*;
 use unsmear::engine::Choice;
-use unsmear::{Context, Error};
+use unsmear::{Context, Error, Progress};
 
 /// Taking the GIL can cost milliseconds, so a job does it no more often than this.
-pub const GLANCE: Duration = Duration::from_millis(100);
+const GLANCE: Duration = Duration::from_millis(100);
 
 #[pyclass(frozen, module = "unsmear._core")]
 pub struct Device(pub Context);
@@ -75,6 +75,18 @@ impl Listener {
             std::ops::ControlFlow::Break(())
         } else {
             std::ops::ControlFlow::Continue(())
+        }
+    }
+
+    /// Tells the function a job's share now and then, and at the end.
+    pub fn progress(&mut self) -> impl Progress {
+        let mut told = None::<Instant>;
+        move |share: f32| {
+            if share < 1.0 && told.is_some_and(|told| told.elapsed() < GLANCE) {
+                return std::ops::ControlFlow::Continue(());
+            }
+            told = Some(Instant::now());
+            self.tell(share)
         }
     }
 

@@ -6,6 +6,7 @@ mod parts;
 mod restore;
 mod train;
 mod values;
+mod volume;
 
 #[pyo3::pymodule]
 mod _core {
@@ -19,6 +20,8 @@ mod _core {
     use crate::train::train;
     #[pymodule_export]
     use crate::values::{Options, Psf};
+    #[pymodule_export]
+    use crate::volume::{bead_psf, microscope_psf, volume_digest, volume_overlap, volume_psf};
 
     #[pymodule_export]
     const ALIGNMENT: u32 = unsmear::Statistics::ALIGNMENT;

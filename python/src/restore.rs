@@ -1,12 +1,9 @@
 //! The library's main calls.
 
-use std::ops::ControlFlow;
-use std::time::Instant;
-
 use pyo3::prelude::*;
-use unsmear::Problem;
+use unsmear::{Problem, VolumeProblem};
 
-use crate::job::{Device, GLANCE, Listener, exception, wait};
+use crate::job::{Device, Listener, exception, wait};
 use crate::parts::{packed, unpacked};
 use crate::values::{Array, Options, Psf, Samples, array, to_json};
 
@@ -40,18 +37,31 @@ impl Pipeline {
         let problem = Problem::new(&image, &psf.0).masked(mask.as_ref());
         let statistics = statistics.map_or_else(|| wait(py, self.0.analyse(problem)), unpacked)?;
         let mut listener = Listener::new(progress);
-        let mut told = None::<Instant>;
-        let tell = |share: f32| {
-            if share < 1.0 && told.is_some_and(|told| told.elapsed() < GLANCE) {
-                return ControlFlow::Continue(());
-            }
-            told = Some(Instant::now());
-            listener.tell(share)
-        };
-        let outcome = wait(py, self.0.restore_region(problem, &statistics, image.size().into(), tell));
+        let whole = image.size().into();
+        let outcome = wait(py, self.0.restore_region(problem, &statistics, whole, listener.progress()));
         let restored = listener.outcome(outcome)?;
         let confidence = restored.confidence.map(|map| array(py, map)).transpose()?;
         Ok((array(py, restored.image)?, confidence, to_json(&restored.report)))
+    }
+
+    fn restore_volume<'py>(
+        &mut self,
+        py: Python<'py>,
+        samples: Samples<'_>,
+        psf: &Psf,
+        mask: Option<Samples<'_>>,
+        statistics: Option<&[u8]>,
+        progress: Option<Py<PyAny>>,
+    ) -> PyResult<Array<'py>> {
+        let volume = samples.volume()?;
+        let mask = mask.as_ref().map(Samples::image).transpose()?;
+        let mut problem = VolumeProblem::new(&volume, &psf.0);
+        problem.mask = mask.as_ref();
+        let statistics = statistics.map_or_else(|| wait(py, self.0.analyse_volume(problem)), unpacked)?;
+        let mut listener = Listener::new(progress);
+        let outcome = wait(py, self.0.restore_volume(problem, &statistics, listener.progress()));
+        let result = listener.outcome(outcome)?.volume;
+        crate::volume::array(py, result.extent(), result.to_samples().map_err(exception)?)
     }
 }
 

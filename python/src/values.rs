@@ -5,7 +5,7 @@ use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use unsmear::{Encoding, Image, PsfShape, Size, Weights};
+use unsmear::{Encoding, Image, PsfShape, Size, Volume, Weights};
 
 use crate::job::exception;
 
@@ -17,18 +17,31 @@ pub type Array<'py> = Bound<'py, PyArray3<f32>>;
 
 impl Samples<'_> {
     pub fn image(&self) -> PyResult<Image> {
-        let [height, width, channels] =
-            [0, 1, 2].map(|axis| self.0.shape()[axis].try_into().unwrap_or(u32::MAX));
-        let (size, mut encoding) = (Size { width, height, channels }, Encoding::default());
+        let [height, width, channels] = self.axes();
+        let size = Size { width, height, channels };
         size.samples().map_err(exception)?;
-        match self.1 {
-            Some(255.0) => encoding = Encoding::PHOTO,
-            greatest => {
-                (encoding.rounded, encoding.full_scale) =
-                    (greatest.is_some(), greatest.filter(|&top| top == 65535.0))
-            }
+        Ok(Image::new(size, self.0.to_vec()?).map_err(exception)?.with_encoding(self.encoding()))
+    }
+
+    /// The same values as `[depth, height, width]`.
+    pub fn volume(&self) -> PyResult<Volume> {
+        Ok(Volume::new(self.axes().into(), self.0.to_vec()?)
+            .map_err(exception)?
+            .with_encoding(self.encoding()))
+    }
+
+    fn axes(&self) -> [u32; 3] {
+        [0, 1, 2].map(|axis| self.0.shape()[axis].try_into().unwrap_or(u32::MAX))
+    }
+
+    fn encoding(&self) -> Encoding {
+        if self.1 == Some(255.0) {
+            return Encoding::PHOTO;
         }
-        Ok(Image::new(size, self.0.to_vec()?).map_err(exception)?.with_encoding(encoding))
+        let mut encoding = Encoding::default();
+        encoding.rounded = self.1.is_some();
+        encoding.full_scale = self.1.filter(|&top| top == 65535.0);
+        encoding
     }
 }
 

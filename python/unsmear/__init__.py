@@ -9,6 +9,7 @@ from ._options import Method, Options
 from ._psf import Estimate, Psf, estimate_psf
 from ._restore import Restorer, blur, restore
 from ._train import TrainingOptions, train
+from ._volume import bead_psf, microscope_psf, restore_volume
 
 __all__ = [
     "Estimate",
@@ -19,9 +20,12 @@ __all__ = [
     "TrainingOptions",
     "__version__",
     "adapters",
+    "bead_psf",
     "blur",
     "estimate_psf",
+    "microscope_psf",
     "restore",
+    "restore_volume",
     "train",
     "use_adapter",
 ]

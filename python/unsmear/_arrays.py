@@ -14,7 +14,7 @@ def channel_axis_of(shape: tuple[int, ...], channel_axis: int | None) -> int | N
     if len(shape) == 3 and channel_axis is None:
         if shape[-1] > 4:
             raise ValueError(
-                f"restoring is 2-D; say with channel_axis which axis of {shape} holds the planes"
+                f"say with channel_axis which axis of {shape} holds the planes, or give a z-stack its 3-D PSF"
             )
         return -1
     return channel_axis

@@ -2,8 +2,8 @@
 
 import functools
 import threading
-from collections.abc import Mapping
-from dataclasses import replace
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
 from typing import Any
 
 import dask
@@ -12,11 +12,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _core
-from ._arrays import channel_axis_of, like, most_contrast, samples, shares
+from ._arrays import Array, channel_axis_of, like, most_contrast, samples, shares
 from ._device import device
 from ._options import Settings
 from ._psf import Psf, PsfLike, found, given, way_to_find
 from ._rereading import read_again
+from ._volume import voxels
 
 # A PSF is sought on a middle square of this side. Chunks then overlap for the largest it can be.
 SEARCHED_SIDE = 2048
@@ -36,8 +37,7 @@ def restore_lazily(
     is_series: bool,
 ) -> da.Array:
     Settings.of(options).native()
-    if np.isnan(image.shape).any():
-        raise ValueError("the array's shape is unknown; call compute_chunk_sizes() on it first")
+    _check_shape(image)
     axis = channel_axis_of(image.shape, channel_axis)
     planes = image[..., None] if axis is None else da.moveaxis(image, axis, -1)
     wanted = None if mask is None else shares(da.asarray(mask), planes.shape)
@@ -59,6 +59,27 @@ def restore_lazily(
     result = da.concatenate([_restored(part, wanted, job, side, options) for part, job in jobs], -1)
     restored: da.Array = result[..., 0] if axis is None else da.moveaxis(result, -1, axis)
     return restored
+
+
+def restore_volume_lazily(volume: da.Array, taps: Array, options: Mapping[str, object], mask: Any) -> Any:
+    _check_shape(volume)
+    wanted = None
+    if mask is not None:
+        wanted = da.broadcast_to(shares(da.asarray(mask), volume.shape[1:])[..., 0], volume.shape)
+    starts = [np.cumsum((0, *lengths)).tolist() for lengths in volume.chunks]
+    digests = [
+        dask.delayed(_volume_digest)(block, tuple(starts[axis][at] for axis, at in enumerate(index)), volume.shape)
+        for index, block in np.ndenumerate(volume.to_delayed())
+    ]
+    unmeasured = dask.delayed(_Job(Psf(taps), _for_chunks(options), is_volume=True), traverse=False)
+    job = dask.delayed(_Job.measured)(unmeasured, _reduced(digests))
+    overlaps = [_core.volume_overlap(length) for length in taps.shape]
+    return _overlapping(_restored_block, volume, wanted, job, overlaps, options)
+
+
+def _check_shape(array: da.Array) -> None:
+    if np.isnan(array.shape).any():
+        raise ValueError("the array's shape is unknown; call compute_chunk_sizes() on it first")
 
 
 def _of_plane(psf: Psf | str, index: int) -> Psf | str:
@@ -86,22 +107,38 @@ def _measured(image: da.Array, psf: Psf | str, options: Mapping[str, object]) ->
         dask.delayed(_Job.digest)(job, block, (tops[row], lefts[column]), image.shape)
         for (row, column, _), block in np.ndenumerate(image.to_delayed())
     ]
+    return dask.delayed(_Job.measured)(job, _reduced(digests))
+
+
+def _reduced(digests: list[Any]) -> Any:
     while len(digests) > 1:
         starts = range(0, len(digests), MERGED_AT_ONCE)
         digests = [dask.delayed(_merged)(*digests[start : start + MERGED_AT_ONCE]) for start in starts]
-    return dask.delayed(_Job.measured)(job, digests[0])
+    return digests[0]
 
 
 def _restored(
     image: da.Array, mask: da.Array | None, job: Any, psf_side: int, options: Mapping[str, object]
 ) -> Any:
+    overlap = _core.overlap(psf_side, _for_chunks(options).native())
+    return _overlapping(_restored_part, image, mask, job, [overlap] * 2, options)
+
+
+def _overlapping(
+    work: Callable[..., NDArray[Any]],
+    image: da.Array,
+    mask: da.Array | None,
+    job: Any,
+    overlaps: list[int],
+    options: Mapping[str, object],
+) -> Any:
+    """Gives `work` each chunk with these overlaps on its first axes, that of the mask, and the job."""
     wraps = options.get("boundary") == "periodic"
     boundary = "periodic" if wraps else "none"
-    overlap = _core.overlap(psf_side, _for_chunks(options).native())
-    chunks = {axis: _aligned(int(image.shape[axis]), int(image.chunksize[axis]), overlap) for axis in (0, 1)}
-    depth = {
-        axis: min(overlap, image.shape[axis]) if wraps or len(chunks[axis]) > 1 else 0 for axis in (0, 1)
-    }
+    chunks, depth = {}, {}
+    for axis, overlap in enumerate(overlaps):
+        chunks[axis] = _aligned(int(image.shape[axis]), int(image.chunksize[axis]), overlap)
+        depth[axis] = min(overlap, image.shape[axis]) if wraps or len(chunks[axis]) > 1 else 0
 
     def padded(array: da.Array) -> Any:
         return da.overlap.overlap(read_again(array, job).rechunk(chunks), depth, boundary)
@@ -109,7 +146,7 @@ def _restored(
     samples = padded(image)
     masks = None if mask is None else padded(mask)
     meta = image._meta.astype(np.float32)
-    result = samples.map_blocks(_restored_part, masks, job, chunks=samples.chunks, meta=meta)
+    result = samples.map_blocks(work, masks, job, chunks=samples.chunks, meta=meta)
     return da.overlap.trim_internal(result, depth, boundary).rechunk(image.chunks)
 
 
@@ -120,23 +157,30 @@ def _aligned(length: int, usual: int, overlap: int) -> tuple[int, ...]:
     return (*[side] * count, length - count * side)
 
 
+@dataclass(frozen=True, eq=False)
 class _Job:
     """What every task needs. With no PSF, the image is left as it is."""
 
-    def __init__(self, psf: Psf | None, settings: Settings, statistics: bytes = b"") -> None:
-        self.psf, self.settings, self.statistics = psf, settings, statistics
+    psf: Psf | None
+    settings: Settings
+    statistics: bytes = b""
+    is_volume: bool = False
+
+    def native_psf(self) -> _core.Psf:
+        assert self.psf is not None
+        return _core.volume_psf(voxels(self.psf.taps)) if self.is_volume else self.psf._native()
 
     def digest(self, part: NDArray[Any], corner: tuple[int, int], whole: tuple[int, ...]) -> bytes:
         if self.psf is None:
             return b""
-        return _core.digest(samples(part, -1), corner, whole, self.psf._native(), self.settings.native())
+        return _core.digest(samples(part, -1), corner, whole, self.native_psf(), self.settings.native())
 
     def measured(self, digest: bytes) -> "_Job":
         if self.psf is None:
             return self
         with _device_in_use:
-            statistics = _core.statistics(device(), digest, self.psf._native(), self.settings.native())
-        return _Job(self.psf, self.settings, statistics)
+            statistics = _core.statistics(device(), digest, self.native_psf(), self.settings.native())
+        return replace(self, statistics=statistics)
 
 
 def _merged(*digests: bytes) -> bytes:
@@ -149,5 +193,17 @@ def _restored_part(part: NDArray[Any], mask: NDArray[Any] | None, job: _Job) -> 
     wanted = None if mask is None else samples(mask, -1)
     with _device_in_use:
         pipeline = _core.Pipeline(device(), job.settings.native())
-        result, _, _ = pipeline.restore(samples(part, -1), job.psf._native(), wanted, job.statistics, None)
+        result, _, _ = pipeline.restore(samples(part, -1), job.native_psf(), wanted, job.statistics, None)
     return like(part, result, -1)
+
+
+def _volume_digest(block: NDArray[Any], corner: tuple[int, ...], whole: tuple[int, ...]) -> bytes:
+    return _core.volume_digest(voxels(block), corner, whole)
+
+
+def _restored_block(block: NDArray[Any], mask: NDArray[Any] | None, job: _Job) -> NDArray[Any]:
+    wanted = None if mask is None else samples(mask[0], None)
+    with _device_in_use:
+        pipeline = _core.Pipeline(device(), job.settings.native())
+        result = pipeline.restore_volume(voxels(block), job.native_psf(), wanted, job.statistics, None)
+    return like(block, result, -1)

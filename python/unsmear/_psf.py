@@ -22,7 +22,7 @@ class Psf:
     """
 
     taps: Array
-    """[H, W], or [H, W, C] with a PSF for each channel."""
+    """[H, W], or [H, W, C] with a PSF for each channel. For a z-stack it is [Z, Y, X]."""
     rough: bool = False
     """It is an estimate, which the methods should trust less."""
     trust: float = 1.0

@@ -13,6 +13,7 @@ from ._arrays import like, most_contrast, samples, shares
 from ._device import device
 from ._options import Method, Options, Settings
 from ._psf import PsfLike, found, given, way_to_find
+from ._volume import is_volume, restored
 
 if TYPE_CHECKING:
     import dask.array
@@ -119,7 +120,8 @@ def restore(
     ----------
     image
         [H, W], or three axes with channels, of any real type. NaN, infinite and masked samples count
-        as unseen, and come back as they were. A Dask array gives a Dask array, lazily.
+        as unseen, and come back as they were. A Dask array gives a Dask array, lazily. With a PSF of
+        [Z, Y, X], a z-stack is restored as by `restore_volume`.
     psf
         An array, a `Psf`, a shape such as "gaussian:1.5", or a way to find it as for `estimate_psf`.
         By default it is found; if none can be, the image comes back unchanged, with a warning.
@@ -148,6 +150,9 @@ def restore(
         If the GPU fails.
     """
     settings = {"method": method, "noise": noise, "gain": gain, **options}
+    if channel_axis is None and psf is not None and is_volume(image, psf):
+        settings["method"] = "richardson-lucy" if method == "unified" else method
+        return restored(image, psf, settings, None, mask, progress)
     if type(image).__module__.startswith("dask."):
         from ._dask import restore_lazily
 

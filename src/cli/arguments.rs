@@ -31,15 +31,9 @@ impl Adapter {
 #[derive(clap::Args)]
 pub struct Settings {
     #[command(flatten)]
-    options: Options,
+    pub options: Options,
     #[command(flatten)]
     pub weights: WeightsFile,
-}
-
-impl Settings {
-    pub fn load(&self) -> Outcome<Options> {
-        self.weights.add_to(self.options.clone())
-    }
 }
 
 #[derive(clap::Args)]
@@ -74,18 +68,13 @@ pub fn unusable_weights(path: &Path, error: &dyn std::error::Error) -> Failure {
 pub struct PsfArgument {
     /// The blur: a picture or table of a point of light, or a shape such as gaussian:1.5 or
     /// motion:15,30. `restore` can also find it, by auto (the default), blind, streak, streak:X,Y,
-    /// stars, moffat, gaussian, disk or motion.
+    /// stars, moffat, gaussian, disk or motion. For a z-stack it takes a stack of beads, or
+    /// widefield:NA,NANOMETRES or confocal:NA,NANOMETRES.
     #[arg(long, value_name = "FILE | SPEC")]
     psf: Option<OsString>,
     /// Use the PSF's file as it is: subtract no background, and do not centre or resample it.
     #[arg(long)]
-    psf_as_is: bool,
-}
-
-pub enum PsfSource {
-    Given(GivenPsf),
-    /// For each page by itself.
-    Found(Finder),
+    pub psf_as_is: bool,
 }
 
 pub enum GivenPsf {
@@ -108,13 +97,9 @@ impl PsfArgument {
         GivenPsf::load(self.path(), self.psf_as_is)
     }
 
-    pub fn source(&self) -> Outcome<PsfSource> {
-        let text = self.path().to_str().filter(|_| self.psf.is_none() || !self.path().is_file());
-        match text.map(|text| (text, text.parse())) {
-            Some((_, Ok(finder))) => Ok(PsfSource::Found(finder)),
-            Some((text, Err(error))) if text.starts_with("streak:") => Err(Failure::usage(error)),
-            _ => self.load().map(PsfSource::Given),
-        }
+    /// What was given, unless a file has that name.
+    pub fn as_text(&self) -> Option<&str> {
+        self.path().to_str().filter(|_| self.psf.is_none() || !self.path().is_file())
     }
 }
 
@@ -165,9 +150,9 @@ pub struct Samples {
     /// The output's type of sample.
     #[arg(long, value_enum, ignore_case = true, default_value_t)]
     pub depth: OutputDepth,
-    /// The order of an NPY array's axes, from T, Z, C, Y, X, and S for RGB, such as CYX.
+    /// The order of the axes where the file does not say, from T, Z, C, Y, X, and S for RGB, such as ZYX.
     #[arg(long, value_name = "LETTERS")]
-    axes: Option<Axes>,
+    pub axes: Option<Axes>,
 }
 
 impl Samples {

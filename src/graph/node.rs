@@ -147,6 +147,11 @@ pub enum Op {
         conjugate: bool,
     },
     InverseRows,
+    /// As `FilterColumns` and `ForwardColumns`, for a volume whose slices are the channels.
+    FilterSlices {
+        conjugate: bool,
+    },
+    ForwardSlices,
     /// Finishes the transform that `ForwardRows` began, and gives its real part. If `weighted`,
     /// each frequency is scaled as the inverse transform would count it.
     ForwardColumns {
@@ -201,6 +206,8 @@ pub struct View {
     pub border: Border,
     /// The only channel to read, if not all.
     pub channel: Option<u32>,
+    /// In a volume, the offset across the slices, which then have the same border.
+    pub deeper: Option<i32>,
 }
 
 /// What a view finds outside its input.

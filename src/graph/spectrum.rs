@@ -39,6 +39,8 @@ pub struct Spectrum<'g> {
     pub(super) im: Tensor<'g>,
     /// The filter is the conjugate of what is stored.
     pub(super) conjugate: bool,
+    /// It is a volume's, and works across the slices too.
+    pub(super) is_deep: bool,
 }
 
 impl<'g> Spectrum<'g> {
@@ -51,6 +53,17 @@ impl<'g> Spectrum<'g> {
         Self::of_planes(padded.neighbour(size.height as i32 / 2, size.width as i32 / 2), false)
     }
 
+    /// The same for a volume, whose slices are the channels. No prime factor of the canvas's depth may
+    /// be above 13.
+    pub fn of_volume(taps: Tensor<'g>, [depth, height, width]: [u32; 3]) -> Self {
+        let size = taps.shape();
+        assert!(size.batch == 1 && size.channels <= depth && size.height <= height && size.width <= width);
+        let padded = taps.pad([0, 0], [height, width], Border::Zero).slices(0, depth, Border::Zero);
+        let x =
+            padded.neighbour(size.height as i32 / 2, size.width as i32 / 2).deeper(size.channels as i32 / 2);
+        Self { is_deep: true, ..Self::finished(x, Op::ForwardSlices) }
+    }
+
     /// The spectrum of each plane of an image, whose origin is its first pixel.
     pub fn of_image(x: Tensor<'g>) -> Self {
         Self::of_planes(x, false)
@@ -58,14 +71,26 @@ impl<'g> Spectrum<'g> {
 
     /// The spectrum of each plane; see [`Op::ForwardColumns`].
     pub(super) fn of_planes(x: Tensor<'g>, weighted: bool) -> Self {
+        Self::finished(x, Op::ForwardColumns { weighted })
+    }
+
+    /// The row pass, and then this op.
+    fn finished(x: Tensor<'g>, op: Op) -> Self {
         let shape = x.shape().with_size(2 * (x.shape().width / 2 + 1), x.shape().height / 2);
-        let re = x.graph.push(Op::ForwardColumns { weighted }, &[x.forward_rows()], shape, Layout::Planes);
-        Self { re, im: x.graph.push(Op::Imaginary, &[re], shape, Layout::Planes), conjugate: false }
+        let re = x.graph.push(op, &[x.forward_rows()], shape, Layout::Planes);
+        let im = x.graph.push(Op::Imaginary, &[re], shape, Layout::Planes);
+        Self { re, im, conjugate: false, is_deep: false }
     }
 
     /// A filter with a real response, which is its own adjoint.
     pub fn real(response: Tensor<'g>) -> Self {
-        Self { re: response, im: response.graph.full(response.shape(), 0.0).stored(), conjugate: false }
+        let im = response.graph.full(response.shape(), 0.0).stored();
+        Self { re: response, im, conjugate: false, is_deep: false }
+    }
+
+    /// Such a filter, for images or for volumes as this one is.
+    pub fn with_response(self, response: Tensor<'g>) -> Self {
+        Self { is_deep: self.is_deep, ..Self::real(response) }
     }
 
     pub fn power(self) -> Tensor<'g> {
@@ -86,29 +111,29 @@ impl<'g> Spectrum<'g> {
         [self.re, if self.conjugate { -1.0 * self.im } else { self.im }]
     }
 
-    fn from_parts([re, im]: [Tensor<'g>; 2]) -> Self {
-        Self { re, im, conjugate: false }
+    fn with_parts(self, [re, im]: [Tensor<'g>; 2]) -> Self {
+        Self { re, im, conjugate: false, ..self }
     }
 
     /// This filter followed by another.
     pub fn times(self, other: Self) -> Self {
         let ([a, b], [c, d]) = (self.parts(), other.parts());
-        Self::from_parts([a * c - b * d, a * d + b * c])
+        self.with_parts([a * c - b * d, a * d + b * c])
     }
 
     pub fn plus(self, other: Self) -> Self {
         let ([a, b], [c, d]) = (self.parts(), other.parts());
-        Self::from_parts([a + c, b + d])
+        self.with_parts([a + c, b + d])
     }
 
     pub fn minus(self, other: Self) -> Self {
         let ([a, b], [c, d]) = (self.parts(), other.parts());
-        Self::from_parts([a - c, b - d])
+        self.with_parts([a - c, b - d])
     }
 
     /// The sum over its channels.
     pub fn summed(self) -> Self {
-        Self::from_parts(self.parts().map(|part| part.reduce_channels(|a, b| a + b)))
+        self.with_parts(self.parts().map(|part| part.reduce_channels(|a, b| a + b)))
     }
 
     /// The taps within `reach` of the origin, of a filter for this canvas.
@@ -117,16 +142,13 @@ impl<'g> Spectrum<'g> {
         self.apply(impulse).settle().crop([0; 2], [2 * reach + 1; 2])
     }
 
-    /// Convolves each channel of `x`, wrapping round its borders.
+    /// Convolves each channel of `x`, or the volume that they make, wrapping round its borders.
     pub fn apply(self, x: Tensor<'g>) -> Tensor<'g> {
         let (graph, shape) = (x.graph, x.shape());
         assert!(shape.batch >= self.re.shape().batch && self.re.shape() == self.im.shape());
-        let filtered = graph.push(
-            Op::FilterColumns { conjugate: self.conjugate },
-            &[x.forward_rows(), self.re, self.im],
-            shape,
-            Layout::Planes,
-        );
+        let conjugate = self.conjugate;
+        let op = if self.is_deep { Op::FilterSlices { conjugate } } else { Op::FilterColumns { conjugate } };
+        let filtered = graph.push(op, &[x.forward_rows(), self.re, self.im], shape, Layout::Planes);
         graph.push(Op::InverseRows, &[filtered], shape, Layout::Planes)
     }
 }

@@ -3,7 +3,8 @@
 use super::{Border, Layout, Op, Shape, Tensor, View};
 
 impl View {
-    const SAME: Self = Self { step: 1, repeat: 1, offset: [0, 0], border: Border::Unreached, channel: None };
+    const SAME: Self =
+        Self { step: 1, repeat: 1, offset: [0, 0], border: Border::Unreached, channel: None, deeper: None };
 }
 
 impl Tensor<'_> {
@@ -32,6 +33,16 @@ impl Tensor<'_> {
     pub fn pad(self, corner: [u32; 2], [height, width]: [u32; 2], border: Border) -> Self {
         assert!(matches!(border, Border::Nearest | Border::Zero));
         self.view(self.shape().with_size(height, width), 1, corner.map(|v| -(v as i32)), border)
+    }
+
+    /// In a volume, whose slices are the channels: the value so many slices on, wrapping round.
+    pub fn deeper(self, slices: i32) -> Self {
+        self.through(View { deeper: Some(slices), border: Border::Wrap, ..View::SAME }, self.shape())
+    }
+
+    /// So many of a volume's slices, from the `first` on. Those may begin before it, and end after it.
+    pub fn slices(self, first: i32, depth: u32, border: Border) -> Self {
+        self.through(View { deeper: Some(first), border, ..View::SAME }, self.shape().with_channels(depth))
     }
 
     /// The value at `(down, right)` in each whole 2x2 block.

@@ -8,6 +8,7 @@ mod region;
 pub mod srgb;
 #[doc(hidden)]
 pub mod statistics;
+mod volume;
 
 use std::borrow::Cow;
 
@@ -15,6 +16,9 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 pub use self::region::Region;
+#[cfg(feature = "io")]
+pub(crate) use self::volume::Store;
+pub use self::volume::{Extent, Volume};
 use crate::error::{Result, ensure};
 
 /// Host work on samples is shared out among threads in pieces of about this many. The pieces do not

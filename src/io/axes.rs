@@ -2,6 +2,8 @@
 
 use std::str::FromStr;
 
+use super::Picture;
+use super::picture::{Channel, Layer};
 use crate::error::ensure;
 use crate::{Error, Result};
 
@@ -50,6 +52,26 @@ impl Axes {
                  or put the channels last"
             ))),
         }
+    }
+
+    /// Says what the pages are, of a file that is no bare array. That gives no lengths, so there can
+    /// be only one axis of pages.
+    pub(super) fn label(&self, pages: &mut [Picture]) -> Result<()> {
+        let kind = self.0.strip_suffix("YXS").or(self.0.strip_suffix("YX"));
+        ensure!(
+            matches!(kind, Some("Z" | "T" | "C")),
+            "only an NPY array can have the axes {self}; for this file give ZYX, TYX, CYX or none"
+        );
+        let count = pages.len() as u32;
+        for (index, page) in (0..).zip(pages).filter(|_| count > 1) {
+            page.layer = if kind == Some("Z") { Layer::Slice(index) } else { Layer::Other };
+            page.channel = Some(if kind == Some("C") {
+                Channel { index, count }
+            } else {
+                Channel { index: 0, count: 1 }
+            });
+        }
+        Ok(())
     }
 
     pub(super) fn count(&self) -> usize {

@@ -26,12 +26,14 @@ mod photo;
 mod picture;
 mod png;
 mod raster;
+mod stack;
 mod storage;
 mod table;
 mod taps;
 mod tiff;
 
 use std::collections::HashMap;
+use std::fs::File;
 use std::io::Write;
 use std::path::Path;
 use std::sync::RwLock;
@@ -41,8 +43,9 @@ pub use depth::Depth;
 pub use format::Format;
 pub use picture::Picture;
 use raster::Raster;
+pub use stack::{Series, Stack};
 pub use storage::OutputDepth;
-pub use taps::{decode_taps, read_taps};
+pub use taps::{decode_taps, read_beads, read_taps};
 
 use crate::error::ensure;
 use crate::image::statistics::Spread;
@@ -81,7 +84,7 @@ impl Document {
         Self::decode_with_axes(path, bytes, None)
     }
 
-    /// The same, where an NPY array has these axes.
+    /// The same, where the file has these axes. Any but an NPY array can have only one besides Y, X and S.
     ///
     /// # Errors
     ///
@@ -164,11 +167,7 @@ impl Document {
 
 fn decode(bytes: &[u8], axes: Option<&Axes>) -> Result<Document> {
     let format = Format::of_contents(bytes)?;
-    ensure!(
-        axes.is_none() || format == Format::Npy,
-        "it is a {format} file, which says how its pages lie; give no axes"
-    );
-    let pages = match format {
+    let mut pages = match format {
         Format::Tiff => tiff::decode(bytes)?,
         Format::Fits => fits::decode(bytes)?,
         Format::GzipFits => fits::decode(&gzip::unpacked_fits(bytes)?)?,
@@ -176,6 +175,7 @@ fn decode(bytes: &[u8], axes: Option<&Axes>) -> Result<Document> {
         Format::Npy => npy::decode(bytes, axes)?,
         format => vec![photo::decode(bytes, format)?],
     };
+    axes.iter().filter(|_| format != Format::Npy).try_for_each(|axes| axes.label(&mut pages))?;
     Ok(Document { pages })
 }
 
@@ -194,17 +194,20 @@ pub fn hold_writes() -> impl Sized {
 ///
 /// Fails if the file cannot be written.
 pub fn write_atomically(path: &Path, bytes: &[u8]) -> Result<()> {
+    write_atomically_with(path, |file| file.write_all(bytes))
+}
+
+fn write_atomically_with(path: &Path, fill: impl FnOnce(&mut File) -> std::io::Result<()>) -> Result<()> {
     let _writing = WRITING.read();
     let write = || {
         let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
         // Made by `File`, it gets the usual permissions and not a temporary file's private ones.
-        let mut file = tempfile::Builder::new()
-            .prefix(".unsmear")
-            .make_in(folder, |path| std::fs::File::create_new(path))?;
+        let mut file =
+            tempfile::Builder::new().prefix(".unsmear").make_in(folder, |path| File::create_new(path))?;
         if let Ok(replaced) = std::fs::metadata(path) {
             file.as_file().set_permissions(replaced.permissions())?;
         }
-        file.write_all(bytes)?;
+        fill(file.as_file_mut())?;
         file.as_file().sync_all()?;
         file.persist(path).map(drop).map_err(|failure| failure.error)
     };
@@ -243,10 +246,16 @@ fn refused(error: impl std::fmt::Display) -> Error {
 }
 
 /// Counts the samples that a file's headers claim, before any memory is set aside for them.
-#[derive(Default)]
 struct Claims {
     samples: u64,
+    most_samples: u64,
     pages: u64,
+}
+
+impl Default for Claims {
+    fn default() -> Self {
+        Self { samples: 0, most_samples: Size::MAX_SAMPLES, pages: 0 }
+    }
 }
 
 const MOST_PAGES: u64 = 1 << 20;
@@ -260,7 +269,7 @@ impl Claims {
     }
 
     fn add_more(&mut self, size: Size, pages: u32) -> Result<()> {
-        let most = Size::MAX_SAMPLES;
+        let most = self.most_samples;
         self.samples += size.samples()? as u64 * u64::from(pages);
         self.pages += u64::from(pages);
         ensure!(

@@ -23,7 +23,7 @@ pub fn of(rasters: &[Raster<'_>], format: Format) -> Vec<String> {
     if rasters.iter().any(|raster| raster.is_widened) {
         notes.push("it is written as float, since the input's type of sample cannot hold the result".into());
     }
-    let samples: usize = rasters.iter().map(|raster| raster.picture.image.samples().len()).sum();
+    let samples: usize = rasters.iter().map(|raster| raster.samples_in_colours()).sum();
     let [clipped, blanked] =
         [Raster::clipped, Raster::blanked].map(|count| rasters.iter().map(count).sum::<u64>());
     let allowed = if first.picture.is_for_display() { FEW * samples as f64 } else { 0.0 };

@@ -3,7 +3,7 @@
 use npyz::{DType, NpyHeader, Order, TypeChar, WriterBuilder};
 
 use super::depth::Narrower;
-use super::picture::{Channel, Native};
+use super::picture::{Channel, Layer, Native};
 use super::{Axes, Claims, Depth, Picture, Raster, damaged, refused};
 use crate::error::ensure;
 use crate::{Error, Image, Result, Size};
@@ -36,18 +36,21 @@ impl Array {
         (0..self.shape.iter().product()).map(place)
     }
 
+    /// A page's place along an axis, and that axis's length.
+    fn place_along(&self, letter: char, page: usize) -> Option<[u32; 2]> {
+        let axis = self.axes.position(letter)?;
+        let faster = self.axes.of_pages().into_iter().filter(|&other| other > axis);
+        let run: usize = faster.map(|other| self.shape[other]).product();
+        Some([page / run % self.shape[axis], self.shape[axis]].map(|number| number as u32))
+    }
+
     fn channel_of(&self, page: usize) -> Option<Channel> {
-        let Some(axis) = self.axes.position('C') else {
-            return (self.pages() > 1).then_some(Channel { index: 0, count: 1 });
-        };
-        let run: usize = self
-            .axes
-            .of_pages()
-            .into_iter()
-            .filter(|&other| other > axis)
-            .map(|other| self.shape[other])
-            .product();
-        Some(Channel { index: (page / run % self.shape[axis]) as u32, count: self.shape[axis] as u32 })
+        let [index, count] = self.place_along('C', page).or((self.pages() > 1).then_some([0, 1]))?;
+        Some(Channel { index, count })
+    }
+
+    fn layer_of(&self, page: usize) -> Layer {
+        self.place_along('Z', page).map_or(Layer::Other, |[slice, _]| Layer::Slice(slice))
     }
 }
 
@@ -88,7 +91,8 @@ pub fn decode(mut bytes: &[u8], axes: Option<&Axes>) -> Result<Vec<Picture>> {
     };
     let page = |(index, samples)| {
         let picture = Picture::new(Image::new(size, samples)?.with_encoding(depth.encoding()), depth);
-        Ok(Picture { native: Native::Npy(array.clone()), channel: array.channel_of(index), ..picture })
+        let native = Native::Npy(array.clone());
+        Ok(Picture { native, channel: array.channel_of(index), layer: array.layer_of(index), ..picture })
     };
     planes.into_iter().enumerate().map(page).collect()
 }

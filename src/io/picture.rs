@@ -8,7 +8,7 @@ use super::orientation::Orientation;
 use super::{Depth, Document, OutputDepth, exr, fits, jpeg, npy, tiff};
 use crate::error::ensure;
 use crate::image::shared_rows;
-use crate::{Image, Psf, Result, Size};
+use crate::{Image, Optics, Psf, Result, Size};
 
 /// Below this opacity a pixel's colour says nothing of the scene.
 const FAINTEST: f32 = 0.5 / 255.0;
@@ -31,7 +31,9 @@ pub struct Picture {
     pub(super) output_depth: OutputDepth,
     /// Which channel it is, if it is part of a stack. One with no channels on pages has a count of 1.
     pub(super) channel: Option<Channel>,
+    pub(super) layer: Layer,
     pub(super) pixel_size: Option<PixelSize>,
+    pub(super) optics: Optics,
     /// How many of a simulated PSF's pixels span one of the detector's.
     pub(super) oversampling: Option<f64>,
 }
@@ -40,6 +42,15 @@ pub struct Picture {
 pub(super) struct Channel {
     pub index: u32,
     pub count: u32,
+}
+
+/// Whether a page is a slice of a z-stack.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Layer {
+    Unstated,
+    Slice(u32),
+    /// The file says what its pages are, and they are not slices.
+    Other,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -106,7 +117,9 @@ impl Picture {
             history: None,
             output_depth: OutputDepth::Auto,
             channel: None,
+            layer: Layer::Unstated,
             pixel_size: None,
+            optics: Optics::default(),
             oversampling: None,
         }
     }

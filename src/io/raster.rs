@@ -43,6 +43,11 @@ pub struct Raster<'a> {
 
 impl<'a> Raster<'a> {
     pub fn new(picture: &'a Picture, format: Format, storage: Storage) -> Self {
+        Self::sized(picture, picture.image.size(), format, storage)
+    }
+
+    /// For a page of this size, whose samples are elsewhere.
+    pub fn sized(picture: &'a Picture, size: Size, format: Format, storage: Storage) -> Self {
         let rows = match (format, &picture.native) {
             (Format::Npy, _) | (Format::Fits, Native::Fits(_)) => Rows::Unstated,
             (Format::Fits, _) => Rows::BottomFirst,
@@ -60,7 +65,7 @@ impl<'a> Raster<'a> {
             Format::Exr => Some(true),
             _ => Some(alpha.premultiplied),
         });
-        let mut size = orientation.size(picture.image.size());
+        let mut size = orientation.size(size);
         size.channels += u32::from(premultiplied.is_some());
         let Storage { depth, factor, stored, is_widened } = storage;
         Self {
@@ -162,6 +167,16 @@ impl<'a> Raster<'a> {
             history += &format!("; {clipped} samples were clipped to what the file can hold");
         }
         Some(history)
+    }
+
+    pub fn samples_in_colours(&self) -> usize {
+        self.size.width as usize * self.size.height as usize * self.picture.image.size().channels as usize
+    }
+
+    /// Counts what another raster of the same page has done to its samples.
+    pub fn count_as(&self, other: &Raster<'_>) {
+        self.clipped.fetch_add(other.clipped(), Relaxed);
+        self.blanked.fetch_add(other.blanked(), Relaxed);
     }
 
     /// How many of the samples so far were beyond what the file can hold.

@@ -2,9 +2,10 @@
 
 use std::path::Path;
 
-use super::{Depth, Document, Picture, cannot_read, interleave, read, table};
+use super::{Axes, Depth, Document, Format, Picture, Stack, cannot_read, interleave, read, table};
 use crate::error::ensure;
-use crate::{Image, Psf, Result, Size};
+use crate::psf::resampled;
+use crate::{Psf, Result, Size};
 
 /// Pixels whose sizes differ by less than this share count as alike.
 const SAME_SIZE: f64 = 0.02;
@@ -18,16 +19,51 @@ pub fn read_taps(path: &Path) -> Result<Picture> {
     decode_taps(path, &read(path)?)
 }
 
-/// The same for a file that has been read already.
+/// Reads a PSF's file as a stack, if it has slices. An array or a cube of several planes has those if the
+/// image's `axes` do.
+///
+/// # Errors
+///
+/// As for [`Document::read`].
+pub fn read_beads(path: &Path, axes: Option<&Axes>) -> Result<Option<Stack>> {
+    // A pipe can be read only once.
+    if is_table(path) || !path.is_file() {
+        return Ok(None);
+    }
+    let bytes = read(path)?;
+    let is_deep = axes.is_some_and(|axes| axes.position('Z').is_some());
+    let as_slices = || Document::decode_with_axes(path, &bytes, Some(&"ZYX".parse().ok()?)).ok();
+    let is_array = matches!(Format::of_contents(&bytes), Ok(Format::Npy));
+    let document = match (is_deep && is_array).then(as_slices).flatten() {
+        Some(document) => document,
+        None => Document::decode_file(path, &bytes)?,
+    };
+    let has_slices = match &document.pages[..] {
+        [page] => is_deep && page.image.size().channels > 4,
+        pages => !are_channels(pages),
+    };
+    has_slices.then(|| Stack::new(document)).transpose().map_err(|error| cannot_read(path, error))
+}
+
+fn is_table(path: &Path) -> bool {
+    path.extension()
+        .is_some_and(|given| table::EXTENSIONS.iter().any(|name| given.eq_ignore_ascii_case(name)))
+}
+
+fn are_channels(pages: &[Picture]) -> bool {
+    pages.iter().all(|page| {
+        page.channel.is_some_and(|channel| channel.count as usize == pages.len())
+            && page.image.size() == Size { channels: 1, ..pages[0].image.size() }
+    })
+}
+
+/// As [`read_taps`], for a file that has been read already.
 ///
 /// # Errors
 ///
 /// As for [`Document::read`].
 pub fn decode_taps(path: &Path, bytes: &[u8]) -> Result<Picture> {
-    let is_table = path
-        .extension()
-        .is_some_and(|given| table::EXTENSIONS.iter().any(|name| given.eq_ignore_ascii_case(name)));
-    if is_table {
+    if is_table(path) {
         let text = str::from_utf8(bytes)
             .map_err(|error| cannot_read(path, format!("{error}; save it as UTF-8 text")))?;
         return Ok(Picture::new(table::parse(text).map_err(|error| cannot_read(path, error))?, Depth::F32));
@@ -38,13 +74,9 @@ pub fn decode_taps(path: &Path, bytes: &[u8]) -> Result<Picture> {
     if count == 1 {
         return Ok(pages.remove(0));
     }
-    let is_channel = |page: &Picture| {
-        page.channel.is_some_and(|channel| channel.count as usize == count)
-            && page.image.size() == Size { channels: 1, ..size }
-    };
     ensure!(
-        pages.iter().all(is_channel),
-        "cannot use {path:?} as a PSF: it has {count} pages that are not channels, but restoring is 2-D; save the one in focus"
+        are_channels(&pages),
+        "cannot use {path:?} as a PSF: it has {count} pages that are not channels, but this needs a 2-D one; save the one in focus"
     );
     let planes = pages.iter().flat_map(|page| page.image.samples()).copied().collect();
     let image =
@@ -73,7 +105,7 @@ impl Picture {
         if let Some(zoom) =
             self.zoom_to(page).filter(|zoom| zoom.iter().any(|zoom| (zoom - 1.0).abs() > SAME_SIZE))
         {
-            light = resampled(&light, zoom)?;
+            light = resampled(&light, [zoom[1], zoom[0]])?;
             let ratio = zoom[0] as f32;
             notes.push(format!(
                 "the image's pixels are {ratio} times the size of the PSF's, so it has been resampled"
@@ -90,45 +122,4 @@ impl Picture {
         let stated = sizes.map(|(own, other)| [0, 1].map(|axis| other.sides[axis] / own.sides[axis]));
         stated.or(self.oversampling.map(|factor| [factor / page.oversampling.unwrap_or(1.0); 2]))
     }
-}
-
-/// The picture on pixels that are `zoom` times as large, about its middle.
-fn resampled(image: &Image, zoom: [f64; 2]) -> Result<Image> {
-    let size = image.size();
-    let [across, down] =
-        [(size.width, zoom[0]), (size.height, zoom[1])].map(|(len, zoom)| f64::from(len) / zoom);
-    ensure!(
-        across.max(down) <= f64::from(8 * Psf::MAX_SIDE) && across.min(down) >= 1.0,
-        "by the pixel sizes that the files state, it would be {across:.1}x{down:.1} of the image's pixels; correct \
-         those, or use it as it is"
-    );
-    let columns = shares(size.width, zoom[0]);
-    let rows = shares(size.height, zoom[1]);
-    let mut samples = Vec::new();
-    for (row, column) in rows.iter().flat_map(|row| columns.iter().map(move |column| (row, column))) {
-        for channel in 0..size.channels {
-            let at = |y: u32, x: u32| {
-                f64::from(image.samples()[((y * size.width + x) * size.channels + channel) as usize])
-            };
-            let line = |y| column.iter().map(|&(x, share)| share * at(y, x)).sum::<f64>();
-            samples.push(row.iter().map(|&(y, share)| share * line(y)).sum::<f64>() as f32);
-        }
-    }
-    let size = Size { width: columns.len() as u32, height: rows.len() as u32, ..size };
-    Ok(Image::new(size, samples)?.with_encoding(image.encoding))
-}
-
-/// For each of an odd number of new pixels along an axis, the old ones that it is the mean of.
-/// Larger pixels bin the old ones, and smaller ones interpolate between them.
-fn shares(len: u32, zoom: f64) -> Vec<Vec<(u32, f64)>> {
-    let middle = f64::from(len - 1) / 2.0;
-    let half = zoom.max(1.0) / 2.0;
-    let reach = ((middle + 0.5 - half) / zoom + 1e-6).max(0.0) as i32;
-    let pixel = |index: i32| {
-        let centre = middle + f64::from(index) * zoom;
-        let overlap = |old: u32| (half + 0.5 - (f64::from(old) - centre).abs()).min(1.0) / (2.0 * half);
-        let near = (centre - half) as u32..len.min((centre + half) as u32 + 2);
-        near.map(|old| (old, overlap(old))).filter(|&(_, share)| share > 0.0).collect()
-    };
-    (-reach..=reach).map(pixel).collect()
 }

@@ -48,7 +48,7 @@ pub fn record<'g>(obs: &Observation<'g>, net: &Parameters<'g>) -> Pass<'g> {
         let step = 1.0 / (1.0 / get("a").softplus() + STEP_CAP * sigma.square());
         // Without this, a long step makes the TV term oscillate.
         let smoothing = DELTA * DELTA + (STABILITY * step * weight / DELTA).square();
-        x = (x - step * (fidelity_gradient + weight * tv_gradient(x, smoothing)))
+        x = (x - step * (fidelity_gradient + weight * tv_gradient(x, None, smoothing)))
             .barrier_prox(step * barrier);
         estimates.push(x);
     }

@@ -70,6 +70,15 @@ impl Algorithm {
         }
     }
 
+    /// What takes its place for a volume. The networks are 2-D, so the default has none of its own.
+    pub fn for_volumes(&'static self) -> &'static Self {
+        if matches!(self.method, Method::Tv | Method::Wiener) {
+            self
+        } else {
+            &richardson_lucy::volume::ALGORITHM
+        }
+    }
+
     /// What most networks have.
     const fn learned(method: Method) -> Self {
         Self { rough_allowance: 0.0, ..Self::classical(method, solve_by_network) }

@@ -66,12 +66,13 @@ impl<'g> Objective<'g> {
                 noise * DELTA * (detail / 3.0 + DELTA * DELTA).sqrt() / (detail / 3.0)
             }
         };
-        // The misfit curves no more than this in any direction, and TV no more than 8 / delta².
+        // The misfit curves no more than this in any direction, and TV no more than 4 / delta² an axis.
         let curvature = blur
             .adjoint()
             .apply(obs.seen * 4.4 / anscombe(obs.y + self.lift).square())
             .max(LEAST_CURVATURE)
             .settle();
+        let stiffness = if obs.is_volume() { 12.0 } else { 8.0 } / (DELTA * DELTA);
 
         let initial = [x, x + 0.0, first_lambda, graph.full(Shape::SCALAR, 0.0)];
         let [x, _, last_lambda, _] = graph.iterate(iterations.most.div_ceil(ROUND), initial, |state| {
@@ -81,8 +82,8 @@ impl<'g> Objective<'g> {
                 let reblurred = blur.apply(ahead);
                 misfit = self.misfit(reblurred);
                 let gradient = blur.adjoint().apply(2.0 * misfit / anscombe(reblurred))
-                    + weight * tv_gradient(ahead, graph.full(Shape::SCALAR, DELTA * DELTA));
-                let moved = ahead - gradient / (curvature + 8.0 / (DELTA * DELTA) * weight);
+                    + weight * tv_gradient(ahead, obs.slice_weight, graph.full(Shape::SCALAR, DELTA * DELTA));
+                let moved = ahead - gradient / (curvature + stiffness * weight);
                 let next =
                     count.less(iterations.wanted).select(moved.clamp(0.0, self.ceiling + self.lift), x);
                 (x, ahead, count) = (next, next + count / (count + 3.0) * (next - x), count + 1.0);

@@ -1,8 +1,8 @@
 //! The Wiener filter for a scene whose spectrum falls as `1 / |∇|²`.
 
-use super::variation::laplacian;
+use super::variation::roughness;
 use super::{Algorithm, Controls, Iterations, Solution, usual_overlap};
-use crate::graph::{Spectrum, Tensor};
+use crate::graph::Tensor;
 use crate::method::Method;
 use crate::physics::{Observation, Operator};
 
@@ -63,15 +63,15 @@ fn fill_steps<'g>(lambda: Tensor<'g>, controls: &Controls<'g>) -> Iterations<'g>
 /// values given the rest, by up to `fill_steps` of preconditioned conjugate gradients.
 fn record<'g>(obs: &Observation<'g>, lambda: Tensor<'g>, fill_steps: Iterations<'g>) -> Tensor<'g> {
     let graph = obs.y.graph();
-    let (blur, roughness) = (obs.blur(), laplacian(obs.y));
+    let (blur, roughness) = (obs.blur(), roughness(obs));
     let normal = blur.power() + lambda * roughness;
     let filter = blur.adjoint().scaled(1.0 / normal);
     if fill_steps.most == 0 {
         return filter.apply(obs.y);
     }
     // The inverse of the samples' covariance, and that covariance without its huge low frequencies.
-    let precision = Spectrum::real(roughness / normal);
-    let preconditioner = Spectrum::real(normal / (roughness + normal));
+    let precision = blur.with_response(roughness / normal);
+    let preconditioner = blur.with_response(normal / (roughness + normal));
     let unknown = obs.clipped().greater(0.5).max(1.0 - obs.seen);
 
     let residual = 0.0 - unknown * precision.apply(obs.y);

@@ -45,18 +45,13 @@ impl Probe {
     ///
     /// A camera's JPEG has lost most of its finest noise, so that is measured at the frequencies it spares.
     pub fn new(psf: &Psf, reach: f64, is_compressed: bool) -> Self {
-        let mut response = vec![Complex64::ZERO; GRID * GRID];
-        for (index, &tap) in psf.taps().iter().enumerate() {
-            let width = psf.width() as usize;
-            response[index / width % GRID * GRID + index % width % GRID] += f64::from(tap);
-        }
-        transform(&mut response);
+        let white = power(psf);
         let second_difference = |k: usize| 2.0 - 2.0 * (std::f64::consts::TAU * k as f64 / GRID as f64).cos();
         let roughness = Vec::from_iter(
             (0..GRID * GRID).map(|i| second_difference(i / GRID) + second_difference(i % GRID)),
         );
         // The power left of a scene whose spectrum falls as 1 / roughness.
-        let left = Vec::from_iter(response.iter().zip(&roughness).map(|(k, r)| k.norm_sqr() / (r + 1e-3)));
+        let left = Vec::from_iter(white.iter().zip(&roughness).map(|(power, r)| power / (r + 1e-3)));
 
         let coarse = Vec::from_iter(roughness.iter().map(|r| r / (1.0 + 2.0 * r).powf(2.5)));
         let middle = Vec::from_iter(roughness.iter().map(|r| r * r * (-r / 0.8).exp()));
@@ -68,14 +63,14 @@ impl Probe {
         };
         let quiet = left.iter().zip(band).map(|(power, gain)| (faint / (power + faint)).powi(2) * gain);
         let point = Psf::from_taps(1, 1, &[1.0]).expect("one tap");
-        let white = Vec::from_iter(response.iter().map(Complex64::norm_sqr));
         Self {
             coarse_gain: mean_gain(&coarse, &left) as f32,
             middle_share: (mean_gain(&middle, &white) / mean_gain(&coarse, &white)) as f32,
             quiet: taps(quiet, reach),
             coarse: taps(coarse.into_iter(), 8.0),
             middle: taps(middle.into_iter(), 8.0),
-            psf: if psf.side() <= SIDE as u32 { psf } else { &point }.centred(SIDE as u32),
+            psf: if psf.side() <= SIDE as u32 && psf.depth() == 1 { psf } else { &point }
+                .centred(SIDE as u32),
         }
     }
 
@@ -83,6 +78,22 @@ impl Probe {
     pub fn arrays(&self) -> [&[f32]; 5] {
         [&self.quiet, &self.coarse, &self.middle, std::slice::from_ref(&self.middle_share), &self.psf]
     }
+}
+
+/// What a PSF lets through of each frequency of the grid. The slices of a volume are taken to have
+/// nothing in common, so that theirs add up.
+fn power(psf: &Psf) -> Vec<f64> {
+    let width = psf.width() as usize;
+    let mut power = vec![0.0; GRID * GRID];
+    for slice in psf.taps().chunks(width * psf.height() as usize) {
+        let mut response = vec![Complex64::ZERO; GRID * GRID];
+        for (index, &tap) in slice.iter().enumerate() {
+            response[index / width % GRID * GRID + index % width % GRID] += f64::from(tap);
+        }
+        transform(&mut response);
+        power.iter_mut().zip(response).for_each(|(sum, gain)| *sum += gain.norm_sqr());
+    }
+    power
 }
 
 /// The mean of a power spectrum, as seen through a filter with a noise gain of 1.

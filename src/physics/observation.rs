@@ -4,7 +4,8 @@ use super::Operator;
 use super::tone::ToneCurve;
 use crate::graph::{Shape, Spectrum, Tensor};
 
-/// A batch of blurred images on a periodic canvas, in units where white is about 1.
+/// A batch of blurred images on a periodic canvas, in units where white is about 1. In a
+/// volume, the channels of `y`, `seen` and `psf` are its slices.
 ///
 /// Canvas pixels outside the camera's frame are unseen: the solvers estimate them but no
 /// measurement constrains them, which is what keeps real borders free of ringing.
@@ -16,6 +17,8 @@ pub struct Observation<'g> {
     pub seen: Tensor<'g>,
     /// One channel that sums to 1.
     pub psf: Tensor<'g>,
+    /// Only in a volume: what a difference between slices counts for, beside one between pixels.
+    pub slice_weight: Option<Tensor<'g>>,
     /// The noise's variance is `shot * intensity + read²`.
     pub shot: Tensor<'g>,
     pub read: Tensor<'g>,
@@ -50,7 +53,31 @@ impl<'g> Observation<'g> {
     }
 
     pub fn blur(&self) -> impl Operator<'g> + use<'g> {
-        Spectrum::of(self.psf, self.canvas())
+        self.filter_of(self.psf)
+    }
+
+    pub fn is_volume(&self) -> bool {
+        self.slice_weight.is_some()
+    }
+
+    /// The filter with these taps, on the canvas.
+    pub fn filter_of(&self, taps: Tensor<'g>) -> Spectrum<'g> {
+        let [_, depth, height, width] = self.y.shape().axes();
+        if self.is_volume() {
+            Spectrum::of_volume(taps, [depth, height, width])
+        } else {
+            Spectrum::of(taps, [height, width])
+        }
+    }
+
+    /// A scene with just the light that was recorded of it: each point keeps the share that reached
+    /// the frame, and what came from beyond the frame stays where it fell.
+    ///
+    /// A widefield PSF has as much light in every slice, however far from focus, so its sum is
+    /// only a matter of where it was cut. This keeps the flux and an even level, wherever that was.
+    pub fn as_recorded(&self, scene: Tensor<'g>) -> Tensor<'g> {
+        let blur = self.blur();
+        scene * blur.adjoint().filter(self.seen) + blur.filter(scene * (1.0 - self.seen))
     }
 
     /// What the camera would store of this scene. It is the light that blurs, not the stored values.
@@ -73,7 +100,8 @@ impl<'g> Observation<'g> {
 
     /// The mean of all channels over the frame.
     pub fn overall_mean(&self, x: Tensor<'g>) -> Tensor<'g> {
-        (x * self.seen).sum() / (self.seen.sum() * x.shape().channels as f32)
+        let colours = x.shape().channels / self.seen.shape().channels;
+        (x * self.seen).sum() / (self.seen.sum() * colours as f32)
     }
 
     /// The noise's variance at this intensity, as the strength would have it.

@@ -15,6 +15,9 @@ pub trait Operator<'g>: Copy {
     /// This followed by a filter with a real response.
     fn scaled(self, response: Tensor<'g>) -> Self;
 
+    /// Just a filter with a real response, on the same canvas.
+    fn with_response(self, response: Tensor<'g>) -> Self;
+
     /// As `apply`, but the arithmetic stays out of the FFTs, which lets them all share their pipelines.
     fn filter(self, x: Tensor<'g>) -> Tensor<'g> {
         self.apply(x.settle()).settle()
@@ -37,5 +40,9 @@ impl<'g> Operator<'g> for Spectrum<'g> {
 
     fn scaled(self, response: Tensor<'g>) -> Self {
         self.scaled(response)
+    }
+
+    fn with_response(self, response: Tensor<'g>) -> Self {
+        self.with_response(response)
     }
 }

@@ -30,8 +30,7 @@ pub async fn blur(context: &Context, image: &Image, psf: &Psf, boundary: Boundar
     let target = context.target(Precision::F32);
     let budget = Budget { bytes: target.default_budget(), spent: 0 };
     let size = Size { channels: image.size().channels / problem.planes(), ..image.size() };
-    let request =
-        Request { size, boundary, psf_side: psf.side(), overlap: psf.side() / 2 + tiling::BLEND, gap: 0 };
+    let request = Request::of_image(size, boundary, psf.side(), psf.side() / 2 + tiling::BLEND, 0);
     let has_holes = !all_finite(image.samples());
     let solver = Solver::new(context, target, request, budget, 1, |tile| {
         let mut x = tile.padded(tile.samples, Border::Nearest);
@@ -46,7 +45,7 @@ pub async fn blur(context: &Context, image: &Image, psf: &Psf, boundary: Boundar
     let usual = if has_holes { image.median() } else { 0.0 };
     let mut parts = Vec::new();
     for (part, psf) in problem.split(problem.planes()) {
-        let (images, _) = solver.run(&part, &psf, &[usual], &mut |_| ControlFlow::Continue(())).await?;
+        let (images, _) = solver.run(&*part, &psf, &[usual], &mut |_| ControlFlow::Continue(())).await?;
         parts.extend(images);
     }
     let mut blurred = Image::join(parts);

@@ -6,7 +6,6 @@ mod blur;
 mod frames;
 mod light;
 mod options;
-mod place;
 mod problem;
 mod recording;
 mod report;
@@ -14,6 +13,7 @@ mod restorer;
 mod settings;
 mod solver;
 mod tiling;
+mod volume;
 mod window;
 
 pub use analysis::{Digest, Statistics};
@@ -23,9 +23,10 @@ pub use options::{Boundary, Fidelity, Light, Options, White};
 pub use problem::Problem;
 pub use report::{NoiseSource, Report, Restored};
 pub use restorer::{Restorer, restore};
+pub use volume::{RestoredVolume, VolumeProblem};
 
 use self::analysis::{Analyst, Group};
-use self::recording::{Figures, Task};
+use self::recording::{Figures, Subject, Task};
 use self::solver::{Budget, Solver};
 use self::window::Window;
 use crate::engine::Context;
@@ -160,8 +161,7 @@ impl Pipeline {
     ) -> Result<Restored> {
         let has_padding = group.has_padding || analysis::has_padding(scene);
         let task = Task {
-            size: scene.size(),
-            psf_side: psf.side().max(self.least_psf_side),
+            subject: Subject::Image { size: scene.size(), psf_side: psf.side().max(self.least_psf_side) },
             boundary: window.boundary,
             is_field: group.is_field,
             has_holes: has_padding || !all_finite(scene.samples()),
@@ -177,7 +177,7 @@ impl Pipeline {
         } else {
             let settings = group.settings.with_options(options, psf).with_padding(has_padding);
             let working = light::to_working(scene, options);
-            let (mut images, numbers) = solver.run(&working, psf, &settings.into_vec(), progress).await?;
+            let (mut images, numbers) = solver.run(&*working, psf, &settings.into_vec(), progress).await?;
             light::to_stored(&mut images[0], options);
             (images, Figures::from_values(numbers))
         };
@@ -185,8 +185,7 @@ impl Pipeline {
         let mut report = Report::new(options, psf, group, figures, solver);
         let inner = scene.part(window.inner)?;
         if task.has_holes {
-            let is_unseen = |sample: &&f32| !sample.is_finite() || has_padding && **sample == 0.0;
-            report.unseen = inner.samples().iter().filter(is_unseen).count();
+            report.unseen = analysis::count_unseen(&inner, has_padding);
         }
         let count = |share: f32| (share * (inner.samples().len() - report.unseen) as f32).round() as usize;
         [report.hot_pixels, report.clipped] = [figures.hot_share, figures.clipped_share].map(count);

@@ -193,6 +193,21 @@ impl Options {
         self.method.algorithm().follows_tone && self.light != Light::Stored
     }
 
+    /// The options as they apply to a volume, which the default leaves to Richardson-Lucy.
+    ///
+    /// # Errors
+    ///
+    /// Fails if they ask for a network, which is 2-D.
+    pub fn for_volumes(&self) -> Result<Self> {
+        let method = self.method;
+        ensure!(
+            !method.is_paper_network() && self.weights.is_none(),
+            "{method} is a 2-D network; for a z-stack choose richardson-lucy, tv or wiener"
+        );
+        ensure!(self.light != Light::Linear, "a z-stack is taken to be linear; leave the light at auto");
+        Ok(Self { method: method.algorithm().for_volumes().method, ..self.clone() })
+    }
+
     /// Checks that each setting is in range and means something to the method.
     ///
     /// # Errors

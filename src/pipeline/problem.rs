@@ -54,6 +54,7 @@ impl<'a> Problem<'a> {
     }
 
     pub(super) fn validate(self) -> Result<()> {
+        self.psf.ensure_flat()?;
         ensure_psf_suits(self.psf.channels(), self.image.size().channels)?;
         self.mask.iter().chain(&self.ignore).try_for_each(|mask| self.image.ensure_fits_mask(mask))
     }

@@ -7,7 +7,7 @@ use super::tiling::Request;
 use crate::engine::Context;
 use crate::error::Result;
 use crate::graph::{Border, Shape, Tensor};
-use crate::image::Size;
+use crate::image::{Extent, Size};
 use crate::methods::richardson_lucy::points;
 use crate::methods::{Algorithm, Controls, Iterations, Solution};
 use crate::models::Weights;
@@ -20,13 +20,18 @@ const LEAST_VARIANCE: f32 = 1e-14;
 /// What decides a plan, besides the options.
 #[derive(Clone, Copy, PartialEq)]
 pub struct Task {
-    pub size: Size,
-    pub psf_side: u32,
+    pub subject: Subject,
     pub boundary: Boundary,
     /// It is a field of points, to be restored over a fitted background.
     pub is_field: bool,
     /// Some samples may be no data.
     pub has_holes: bool,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Subject {
+    Image { size: Size, psf_side: u32 },
+    Volume { extent: Extent, psf: Extent },
 }
 
 numbers! {
@@ -57,17 +62,24 @@ impl Task {
         budget: Budget,
         reports: bool,
     ) -> Result<Solver> {
-        let Self { size, psf_side, boundary, .. } = self;
-        let algorithm = algorithm(options, self.is_field);
-        let request =
-            Request { size, boundary, psf_side, overlap: (algorithm.overlap)(psf_side), gap: algorithm.gap };
+        let mut algorithm = algorithm(options, self.is_field);
+        let request = match self.subject {
+            Subject::Image { size, psf_side } => {
+                Request::of_image(size, self.boundary, psf_side, (algorithm.overlap)(psf_side), algorithm.gap)
+            }
+            Subject::Volume { extent, psf } => {
+                algorithm = algorithm.for_volumes();
+                Request::of_volume(extent, self.boundary, psf)
+            }
+        };
         let target = context.target(options.precision);
         Solver::new(context, target, request, budget, settings::COUNT, |tile| {
             let set = Settings::from_channels(tile.scalars);
             let controls = controls(&set, options, algorithm, weights);
             let obs = self.observe(&tile, &set, options);
             let solution = (algorithm.solve)(&obs, &controls);
-            let mut images = vec![self.restored(&tile, &set, solution.result)];
+            let result = if obs.is_volume() { obs.as_recorded(solution.result) } else { solution.result };
+            let mut images = vec![self.restored(&tile, &set, result)];
             if options.confidence {
                 images.push(tile.cropped(solution.confidence.expand(obs.y.shape())));
             }
@@ -80,17 +92,20 @@ impl Task {
 
     fn observe<'g>(self, tile: &Tile<'g>, set: &Settings<Tensor<'g>>, options: &Options) -> Observation<'g> {
         let is_data = set.is_data(tile.samples);
-        let seen = tile.padded(is_data.reduce_channels(Tensor::min), Border::Zero);
+        let is_volume = matches!(self.subject, Subject::Volume { .. });
+        let seen =
+            tile.padded(if is_volume { is_data } else { is_data.reduce_channels(Tensor::min) }, Border::Zero);
         let mut y = set.scaled(tile.padded(tile.samples, Border::Nearest));
         if self.has_holes {
             y = holes::filled(y, tile.padded(is_data, Border::Nearest), set.sky);
         }
         let mean = Tensor::join(&[set.red_mean, set.green_mean, set.blue_mean]);
-        let follows_tone = options.models_tone() && !self.is_field;
+        let follows_tone = options.models_tone() && !self.is_field && !is_volume;
         Observation {
             y,
             seen,
             psf: tile.psf,
+            slice_weight: is_volume.then_some(set.slice_weight),
             shot: set.shot,
             read: set.read,
             inverse_white: set.inverse_white,

@@ -55,6 +55,8 @@ pub struct Report {
     pub white: Option<f32>,
     /// The level from which the gain counts photons.
     pub black: f32,
+    /// In a z-stack, the level that Richardson-Lucy took the specimen to stand on.
+    pub background: Option<f32>,
     /// The span that the method saw as 1.
     pub range: f32,
     /// Where colours of very unequal strength were evened out, the share of that span that each had.
@@ -115,6 +117,8 @@ impl Report {
             noise_source: noise.map(|noise| noise.source),
             white: group.white,
             black: group.noise.black,
+            background: (group.is_volume && method == Method::RichardsonLucy)
+                .then_some(settings.sky * settings.range + settings.zero),
             range: settings.range,
             balance: (shares != [1.0; 3]).then_some(shares),
             boundary: options.boundary,
@@ -127,7 +131,8 @@ impl Report {
             tone_exponent: algorithm.follows_tone.then_some(settings.exponent),
             strength: options.strength,
             amount: settings.amount,
-            lambda: algorithm.has_lambda.then(|| options.lambda.unwrap_or(figures.lambda)),
+            lambda: (algorithm.has_lambda || group.is_volume)
+                .then(|| options.lambda.unwrap_or(figures.lambda)),
             iterations: algorithm.iterations.map(|_| figures.iterations.round() as u32),
             unseen: 0,
             hot_pixels: 0,
@@ -137,7 +142,7 @@ impl Report {
             misfit: noise.map(|_| figures.misfit.sqrt()),
             tier: method.is_network().then_some(solver.tier),
             tiles: solver.tiles(),
-            overlap: solver.overlap(),
+            overlap: solver.tiling.overlap(),
             channels: Vec::new(),
         }
     }

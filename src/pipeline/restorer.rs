@@ -3,7 +3,7 @@
 use std::ops::ControlFlow;
 
 use super::problem::{ensure_psf_suits, planes};
-use super::recording::Task;
+use super::recording::{Subject, Task};
 use super::solver::Solver;
 use super::{Options, Pipeline, Problem, Restored, Statistics, ensure_can_prepare};
 use crate::engine::{Context, KernelTime};
@@ -49,15 +49,15 @@ impl Restorer {
         ensure_can_prepare(size, psf_size.side)?;
         ensure_psf_suits(psf_size.channels, size.channels)?;
         let planes = planes(size.channels, psf_size.channels);
+        let group = Size { channels: size.channels / planes, ..size };
         // Only an image can tell that it has holes, or is a field of points, and needs another plan.
         let task = Task {
-            size: Size { channels: size.channels / planes, ..size },
-            psf_side: psf_size.side,
+            subject: Subject::Image { size: group, psf_side: psf_size.side },
             boundary: pipeline.options.boundary,
             is_field: false,
             has_holes: false,
         };
-        pipeline.analyst.prepare(task.size).await?;
+        pipeline.analyst.prepare(group).await?;
         let mut cost = pipeline.prepare(task).await?.cost().times(planes.into());
         cost.peak_memory += pipeline.analyst.peak_memory();
         Ok(Self { pipeline, size, psf_size, cost, gives_confidence: false })
@@ -172,6 +172,7 @@ impl Restorer {
 }
 
 pub(super) fn ensure_psf_within(psf: &Psf, PsfSize { side, channels }: PsfSize) -> Result<()> {
+    psf.ensure_flat()?;
     ensure!(
         psf.side() <= side,
         "the PSF is {} pixels across, but the restorer is for at most {side}; prepare it for more",

@@ -42,6 +42,8 @@ numbers! {
         exponent, toe,
         /// As in `Controls`.
         lift, ceiling, sky, steepness,
+        /// For a volume, as in `Observation`.
+        slice_weight,
         /// The mean square of the coarse detail, noise included, and what a scene with a mean
         /// squared gradient of 1 would add to it.
         activity, activity_gain,

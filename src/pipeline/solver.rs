@@ -1,16 +1,14 @@
-//! One recorded computation, planned for a tile and run over a whole image.
+//! One recorded computation, planned for a tile and run over a whole image or volume.
 
 use std::ops::ControlFlow;
 
 use futures_lite::future::try_zip;
-use rayon::prelude::*;
 
-use super::place::Place;
-use super::tiling::{Request, Tiling};
+use super::tiling::{Place, Request, Tiled, Tiling};
 use crate::engine::{Compiled, Context, KernelTime, Plan, Program, Reading, Storage, Target};
 use crate::error::{Error, Result};
 use crate::graph::{Border, Graph, Layout, Shape, Tensor};
-use crate::image::{Image, PIECE, Size, all_finite};
+use crate::image::all_finite;
 use crate::program::{Cost, Progress, Tier};
 use crate::psf::Psf;
 
@@ -21,20 +19,23 @@ pub struct Tile<'g> {
     pub psf: Tensor<'g>,
     /// A channel for each number that the host sets before a run.
     pub scalars: Tensor<'g>,
-    /// Where the tile lies on the canvas, and the canvas's height and width.
-    corner: [u32; 2],
-    canvas: [u32; 2],
+    tiling: Tiling,
 }
 
 impl<'g> Tile<'g> {
     /// From the tile to the canvas.
     pub fn padded(&self, x: Tensor<'g>, border: Border) -> Tensor<'g> {
-        x.pad(self.corner, self.canvas, border)
+        let x = x.pad(self.tiling.both(|axis| axis.margin), self.tiling.both(|axis| axis.canvas), border);
+        self.tiling.slices.as_ref().map_or(x, |axis| x.slices(-(axis.margin as i32), axis.canvas, border))
     }
 
     /// From the canvas to the tile.
     pub fn cropped(&self, x: Tensor<'g>) -> Tensor<'g> {
-        x.crop(self.corner, [self.samples.shape().height, self.samples.shape().width])
+        let x = x.crop(self.tiling.both(|axis| axis.margin), self.tiling.both(|axis| axis.frame));
+        self.tiling
+            .slices
+            .as_ref()
+            .map_or(x, |axis| x.slices(axis.margin as i32, axis.frame, Border::Unreached))
     }
 }
 
@@ -68,7 +69,6 @@ pub struct Solver {
     pub tiling: Tiling,
     pub ports: Ports,
     pub tier: Tier,
-    size: Size,
     psf_side: u32,
 }
 
@@ -82,13 +82,13 @@ impl Solver {
         scalars: u32,
         record: impl for<'g> Fn(Tile<'g>) -> Recording<'g>,
     ) -> Result<Self> {
-        let (mut most_area, mut needed, mut ran_out) = (u64::MAX, None, false);
+        let (mut most_points, mut needed, mut ran_out) = (u64::MAX, None, false);
         loop {
-            let Some(tiling) = Tiling::best(&request, target.fft_limit(), most_area) else {
+            let Some(tiling) = Tiling::best(&request, target.fft_limit(), most_points) else {
                 if ran_out {
                     return Err(Error::OutOfMemory);
                 }
-                let side = request.psf_side;
+                let side = request.spans().map(|span| span.psf).max().unwrap_or(1);
                 return Err(Error::Input(match needed {
                     Some(bytes) => format!(
                         "the memory budget is too small; this job needs at least {} MiB",
@@ -110,26 +110,20 @@ impl Solver {
                     // The device has less to spare than the budget allows.
                     Err(Error::OutOfMemory) => (room, ran_out) = (0.5, true),
                     plan => {
-                        let Request { size, psf_side, .. } = request;
-                        return Ok(Self { plan: plan?, tiling, ports, tier: target.tier(), size, psf_side });
+                        let psf_side = request.rows.psf;
+                        return Ok(Self { plan: plan?, tiling, ports, tier: target.tier(), psf_side });
                     }
                 }
             }
             needed = Some(budget.spent + cost.peak_memory).filter(|&bytes| bytes > budget.bytes);
-            // Memory is not quite proportional to area, so a guess may leave no tiling at all;
+            // Memory is not quite proportional to the canvas, so a guess may leave no tiling at all;
             // then creep up on the smallest one.
-            let guess = (tiling.area() as f64 * room) as u64;
-            let possible = |area: &u64| Tiling::best(&request, target.fft_limit(), *area).is_some();
-            let mut areas = std::iter::successors(Some(guess.max(64)), |area| Some(area + area / 32))
-                .take_while(|&area| area < tiling.area());
-            most_area = areas.find(possible).unwrap_or(tiling.area() - 1);
+            let guess = (tiling.points() as f64 * room) as u64;
+            let possible = |points: &u64| Tiling::best(&request, target.fft_limit(), *points).is_some();
+            let mut sizes = std::iter::successors(Some(guess.max(64)), |points| Some(points + points / 32))
+                .take_while(|&points| points < tiling.points());
+            most_points = sizes.find(possible).unwrap_or(tiling.points() - 1);
         }
-    }
-
-    /// The share of all tiles' canvases that is not the image.
-    pub fn overlap(&self) -> f32 {
-        1.0 - self.size.width as f32 * self.size.height as f32
-            / (self.tiling.area() as f32 * self.tiles() as f32)
     }
 
     pub fn tiles(&self) -> usize {
@@ -140,46 +134,39 @@ impl Solver {
         self.plan.cost().times(self.tiles() as u64)
     }
 
-    /// The images for a whole image, and the means over its tiles of the numbers.
-    pub async fn run(
+    /// The images for a whole image or volume, and the means over its tiles of the numbers.
+    pub async fn run<T: Tiled>(
         &self,
-        image: &Image,
+        source: &T,
         psf: &Psf,
         scalars: &[f32],
         progress: &mut impl Progress,
-    ) -> Result<(Vec<Image>, Vec<f32>)> {
-        let Tiling { rows, columns } = &self.tiling;
+    ) -> Result<(Vec<T>, Vec<f32>)> {
         let (numbers, images) = self.ports.outputs.split_last().expect("there are numbers");
-        let blank = |_| {
-            // Lazy zeros would fault twice a page, as they were first read and then written.
-            let zeros = rayon::iter::repeat_n(0.0, image.samples().len()).with_min_len(PIECE).collect();
-            Ok(Image::new(self.size, zeros)?.with_encoding(image.encoding))
-        };
-        let mut results = images.iter().map(blank).collect::<Result<Vec<_>>>()?;
+        let mut results = images.iter().map(|_| source.zeros()).collect::<Result<Vec<_>>>()?;
         let mut sums = vec![0.0; numbers.len as usize];
         let mut collect = async |done: Option<(Place<'_>, Reading<'_>)>| {
             let Some((place, reading)) = done else { return Ok(()) };
             let take = |arrays: &[&[f32]]| {
                 let (numbers, tiles) = arrays.split_last().expect("there are numbers");
-                tiles.iter().zip(&mut results).for_each(|(tile, result)| place.scatter(tile, result));
+                if !all_finite(tiles[0]) {
+                    return Err(overflow(source.gather(place, &mut Vec::new())?));
+                }
                 sums.iter_mut().zip(*numbers).for_each(|(sum, number)| *sum += number);
+                tiles.iter().zip(&mut results).try_for_each(|(tile, result)| result.add(place, tile))
             };
-            reading.finish(take).await
+            reading.finish(take).await?
         };
 
-        let taps = psf.centred(self.psf_side);
+        let taps =
+            if self.tiling.slices.is_some() { psf.taps().to_vec() } else { psf.centred(self.psf_side) };
+        self.plan.write(&[(self.ports.psf, &taps), (self.ports.scalars, scalars)]).await?;
         let tiles = self.tiles();
         let mut spare = Vec::new();
         let mut earlier = None;
         for tile in 0..tiles {
-            let index = [tile / columns.starts.len(), tile % columns.starts.len()];
-            let place = Place { axes: [rows, columns], index };
-            let inputs = [
-                (self.ports.samples, place.gather(image, &mut spare)),
-                (self.ports.psf, &taps),
-                (self.ports.scalars, scalars),
-            ];
-            self.plan.write(&inputs).await?;
+            let place = self.tiling.place(tile);
+            self.plan.write(&[(self.ports.samples, source.gather(place, &mut spare)?)]).await?;
             // A GPU starts on this tile while the host adds up the last.
             let mut progress = |share| progress((tile as f32 + share) / tiles as f32);
             try_zip(self.plan.run(&mut progress), collect(earlier.take())).await?;
@@ -187,18 +174,6 @@ impl Solver {
             collect(earlier.take_if(|(_, reading)| !reading.can_wait())).await?;
         }
         collect(earlier).await?;
-        if !all_finite(results[0].samples()) {
-            let finite = image.samples().iter().filter(|sample| sample.is_finite());
-            let greatest = finite.fold(0.0, |greatest, sample| sample.abs().max(greatest));
-            let advice = match greatest {
-                1e30.. => {
-                    format!("its values reach {greatest:.1e}, too near the largest float; scale them down")
-                }
-                _ => "check the noise, gain and levels that you gave, and the weights if they are your own"
-                    .into(),
-            };
-            return Err(Error::Input(format!("the computation overflowed, so there is no result; {advice}")));
-        }
         let _ = progress(1.0);
         Ok((results, sums.into_iter().map(|sum| sum / tiles as f32).collect()))
     }
@@ -218,6 +193,17 @@ impl Solver {
     }
 }
 
+/// The error for samples whose result is not finite.
+fn overflow(samples: &[f32]) -> Error {
+    let finite = samples.iter().filter(|sample| sample.is_finite());
+    let greatest = finite.fold(0.0, |greatest, sample| sample.abs().max(greatest));
+    let advice = match greatest {
+        1e30.. => format!("its values reach {greatest:.1e}, too near the largest float; scale them down"),
+        _ => "check the noise, gain and levels that you gave, and the weights if they are your own".into(),
+    };
+    Error::Input(format!("the computation overflowed, so there is no result; {advice}"))
+}
+
 fn compile(
     target: Target,
     request: &Request,
@@ -227,13 +213,17 @@ fn compile(
 ) -> (Program, Ports) {
     let graph = Graph::default();
     let [height, width] = tiling.both(|axis| axis.frame);
-    let samples = graph.input(Shape::new(1, request.size.channels, height, width), Layout::Interleaved);
-    let psf = graph.input(Shape::new(1, 1, request.psf_side, request.psf_side), Layout::Planes);
+    // A volume's slices are the channels.
+    let (channels, layout) = match &tiling.slices {
+        Some(slices) => (slices.frame, Layout::Planes),
+        None => (request.channels, Layout::Interleaved),
+    };
+    let samples = graph.input(Shape::new(1, channels, height, width), layout);
+    let psf_depth = request.slices.map_or(1, |span| span.psf);
+    let psf = graph.input(Shape::new(1, psf_depth, request.rows.psf, request.columns.psf), Layout::Planes);
     let scalars = graph.input(Shape::SCALAR.with_channels(scalars), Layout::Planes);
-    let corner = tiling.both(|axis| axis.margin);
-    let canvas = tiling.both(|axis| axis.canvas);
-    let Recording { images, numbers } = record(Tile { samples, psf, scalars, corner, canvas });
-    let mut outputs = Vec::from_iter(images.iter().map(|image| image.output(Layout::Interleaved)));
+    let Recording { images, numbers } = record(Tile { samples, psf, scalars, tiling: tiling.clone() });
+    let mut outputs = Vec::from_iter(images.iter().map(|image| image.output(layout)));
     outputs.push(numbers.output(Layout::Planes));
 
     let Compiled { program, storage } = target.compile(&graph);

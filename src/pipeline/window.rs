@@ -14,8 +14,8 @@ const USUAL_SIDE: u32 = 736;
 pub struct Window {
     /// Its first column and row. In a periodic image it may run past the edges.
     corner: [i64; 2],
-    width: u32,
-    height: u32,
+    pub width: u32,
+    pub height: u32,
     /// The region, within the window.
     pub inner: Region,
     /// Only a whole image can be periodic.

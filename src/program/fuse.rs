@@ -75,6 +75,7 @@ fn role(op: &Op) -> Role {
         Op::Gather | Op::Total | Op::FilterTotal { .. } | Op::Unpack { .. } => Role::Pointwise,
         Op::Partials { .. } | Op::Pack { .. } | Op::ForwardRows | Op::Output | Op::Assign(_) => Role::Sink,
         Op::FilterColumns { .. } | Op::ForwardColumns { .. } | Op::FilterPartials { .. } => Role::Alone,
+        Op::FilterSlices { .. } | Op::ForwardSlices => Role::Alone,
         Op::Median | Op::Greatest | Op::Product { .. } => Role::Alone,
         Op::BarrierMap | Op::BarrierCells | Op::StencilAdjoint(_) | Op::StencilGradient(_) => Role::Alone,
         Op::Fence | Op::LoopStart | Op::LoopEnd { .. } => Role::Mark,

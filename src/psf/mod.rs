@@ -1,20 +1,29 @@
 //! Point spread functions.
 
+mod beads;
 mod measured;
+mod optics;
+mod resample;
 mod shapes;
+mod volume;
 
+pub use optics::{Microscope, Optics};
+#[cfg(feature = "io")]
+pub(crate) use resample::resampled;
 pub use shapes::PsfShape;
 
 use crate::error::ensure;
-use crate::{Image, Result};
+use crate::{Extent, Image, Result};
 
 /// The picture of a point source, scaled to sum to 1 so that blurring keeps the total flux.
 ///
-/// Its origin is at `(width / 2, height / 2)`, rounded down.
+/// Its origin is at `(width / 2, height / 2)`, rounded down. That of a [`Volume`](crate::Volume) has
+/// several slices, and its origin in the slice `depth / 2`.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Psf {
     width: u32,
     height: u32,
+    depth: u32,
     /// One plane, or one for each of an image's channels.
     taps: Vec<f32>,
     /// It is an estimate or a drawing rather than a measurement.
@@ -53,14 +62,28 @@ impl Psf {
     /// Fails if the size is empty, over [`Self::MAX_SIDE`] or not that of the taps, if a tap is
     /// not finite, or if the sum is not positive.
     pub fn from_taps(width: u32, height: u32, taps: &[f32]) -> Result<Self> {
+        Self::from_slices(Extent { width, height, depth: 1 }, taps)
+    }
+
+    /// The same for a volume, from one slice after another.
+    ///
+    /// # Errors
+    ///
+    /// As for [`Self::from_taps`].
+    pub fn from_slices(extent: Extent, taps: &[f32]) -> Result<Self> {
+        let Extent { width, height, depth } = extent;
         let most = Self::MAX_SIDE;
+        ensure!(
+            depth <= most,
+            "the PSF has {depth} slices, over the limit of {most}; crop it round its centre"
+        );
         ensure!(width > 0 && height > 0, "the PSF is empty; it must be the picture of a point of light");
         ensure!(
             width <= most && height <= most,
             "the PSF is {width}x{height}, over the limit of {most}x{most}; crop it round its centre"
         );
         ensure!(
-            taps.len() == (width * height) as usize,
+            taps.len() == (width * height * depth) as usize,
             "a {width}x{height} PSF cannot have {} taps",
             taps.len()
         );
@@ -78,6 +101,7 @@ impl Psf {
         Ok(Self {
             width,
             height,
+            depth,
             taps: taps.iter().map(|&tap| (f64::from(tap) / sum) as f32).collect(),
             rough: false,
             trust: 1.0,
@@ -103,8 +127,7 @@ impl Psf {
     ///
     /// Fails if there are none, or their sizes differ.
     pub fn per_channel(psfs: &[Self]) -> Result<Self> {
-        let alike =
-            psfs.windows(2).all(|pair| (pair[0].width, pair[0].height) == (pair[1].width, pair[1].height));
+        let alike = psfs.windows(2).all(|pair| pair[0].extent() == pair[1].extent());
         ensure!(
             alike && !psfs.is_empty(),
             "each channel needs a PSF, and all of one size; pad the smaller ones with zeros"
@@ -132,11 +155,11 @@ impl Psf {
 
     /// 1 if all of an image's channels share it, or else how many there must be.
     pub fn channels(&self) -> u32 {
-        self.taps.len() as u32 / (self.width * self.height)
+        self.taps.len() as u32 / (self.width * self.height * self.depth)
     }
 
     pub(crate) fn channel(&self, index: u32) -> Self {
-        let len = (self.width * self.height) as usize;
+        let len = (self.width * self.height * self.depth) as usize;
         Self { taps: self.taps[index as usize * len..][..len].to_vec(), ..*self }
     }
 
@@ -170,12 +193,28 @@ impl Psf {
         self.height
     }
 
-    /// The greater of the two.
+    /// Its slices: 1 unless it is for a volume.
+    pub fn depth(&self) -> u32 {
+        self.depth
+    }
+
+    /// All three.
+    pub fn extent(&self) -> Extent {
+        Extent { width: self.width, height: self.height, depth: self.depth }
+    }
+
+    pub(crate) fn ensure_flat(&self) -> Result<()> {
+        let depth = self.depth;
+        ensure!(depth == 1, "the PSF has {depth} slices, but this is no z-stack; give the one in focus");
+        Ok(())
+    }
+
+    /// The greater of its width and height.
     pub fn side(&self) -> u32 {
         self.width.max(self.height)
     }
 
-    /// Rows of taps, from the top, for one channel after another.
+    /// Rows of taps, from the top, for one slice or channel after another.
     pub fn taps(&self) -> &[f32] {
         &self.taps
     }

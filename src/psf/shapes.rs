@@ -1,6 +1,5 @@
 //! PSFs given by a formula.
 
-use std::f64::consts::PI;
 use std::str::FromStr;
 
 use super::Psf;
@@ -91,7 +90,7 @@ impl PsfShape {
             Self::Airy { radius } => {
                 const FIRST_ZERO: f64 = 3.831_705_970_207_512;
                 let phase = FIRST_ZERO * r / radius;
-                if r == 0.0 { 1.0 } else { (2.0 * bessel_j1(phase) / phase).powi(2) }
+                if r == 0.0 { 1.0 } else { (2.0 * libm::j1(phase) / phase).powi(2) }
             }
         }
     }
@@ -99,13 +98,6 @@ impl PsfShape {
 
 fn moffat_core(fwhm: f64, beta: f64) -> f64 {
     fwhm / 2.0 / (2f64.powf(1.0 / beta) - 1.0).sqrt()
-}
-
-/// Bessel's integral. The midpoint rule is exact to rounding once it has more points than `x`.
-fn bessel_j1(x: f64) -> f64 {
-    let points = x as u32 + 24;
-    let angles = (0..points).map(|k| PI * (f64::from(k) + 0.5) / f64::from(points));
-    angles.map(|angle| (angle - x * angle.sin()).cos()).sum::<f64>() / f64::from(points)
 }
 
 impl std::fmt::Display for PsfShape {

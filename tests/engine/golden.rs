@@ -50,8 +50,19 @@ impl Golden {
         let (inverse_white, strength) = (constant("white", f32::recip), graph.full(Shape::SCALAR, 1.0));
         graph.settle(&[y, seen, psf, shot, read, rough, exponent, truth, inverse_white]);
         let tone = Some(ToneCurve::new(exponent));
-        let obs =
-            Observation { y, seen, psf, shot, read, inverse_white, rough, tone, strength, moments: None };
+        let obs = Observation {
+            y,
+            seen,
+            psf,
+            slice_weight: None,
+            shot,
+            read,
+            inverse_white,
+            rough,
+            tone,
+            strength,
+            moments: None,
+        };
         Batch { obs, truth, frame: seen }
     }
 }

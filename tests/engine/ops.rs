@@ -77,7 +77,7 @@ fn pointwise() -> Vec<Row> {
             Row::new(
                 "TV gradient",
                 [x()],
-                move |[x]| variation::tv_gradient(x, x.graph().full(Shape::SCALAR, 0.01)),
+                move |[x]| variation::tv_gradient(x, None, x.graph().full(Shape::SCALAR, 0.01)),
                 move |[x]| plain::tv_gradient(x, 0.01, variation::DELTA.into()),
             ),
         ]
@@ -221,6 +221,43 @@ fn matrices() -> Vec<Row> {
     let a = Array::random(Shape::new(2, 3, 13, 15), 0.0, 1.0, 1);
     let b = a.zip(&signed(a.shape, 2), |a, b| a + b / 4.0);
     rows.into_iter().chain([Row::new("SSIM", [a, b], ssim, |[a, b]| plain::ssim(a, b))]).collect()
+}
+
+fn volumes() -> Vec<Row> {
+    let canvas = |x: Tensor| [x.shape().channels, x.shape().height, x.shape().width];
+    let sizes = [([2, 4, 7], [2, 3, 4]), ([15, 22, 45], [4, 5, 3]), ([352, 6, 32], [3, 2, 3])];
+    let blurs = sizes.map(|([d, h, w], [psf_d, psf_h, psf_w])| {
+        Row::new(
+            "blur of a volume",
+            [signed(Shape::new(2, d, h, w), 1), signed(Shape::new(1, psf_d, psf_h, psf_w), 2)],
+            move |[x, psf]| Spectrum::of_volume(psf, canvas(x)).apply(x),
+            move |[x, psf]| plain::blur_volume(x, psf, 1),
+        )
+    });
+    let shape = Shape::new(1, 6, 12, 20);
+    let adjoint = Row::new(
+        "adjoint of that, after a real response",
+        [signed(shape, 1), Array::random(Shape::new(1, 3, 3, 4), 0.0, 0.1, 2)],
+        move |[x, psf]| {
+            let blur = Spectrum::of_volume(psf, canvas(x));
+            blur.adjoint().apply(blur.with_response(blur.power()).apply(x))
+        },
+        |[x, psf]| [1, -1, -1].into_iter().fold(x.clone(), |x, way| plain::blur_volume(&x, psf, way)),
+    );
+    let slices = Row::new(
+        "slices, padded and cut",
+        [signed(shape, 1)],
+        |[x]| {
+            let padded = x.deeper(-2).slices(-3, 11, Border::Nearest) + x.slices(-1, 11, Border::Zero);
+            padded.slices(1, 9, Border::Unreached)
+        },
+        move |[x]| {
+            Array::from_fn(shape.with_channels(9), |[b, z, y, at]| {
+                x.at([b, (z - 2).clamp(0, 5) - 2, y, at]) + f64::from(z < 6) * x.at([b, z, y, at])
+            })
+        },
+    );
+    blurs.into_iter().chain([adjoint, slices]).map(|row| row.varying(0)).collect()
 }
 
 fn blurs() -> Vec<Row> {
@@ -443,7 +480,7 @@ macro_rules! table {
     };
 }
 
-table!(pointwise, views, reductions, matrices, blurs, convolutions, small_networks, loops);
+table!(pointwise, views, reductions, matrices, blurs, volumes, convolutions, small_networks, loops);
 
 #[test]
 #[ignore = "slow in software"]

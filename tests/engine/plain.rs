@@ -80,6 +80,18 @@ pub fn blur(x: &Array, psf: &Array, direction: i32) -> Array {
     })
 }
 
+/// The same for volumes, whose slices are the channels.
+pub fn blur_volume(x: &Array, psf: &Array, direction: i32) -> Array {
+    let [_, d, h, w] = psf.size();
+    Array::from_fn(x.shape, |[b, z, y, at]| {
+        let term = |k, (i, j)| {
+            let [deeper, down, right] = [k - d / 2, i - h / 2, j - w / 2].map(|offset| direction * offset);
+            psf.at([0, k, i, j]) * x.at([b, z - deeper, y - down, at - right])
+        };
+        (0..d).flat_map(|k| grid(h, w).map(move |at| term(k, at))).sum()
+    })
+}
+
 /// The sum over channels and pixels of `a` times `b` further on, for each offset within `reach`.
 pub fn correlation(a: &Array, b: &Array, reach: i32) -> Array {
     let [_, channels, height, width] = a.size();

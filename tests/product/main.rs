@@ -17,6 +17,8 @@ mod pipeline;
 mod psfs;
 mod saved;
 mod scenes;
+mod stacks;
 mod tiffs;
 mod training;
+mod volumes;
 mod wgsl;

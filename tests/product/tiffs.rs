@@ -89,7 +89,7 @@ fn planes_behind_one_directory_are_all_read_and_go_out_back_to_back() {
     assert_eq!((data(&written, 9), notes), (&[2, 3, 4, 5, 6, 7, 8, 9, 10][..], vec![]));
     assert_eq!(Document::decode(&written).unwrap().pages.len(), 3);
     let endless = tiff([3, 1, 8], &[(DESCRIPTION, Text("ImageJ=1.54\nimages=3000\n"))], &[0; 9]);
-    assert_fails(Document::decode(&endless), "lacks some of its 3000 planes");
+    assert_fails(Document::decode(&endless), "lacks its planes from number");
 }
 
 #[test]

@@ -10,8 +10,8 @@ use unsmear::gpu::Target;
 use unsmear::{Context, Finder, Method, Precision, Size, Tier, wgpu};
 
 use crate::driver::adapter;
-use crate::fields;
 use crate::scenes::*;
+use crate::{fields, volumes};
 
 /// A device with all that its adapter offers.
 fn context() -> Option<&'static Context> {
@@ -144,5 +144,22 @@ fn a_24_megapixel_photo_fits_webgpus_default_limits() {
             restorer.cost().peak_memory <= 1 << 30 && restorer.cost().largest_buffer <= 128 << 20,
             "{method}"
         );
+    }
+}
+
+#[test]
+fn a_stack_agrees_with_the_cpu() {
+    let Some(context) = hosts_context() else { return };
+    let extent = [10, 20, 24].into();
+    let psf = volumes::psf("widefield:1.4,520");
+    let [_, blurred] = volumes::specimen(extent, &psf);
+    let volume = unsmear::Volume::new(extent, blurred.clone()).unwrap();
+    for method in [Method::RichardsonLucy, Method::Tv, Method::Wiener] {
+        let mut options = options(method);
+        options.iterations = Some(10);
+        let result = volumes::solve(&context, unsmear::VolumeProblem::new(&volume, &psf), &options).unwrap();
+        let native = volumes::restored_samples(extent, &blurred, &psf, &options);
+        let agreement = volumes::agreement(&native, &result.volume.to_samples().unwrap());
+        assert!(agreement > 90.0, "{method}: {agreement:.0} dB");
     }
 }

@@ -15,15 +15,15 @@ use crate::vector::*;
 use crate::{Array, Cpu, Kernel, Loans};
 
 /// One strip of one plane.
-struct Strip {
-    image: usize,
+pub(super) struct Strip {
+    pub image: usize,
     channel: usize,
-    first_bin: usize,
-    width: usize,
+    pub first_bin: usize,
+    pub width: usize,
 }
 
 impl Strips {
-    fn strip(self, index: usize) -> Strip {
+    pub(super) fn strip(self, index: usize) -> Strip {
         let channels = self.shape[1];
         let first_bin = index / channels % self.count() * self.lanes;
         Strip {
@@ -77,7 +77,7 @@ impl Kernel for FilterColumns {
 }
 
 /// A strip with a whole vector in each row.
-fn widened<'a>(strip: &'a [f32], spare: &'a mut [f32], width: usize, lanes: usize) -> &'a [f32] {
+pub(super) fn widened<'a>(strip: &'a [f32], spare: &'a mut [f32], width: usize, lanes: usize) -> &'a [f32] {
     if width == lanes {
         return strip;
     }
@@ -90,7 +90,7 @@ fn widened<'a>(strip: &'a [f32], spare: &'a mut [f32], width: usize, lanes: usiz
 }
 
 #[inline(always)]
-fn multiply<S: Simd>(simd: S, line: &mut [f32], [re, im]: [&[f32]; 2], scales: [f32; 2]) {
+pub(super) fn multiply<S: Simd>(simd: S, line: &mut [f32], [re, im]: [&[f32]; 2], scales: [f32; 2]) {
     let lanes = lanes(simd);
     let filter = re.chunks_exact(lanes).zip(im.chunks_exact(lanes));
     for (value, (re, im)) in line.chunks_exact_mut(2 * lanes).zip(filter) {
@@ -128,15 +128,21 @@ impl Kernel for ForwardColumns {
             self.line.forward(cpu, &mut line[..height * 2 * lanes]);
             for (part, floats) in parts.iter().enumerate() {
                 // SAFETY: each strip has its own stretch of its plane.
-                let rows = unsafe { floats.part(start, height * strip.width) }.chunks_exact_mut(strip.width);
-                vectorized!(cpu, simd => for (row, values) in rows.zip(line[part * lanes..].chunks(2 * lanes)) {
-                    let scaled = load(simd, values, 0) * load(simd, &scales, 0);
-                    match row.len() == scaled.as_slice().len() {
-                        true => store(simd, row, 0, scaled),
-                        false => row.iter_mut().zip(scaled.as_slice()).for_each(|(to, &value)| *to = value),
-                    }
-                });
+                let stretch = unsafe { floats.part(start, height * strip.width) };
+                vectorized!(cpu, simd => narrowed(simd, &line[part * lanes..], &scales, stretch, strip.width));
             }
         });
+    }
+}
+
+/// Stores every other vector of a line, scaled, in rows of this width.
+#[inline(always)]
+pub(super) fn narrowed<S: Simd>(simd: S, line: &[f32], scales: &[f32], rows: &mut [f32], width: usize) {
+    for (row, values) in rows.chunks_exact_mut(width).zip(line.chunks(2 * lanes(simd))) {
+        let scaled = load(simd, values, 0) * load(simd, scales, 0);
+        match width == lanes(simd) {
+            true => store(simd, row, 0, scaled),
+            false => row.iter_mut().zip(scaled.as_slice()).for_each(|(to, &value)| *to = value),
+        }
     }
 }

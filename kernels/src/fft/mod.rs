@@ -8,10 +8,12 @@ mod butterflies;
 mod columns;
 mod line;
 mod rows;
+mod slices;
 
 pub use columns::{FilterColumns, ForwardColumns};
 pub use line::Line;
 pub use rows::Rows;
+pub use slices::{FilterSlices, ForwardSlices, Slices};
 
 /// The sizes of what lies between the passes.
 #[derive(Clone, Copy)]

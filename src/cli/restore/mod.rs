@@ -1,23 +1,26 @@
 //! `unsmear restore`. While the device works on one file, one thread reads the next and another
 //! writes the last.
 
+mod blur;
 mod masks;
 mod record;
+mod stacks;
 mod worker;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::mpsc::sync_channel;
 
-use unsmear::io::{self, Document, Format, OutputDepth, Picture};
+use unsmear::io::{self, Document, Format, OutputDepth, Picture, Stack};
 use unsmear::{Error, Region, Result};
 
+use self::blur::{OpticsArguments, PsfSource, Volumes};
 use self::masks::MaskFiles;
 use self::record::Record;
 use self::worker::Worker;
-use super::arguments::{Adapter, PsfArgument, PsfSource, Samples, Settings};
+use super::arguments::{Adapter, PsfArgument, Samples, Settings};
 use super::batch::{self, Job};
-use super::output::{self, check_outputs};
-use super::{Failure, Outcome, print_json, tell};
+use super::output::check_outputs;
+use super::{Failure, Outcome, note, print_json, tell};
 
 #[derive(clap::Args)]
 #[command(allow_negative_numbers = true)]
@@ -30,7 +33,9 @@ pub struct Args {
     output: PathBuf,
     #[command(flatten)]
     psf: PsfArgument,
-    /// Also write the input and the result side by side.
+    #[command(flatten)]
+    optics: OpticsArguments,
+    /// Also write the input and the result side by side; for a z-stack, as seen along z and along y.
     #[arg(long, value_name = "FILE")]
     compare: Option<PathBuf>,
     /// Also write how far the method trusted each sample, from 0 to 1.
@@ -67,17 +72,25 @@ fn parse_region(text: &str) -> Result<Region, &'static str> {
 }
 
 /// A file that has been read.
-struct Input {
-    document: Document,
-    /// Its bytes, if they can stand for the result should no page need restoring.
-    original: Option<Vec<u8>>,
+enum Input {
+    Pages {
+        document: Document,
+        /// Its bytes, if they can stand for the result should no page need restoring.
+        original: Option<Vec<u8>>,
+    },
+    Stack(Stack),
+}
+
+enum Output {
+    Pages(Document),
+    Stack(Stack),
+    /// The input's bytes, since nothing has changed.
+    Original(Vec<u8>),
 }
 
 /// A file that is ready to be written.
 struct Finished {
-    document: Document,
-    /// The input's bytes, if nothing has changed.
-    original: Option<Vec<u8>>,
+    output: Output,
     /// These two are of the first page.
     comparison: Option<Picture>,
     confidence: Option<Picture>,
@@ -85,9 +98,15 @@ struct Finished {
 }
 
 pub fn run(args: Args) -> Outcome {
-    let mut options = args.settings.load()?;
+    let psf = PsfSource::new(&args.psf, args.samples.axes.as_ref())?;
+    let mut options = args.settings.options.clone();
+    let volumes = psf.volumes(args.optics.given(), &options);
+    // The default method then takes iterations.
+    if args.inputs.iter().all(|input| volumes.include(input)) {
+        options = options.for_volumes().map_err(Failure::usage)?;
+    }
+    let mut options = args.settings.weights.add_to(options)?;
     options.confidence = args.confidence_map.is_some();
-    let psf = args.psf.source()?;
     for (flag, path) in [("--compare", &args.compare), ("--confidence", &args.confidence_map)] {
         if path.is_some() && (args.inputs.len() > 1 || args.inputs[0].is_dir()) {
             return Err(Failure::Usage(format!("{flag} takes one input at a time")));
@@ -124,7 +143,7 @@ pub fn run(args: Args) -> Outcome {
         let (hand_over, inputs) = sync_channel(0);
         let (pass_on, results) = sync_channel::<(&Job, Result<Finished>)>(0);
         scope.spawn(move || {
-            jobs.iter().try_for_each(|job| hand_over.send(read_input(args, job, may_stay)).ok())
+            jobs.iter().try_for_each(|job| hand_over.send(read_input(args, job, volumes, may_stay)).ok())
         });
         let writer = scope.spawn(move || {
             let outcomes = results.iter().map(|(job, finished)| write(args, job, finished?));
@@ -156,20 +175,28 @@ pub fn run(args: Args) -> Outcome {
     }
 }
 
-fn read_input(args: &Args, job: &Job, may_stay: bool) -> Result<Input> {
+fn read_input(args: &Args, job: &Job, volumes: Volumes, may_stay: bool) -> Result<Input> {
+    if volumes.include(&job.input) {
+        let folder = Path::new(".").join(&job.output).with_file_name(".");
+        let mut stack = Stack::read(&job.input, args.samples.axes.as_ref(), &folder)?;
+        stack.set_output_depth(args.samples.depth);
+        return Ok(Input::Stack(stack));
+    }
     let bytes = io::read(&job.input)?;
     let document = args.samples.decode(&job.input, &bytes)?;
     let is_converted = Format::of_contents(&bytes)? != Format::of(&job.output)?
         || args.crop.is_some()
         || !matches!(args.samples.depth, OutputDepth::Auto | OutputDepth::Same);
-    Ok(Input { document, original: (may_stay && !is_converted).then_some(bytes) })
+    Ok(Input::Pages { document, original: (may_stay && !is_converted).then_some(bytes) })
 }
 
 fn write(args: &Args, job: &Job, finished: Finished) -> Result<()> {
-    let file_notes = match &finished.original {
-        Some(bytes) => io::write_atomically(&job.output, bytes).map(|()| Vec::new())?,
-        None => output::save(&finished.document, &job.output)?,
+    let file_notes = match &finished.output {
+        Output::Original(bytes) => io::write_atomically(&job.output, bytes).map(|()| Vec::new())?,
+        Output::Pages(document) => document.write(&job.output)?,
+        Output::Stack(stack) => stack.write(&job.output)?,
     };
+    file_notes.iter().for_each(|text| note(&job.output, text));
     let extras = [
         finished.comparison.zip(args.compare.as_ref()),
         finished.confidence.zip(args.confidence_map.as_ref()),

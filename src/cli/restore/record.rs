@@ -1,9 +1,12 @@
 //! What `restore` tells of each page.
 
 use std::path::Path;
+use std::time::Instant;
 
 use serde::Serialize;
-use unsmear::{Estimate, Method, Report, Size};
+use unsmear::{Context, Estimate, Method, Report, Size};
+
+use crate::cli::batch::Job;
 
 /// A line of `--json`.
 #[derive(Serialize)]
@@ -13,6 +16,8 @@ pub struct Record {
     pub page: usize,
     #[serde(flatten)]
     pub size: Size,
+    #[serde(flatten)]
+    pub volume: Option<Place>,
     /// Where the PSF came from, and then each repair.
     pub psf: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -24,6 +29,33 @@ pub struct Record {
     pub file_notes: Vec<String>,
     pub adapter: String,
     pub seconds: f32,
+}
+
+/// Which volume of a z-stack's file it is.
+#[derive(Serialize)]
+pub struct Place {
+    pub slices: u32,
+    pub channel: u32,
+    pub time: u32,
+}
+
+impl Record {
+    /// For a page that was left as it is.
+    pub fn new(job: &Job, page: usize, size: Size, context: &Context, start: Instant) -> Self {
+        Self {
+            input: job.input.to_string_lossy().into_owned(),
+            output: job.output.to_string_lossy().into_owned(),
+            page,
+            size,
+            volume: None,
+            psf: Vec::new(),
+            estimate: None,
+            report: None,
+            file_notes: Vec::new(),
+            adapter: context.name(),
+            seconds: start.elapsed().as_secs_f32(),
+        }
+    }
 }
 
 /// Results get shared, so their logs leave out folders, which may tell who made them.

@@ -13,22 +13,27 @@ use unsmear::{
     Statistics,
 };
 
+use super::blur::PsfSource;
 use super::masks::Masks;
 use super::record::{Record, logged_name, remarks};
-use super::{Args, Finished, Input};
-use crate::cli::arguments::PsfSource;
+use super::{Args, Finished, Input, Output, stacks};
 use crate::cli::batch::Job;
 use crate::cli::{note, progress_bar};
 
+/// A progress bar's steps for each page or volume.
+pub const STEPS: f32 = 1000.0;
+
 pub struct Worker<'a> {
-    args: &'a Args,
-    context: Context,
-    options: Options,
-    psf: PsfSource,
-    masks: Masks,
-    pipeline: Pipeline,
+    pub(super) args: &'a Args,
+    pub(super) context: Context,
+    pub(super) options: Options,
+    pub(super) psf: PsfSource,
+    pub(super) masks: Masks,
+    pub(super) pipeline: Pipeline,
     /// With `--series`, what the frames of each channel share from file to file.
     series: HashMap<u32, Rc<Treatment>>,
+    /// The same for z-stacks.
+    pub(super) channels: HashMap<u32, stacks::Treatment>,
 }
 
 /// What a page is restored with.
@@ -49,7 +54,16 @@ impl<'a> Worker<'a> {
         masks: Masks,
     ) -> Result<Self> {
         let pipeline = Pipeline::new(&context, &options)?;
-        Ok(Self { args, context, options, psf, masks, pipeline, series: HashMap::new() })
+        Ok(Self {
+            args,
+            context,
+            options,
+            psf,
+            masks,
+            pipeline,
+            series: HashMap::new(),
+            channels: HashMap::new(),
+        })
     }
 
     pub fn free_device(&mut self) -> Result<()> {
@@ -58,14 +72,22 @@ impl<'a> Worker<'a> {
     }
 
     pub fn restore(&mut self, job: &Job, input: Input) -> Result<Finished> {
-        self.restore_pages(job, input).map_err(|error| match error {
+        let finished = match input {
+            Input::Pages { document, original } => self.restore_pages(job, document, original),
+            Input::Stack(stack) => self.restore_stack(job, stack),
+        };
+        finished.map_err(|error| match error {
             Error::Input(message) => Error::Input(format!("cannot restore {:?}: {message}", job.input)),
             other => other,
         })
     }
 
-    fn restore_pages(&mut self, job: &Job, Input { document, original }: Input) -> Result<Finished> {
-        const STEPS: f32 = 1000.0;
+    fn restore_pages(
+        &mut self,
+        job: &Job,
+        mut document: Document,
+        original: Option<Vec<u8>>,
+    ) -> Result<Finished> {
         Format::of(&job.output)?.ensure_holds(&document)?;
         self.warn(job, &document);
         let name = format!("{:?}", job.input.file_name().unwrap_or_default());
@@ -74,11 +96,11 @@ impl<'a> Worker<'a> {
         let tell = |text: String| bar.suspend(|| note(&job.input, text));
 
         let mut treatments = HashMap::new();
-        let mut finished =
-            Finished { document, original, comparison: None, confidence: None, records: Vec::new() };
-        for (index, reference) in finished.document.references(self.args.series).into_iter().enumerate() {
+        let (mut comparison, mut confidence) = (None, None);
+        let mut records = Vec::new();
+        for (index, reference) in document.references(self.args.series).into_iter().enumerate() {
             let start = Instant::now();
-            let pages = &mut finished.document.pages;
+            let pages = &mut document.pages;
             // A reference is looked at before any frame of its series is changed.
             let treatment = match treatments.entry(reference) {
                 Entry::Occupied(entry) => entry.into_mut(),
@@ -104,30 +126,25 @@ impl<'a> Worker<'a> {
                 before = Some(page.replace_scene(restored.image, &log)?);
                 report = Some(restored.report);
                 if index == 0 {
-                    finished.confidence = restored.confidence.map(|map| page.of_own_psf(map, Depth::F32));
+                    confidence = restored.confidence.map(|map| page.of_own_psf(map, Depth::F32));
                 }
             } else if self.options.confidence {
                 tell("nothing was restored, so there is no map of confidence".into());
             }
             if index == 0 && self.args.compare.is_some() {
                 let both = side_by_side(before.as_ref().unwrap_or(&page.image), &page.image)?;
-                finished.comparison = Some(page.with_colours_of(both));
+                comparison = Some(page.with_colours_of(both));
             }
-            finished.records.push(Record {
-                input: job.input.to_string_lossy().into_owned(),
-                output: job.output.to_string_lossy().into_owned(),
-                page: index,
-                size: page.image.size(),
+            records.push(Record {
                 psf: treatment.account.clone(),
                 estimate: treatment.estimate.clone(),
                 report,
-                file_notes: Vec::new(),
-                adapter: self.context.name(),
-                seconds: start.elapsed().as_secs_f32(),
+                ..Record::new(job, index, page.image.size(), &self.context, start)
             });
         }
-        finished.original.take_if(|_| finished.records.iter().any(|record| record.report.is_some()));
-        Ok(finished)
+        let unchanged = original.filter(|_| records.iter().all(|record| record.report.is_none()));
+        let output = unchanged.map_or(Output::Pages(document), Output::Original);
+        Ok(Finished { output, comparison, confidence, records })
     }
 
     fn warn(&self, job: &Job, document: &Document) {
@@ -135,7 +152,8 @@ impl<'a> Worker<'a> {
         let planes = document.pages[0].image.size().channels;
         if pages > 1 || planes > 4 {
             let layers = if pages > 1 { format!("{pages} pages") } else { format!("{planes} planes") };
-            let limit = "blur between the slices of a z-stack stays";
+            let limit =
+                "for a z-stack, give a 3-D --psf, or --psf widefield:NA,NANOMETRES or confocal:NA,NANOMETRES";
             note(&job.input, format_args!("its {layers} are restored one by one, in 2-D; {limit}"));
         }
         if self.options.method == Method::Nbdn && planes != 3 {
@@ -171,6 +189,9 @@ impl<'a> Worker<'a> {
                 let account = vec![found.to_string()];
                 (found.psf.clone(), Some(found), account)
             }
+            PsfSource::Optics(_) | PsfSource::Beads { .. } => {
+                unreachable!("with these every input is a stack")
+            }
         };
         let statistics =
             psf.as_ref().map(|psf| self.pipeline.analyse(Problem::new(&scene, psf))).transpose()?;
@@ -201,7 +222,7 @@ impl<'a> Worker<'a> {
     }
 }
 
-fn side_by_side(left: &Image, right: &Image) -> Result<Image> {
+pub fn side_by_side(left: &Image, right: &Image) -> Result<Image> {
     let size = Size { width: 2 * left.size().width, ..left.size() };
     let rows = Vec::from_iter(left.rows().zip(right.rows()).flat_map(|(left, right)| [left, right]));
     Ok(Image::new(size, rows.concat())?.with_encoding(left.encoding))

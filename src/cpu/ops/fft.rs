@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use unsmear_kernels::fft::{FilterColumns, ForwardColumns, Line, Rows, Strips};
+use unsmear_kernels::fft::{
+    FilterColumns, FilterSlices, ForwardColumns, ForwardSlices, Line, Rows, Slices, Strips,
+};
 
 use super::{Lowering, axes};
 use crate::graph::{Id, Shape};
@@ -65,6 +67,32 @@ impl Lowering<'_> {
             weighted,
         };
         self.dispatch("fft_columns", pass_flops(shape, shape.height), kernel);
+    }
+
+    pub(super) fn filter_slices(&mut self, id: Id, conjugate: bool) {
+        let spectrum = self.input(id, 0);
+        self.storage.insert(id, spectrum);
+        let (slices, flops) = self.slices(id);
+        let kernel = FilterSlices { slices, filter: [1, 2].map(|part| self.operand(id, part)), conjugate };
+        self.dispatch("fft_slices", 2 * flops, kernel);
+    }
+
+    pub(super) fn forward_slices(&mut self, id: Id) {
+        let (slices, flops) = self.slices(id);
+        let kernel = ForwardSlices { slices, parts: [id, id + 1].map(|part| self.array(part)) };
+        self.dispatch("fft_slices", flops, kernel);
+    }
+
+    /// What the row pass has left for this node, and the FLOPs of finishing its transform.
+    fn slices(&mut self, id: Id) -> (Slices, u64) {
+        let shape = self.operand_shape(id, 0);
+        let slices = Slices {
+            strips: self.strips(shape),
+            columns: self.line(shape.height),
+            depth: self.line(shape.channels),
+            spectrum: self.operand(id, 0),
+        };
+        (slices, pass_flops(shape, shape.height * shape.channels))
     }
 }
 

@@ -49,6 +49,8 @@ impl Backend for Cpu {
         match lowering.nodes[id].op {
             Op::FilterColumns { conjugate } => lowering.filter_columns(id, conjugate),
             Op::ForwardColumns { weighted } => lowering.forward_columns(id, weighted),
+            Op::FilterSlices { conjugate } => lowering.filter_slices(id, conjugate),
+            Op::ForwardSlices => lowering.forward_slices(id),
             Op::Median => {
                 let kernel = Median { values: lowering.operand(id, 0), results: lowering.array(id) };
                 lowering.dispatch("median", 0, kernel);

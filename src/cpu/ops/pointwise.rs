@@ -155,7 +155,8 @@ impl Writer<'_, '_> {
         if let Some(channel) = view.channel {
             read[1] = Places::Fixed(channel);
         }
-        for (axis, offset) in [(2, view.offset[0]), (3, view.offset[1])] {
+        let deeper = view.deeper.map(|offset| (1, offset));
+        for (axis, offset) in deeper.into_iter().chain([(2, view.offset[0]), (3, view.offset[1])]) {
             let len = shape.axes()[axis] as i32;
             let moved = |place: u32| ((place * view.step) as i32 + offset).div_euclid(view.repeat as i32);
             read[axis] = at[axis].map(|place| match view.border {

@@ -47,6 +47,24 @@ struct Step {
     destination: &'static str,
 }
 
+/// The lines of a pass that goes across the rows.
+#[derive(Clone, Copy, PartialEq)]
+enum Along {
+    Columns,
+    Depth,
+}
+
+/// What it does to them. All but `Store` work in place.
+#[derive(Clone, Copy, PartialEq)]
+enum Pass {
+    Forward,
+    Inverse,
+    /// There and back, with a filter between.
+    Filter,
+    /// Forward, into a spectrum of its own.
+    Store,
+}
+
 impl Line {
     fn new(length: u32, target: Target) -> Self {
         let preferred = if length > 512 { target.tuning.long_radix } else { target.tuning.short_radix };
@@ -73,6 +91,21 @@ impl Line {
 
     fn inverse(&self) -> Vec<Step> {
         self.forward().into_iter().rev().map(|step| Step { forward: false, inverse: true, ..step }).collect()
+    }
+
+    fn steps_across(&self, pass: Pass) -> Vec<Step> {
+        let mut steps = if pass == Pass::Inverse { self.inverse() } else { self.forward() };
+        // The innermost forward and inverse steps, and the filter between them, are one step.
+        let innermost = steps.len() - 1;
+        steps[innermost].filters = matches!(pass, Pass::Filter | Pass::Store);
+        if pass == Pass::Filter {
+            steps[innermost].inverse = true;
+            steps.extend(self.inverse().into_iter().skip(1));
+        }
+        let last = steps.len() - 1;
+        steps[0].source = "lines";
+        steps[last].destination = if pass == Pass::Store { "" } else { "lines" };
+        steps
     }
 
     /// Where the forward transform leaves a frequency.
@@ -181,58 +214,79 @@ impl Lowering<'_> {
     }
 
     pub(super) fn fft_columns(&mut self, id: Id) {
-        let node = &self.nodes[id];
-        let (shape, filters) =
-            (self.nodes[node.inputs[0]].shape, matches!(node.op, Op::FilterColumns { .. }));
-        let line = Line::new(shape.height / 2, self.target);
-        let columns = 2 * (shape.width / 2 + 1);
-        let tuning = self.target.tuning;
-        let most_lanes = if line.length > 256 { tuning.long_columns } else { tuning.short_columns };
-        let lanes = 1 << (self.target.workgroup_bytes / 8 / line.length).min(most_lanes).ilog2();
-        let threads = self.threads(lanes * line.length / tuning.thread_values);
+        let pass =
+            if matches!(self.nodes[id].op, Op::FilterColumns { .. }) { Pass::Filter } else { Pass::Store };
+        self.fft_across(id, Along::Columns, pass);
+    }
 
-        // The innermost forward and inverse steps, and the filter between them, are one step.
-        let mut steps = line.forward();
-        let innermost = steps.len() - 1;
-        steps[innermost] = Step { filters: true, inverse: filters, ..steps[innermost] };
-        steps.extend(line.inverse().into_iter().skip(1).filter(|_| filters));
-        let last = steps.len() - 1;
-        steps[0].source = "lines";
-        steps[last].destination = if filters { "lines" } else { "" };
+    /// A volume's lines in depth take the place of an image's columns, between two passes over those.
+    pub(super) fn fft_slices(&mut self, id: Id) {
+        self.fft_across(id, Along::Columns, Pass::Forward);
+        if matches!(self.nodes[id].op, Op::ForwardSlices) {
+            return self.fft_across(id, Along::Depth, Pass::Store);
+        }
+        self.fft_across(id, Along::Depth, Pass::Filter);
+        self.fft_across(id, Along::Columns, Pass::Inverse);
+    }
+
+    /// One pass across what the row pass has left for this node.
+    fn fft_across(&mut self, id: Id, along: Along, pass: Pass) {
+        let node = &self.nodes[id];
+        let shape = self.nodes[node.inputs[0]].shape;
+        let columns = 2 * (shape.width / 2 + 1);
+        // Each of these is a count and a stride. The row pass has taken the columns' first step.
+        let rows = [shape.height / 2, 2 * pitch(shape)];
+        let planes = [shape.channels, rows[0] * rows[1]];
+        let ([length, stride], [groups, group_stride], root_step) = match along {
+            Along::Columns => (rows, planes, 2),
+            Along::Depth => (planes, rows, 1),
+        };
+        let line = Line::new(length, self.target);
+        let tuning = self.target.tuning;
+        let most_lanes = if length > 256 { tuning.long_columns } else { tuning.short_columns };
+        let lanes = 1 << (self.target.workgroup_bytes / 8 / length).min(most_lanes).ilog2();
+        let threads = self.threads(lanes * length / tuning.thread_values);
+        let steps = line.steps_across(pass);
 
         let mut kernel = Kernel::new("fft_columns");
         line.configure(&mut kernel, &steps, lanes, threads, self.target);
-        kernel.constant("filters", filters).constant("root_step", 2);
-        kernel.param("channels", shape.channels).param("columns", columns).param("pitch", 2 * pitch(shape));
-        kernel.read("roots", self.roots(shape.height), Element::Vec2);
-        kernel.flops(u64::from(shape.batch * shape.channels * columns) * line.flops(&steps));
+        kernel.constant("filters", pass == Pass::Filter).constant("stores", pass == Pass::Store);
+        kernel.constant("root_step", root_step).param("columns", columns).param("stride", stride);
+        kernel.param("groups", groups).param("group_stride", group_stride);
+        kernel.param("image_stride", planes[0] * planes[1]);
+        kernel.read("roots", self.roots(root_step * length), Element::Vec2);
+        kernel.flops(u64::from(shape.batch * groups * columns) * line.flops(&steps));
         let lines = self.input(id, 0);
-        if let Op::FilterColumns { conjugate } = node.op {
-            let filter = self.nodes[node.inputs[1]].shape;
-            let plane = columns * line.length;
-            kernel.param("image_stride", if filter.batch == 1 { 0 } else { filter.channels * plane });
-            kernel.param("channel_stride", if filter.channels == 1 { 0 } else { plane });
-            let scale = 0.5 / (shape.height * shape.width) as f32;
-            kernel
-                .param("re_scale", scale.to_bits())
-                .param("im_scale", if conjugate { -scale } else { scale }.to_bits());
-            kernel.read("filter_re", self.input(id, 1), Element::F32);
-            kernel.read("filter_im", self.input(id, 2), Element::F32);
-            kernel.update("lines", lines, Element::Vec2);
-            self.storage.insert(id, lines);
-        } else {
-            let scales = match node.op {
-                Op::ForwardColumns { weighted: true } => {
-                    [0.5, 1.0].map(|s| s / (shape.height * shape.width) as f32)
-                }
-                _ => [0.5f32; 2],
-            };
-            kernel.param("own_mirror_scale", scales[0].to_bits()).param("scale", scales[1].to_bits());
-            kernel.read("mirrors", self.mirrors(shape.width), Element::Vec2);
-            kernel.read("lines", lines, Element::Vec2);
-            kernel.write("spectrum_re", self.storage(id), Element::F32);
-            kernel.write("spectrum_im", self.storage(id + 1), Element::F32);
+        match (pass, &node.op) {
+            (Pass::Store, op) => {
+                let scales = match op {
+                    Op::ForwardColumns { weighted: true } => {
+                        [0.5, 1.0].map(|s| s / (shape.height * shape.width) as f32)
+                    }
+                    _ => [0.5f32; 2],
+                };
+                kernel.param("own_mirror_scale", scales[0].to_bits()).param("scale", scales[1].to_bits());
+                kernel.read("mirrors", self.mirrors(shape.width), Element::Vec2);
+                kernel.read("lines", lines, Element::Vec2);
+                kernel.write("spectrum_re", self.storage(id), Element::F32);
+                kernel.write("spectrum_im", self.storage(id + 1), Element::F32);
+            }
+            (Pass::Filter, &(Op::FilterColumns { conjugate } | Op::FilterSlices { conjugate })) => {
+                let filter = self.nodes[node.inputs[1]].shape;
+                let plane = columns * length;
+                kernel.param("filter_image", if filter.batch == 1 { 0 } else { filter.channels * plane });
+                kernel.param("filter_group", if filter.channels == 1 { 0 } else { plane });
+                let depth = if along == Along::Depth { length } else { 1 };
+                let scale = 0.5 / (depth * shape.height * shape.width) as f32;
+                kernel.param("re_scale", scale.to_bits());
+                kernel.param("im_scale", if conjugate { -scale } else { scale }.to_bits());
+                kernel.read("filter_re", self.input(id, 1), Element::F32);
+                kernel.read("filter_im", self.input(id, 2), Element::F32);
+                kernel.update("lines", lines, Element::Vec2);
+                self.storage.insert(id, lines);
+            }
+            _ => _ = kernel.update("lines", lines, Element::Vec2),
         }
-        kernel.dispatch(&mut self.program, [columns.div_ceil(lanes), shape.channels, shape.batch]);
+        kernel.dispatch(&mut self.program, [columns.div_ceil(lanes), groups, shape.batch]);
     }
 }

@@ -43,6 +43,7 @@ impl Backend for Target {
     fn lower_alone(lowering: &mut Lowering<'_>, id: Id) {
         match lowering.nodes[id].op {
             Op::FilterColumns { .. } | Op::ForwardColumns { .. } => lowering.fft_columns(id),
+            Op::FilterSlices { .. } | Op::ForwardSlices => lowering.fft_slices(id),
             Op::Median => lowering.median(id),
             Op::Greatest => lowering.greatest(id),
             Op::Product { transposed } => lowering.product(id, transposed),

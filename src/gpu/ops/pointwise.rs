@@ -241,25 +241,25 @@ impl Writer<'_, '_> {
     fn view(&mut self, input: Id, view: View, [b, c, y, x]: &At) -> String {
         let shape = self.lowering.nodes[input].shape;
         let mut inside = Vec::new();
-        let [y, x] =
-            [(y, view.offset[0], shape.height), (x, view.offset[1], shape.width)].map(|(at, offset, len)| {
-                let offset = if view.border == Border::Wrap { offset.rem_euclid(len as i32) } else { offset };
-                if offset == 0 && view.step == 1 && matches!(view.border, Border::Unreached | Border::Wrap) {
-                    return at.clone();
-                }
-                // A negative offset wraps round in u32, and so lands past the end.
-                let moved =
-                    format!("(({at} * {} + {}) / {})", view.step, self.size(offset as u32), view.repeat);
-                let len = self.size(len);
-                inside.push(format!("({moved} < {len})"));
-                match view.border {
-                    Border::Unreached => moved,
-                    Border::Wrap => format!("min({moved}, {moved} - {len})"),
-                    Border::Nearest | Border::Zero => format!("u32(clamp(i32({moved}), 0, i32({len}) - 1))"),
-                }
-            });
+        let mut read = |at: &String, offset: i32, len: u32| {
+            let offset = if view.border == Border::Wrap { offset.rem_euclid(len as i32) } else { offset };
+            if offset == 0 && view.step == 1 && matches!(view.border, Border::Unreached | Border::Wrap) {
+                return at.clone();
+            }
+            // A negative offset wraps round in u32, and so lands past the end.
+            let moved = format!("(({at} * {} + {}) / {})", view.step, self.size(offset as u32), view.repeat);
+            let len = self.size(len);
+            inside.push(format!("({moved} < {len})"));
+            match view.border {
+                Border::Unreached => moved,
+                Border::Wrap => format!("min({moved}, {moved} - {len})"),
+                Border::Nearest | Border::Zero => format!("u32(clamp(i32({moved}), 0, i32({len}) - 1))"),
+            }
+        };
+        let y = read(y, view.offset[0], shape.height);
+        let x = read(x, view.offset[1], shape.width);
         let channel = match view.channel {
-            None => c.clone(),
+            None => view.deeper.map_or(c.clone(), |offset| read(c, offset, shape.channels)),
             // Each stage of a method picks other scalars.
             Some(channel) if shape.is_flat() => self.uniform("channel", channel),
             Some(channel) => format!("{channel}u"),

@@ -166,7 +166,9 @@ impl<'g> Walk<'_, 'g> {
         let im = self.gradients[id + 1].unwrap_or_else(|| 0.0 * re);
         let impulse = self.graph.impulse(shape.with_size(1, 1), shape, 0);
         let counts = Spectrum::of_planes(self.graph.impulse(Shape::SCALAR, shape, 0), true).re;
-        self.add(x, |_| Spectrum { re, im, conjugate: false }.scaled(1.0 / counts).apply(impulse));
+        self.add(x, |_| {
+            Spectrum { re, im, conjugate: false, is_deep: false }.scaled(1.0 / counts).apply(impulse)
+        });
         self.primal.begin_kernel();
         self.catch_up();
     }
@@ -176,7 +178,7 @@ impl<'g> Walk<'_, 'g> {
         let (&Op::FilterColumns { conjugate }, &[rows, re, im]) =
             (&self.nodes[columns].op, self.nodes[columns].inputs.as_slice())
         else {
-            unreachable!("the column pass comes before the last")
+            panic!("nothing is trained on volumes")
         };
         let x = self.nodes[rows].inputs[0];
         if self.varies[re] || self.varies[im] {
@@ -184,7 +186,9 @@ impl<'g> Walk<'_, 'g> {
             self.add_broadcast(re, |_| g.re * x.re + g.im * x.im);
             self.add_broadcast(im, |_| (g.im * x.re - g.re * x.im) * if conjugate { -1.0 } else { 1.0 });
         }
-        self.add(x, |this| Spectrum { re: this.value(re), im: this.value(im), conjugate }.adjoint().apply(g));
+        self.add(x, |this| {
+            Spectrum { re: this.value(re), im: this.value(im), conjugate, is_deep: false }.adjoint().apply(g)
+        });
         self.primal.begin_kernel();
         self.catch_up();
     }

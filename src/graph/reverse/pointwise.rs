@@ -63,6 +63,7 @@ impl<'g> Walk<'_, 'g> {
         let (size, [down, right]) = ([from.height, from.width], view.offset);
         let corner = view.offset.map(i32::unsigned_abs);
         self.add_broadcast(input, |_| match view {
+            View { deeper: Some(_), .. } => panic!("nothing is trained on volumes"),
             View { channel: Some(channel), .. } => {
                 let channel = graph.constant(Shape::SCALAR, vec![channel as f32]);
                 graph.index(1, from.channels).equals(channel) * g

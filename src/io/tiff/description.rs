@@ -4,10 +4,10 @@ use regex_lite::Regex;
 use tiff::decoder::ifd::Value;
 use tiff::tags::Tag;
 
-use super::Decoder;
-use crate::Size;
-use crate::io::picture::{Channel, PixelSize};
+use super::{Decoder, ome};
+use crate::io::picture::{Channel, Layer, PixelSize};
 use crate::io::{Depth, Picture};
+use crate::{Optics, Size};
 
 pub enum Description {
     ImageJ {
@@ -20,7 +20,7 @@ pub enum Description {
     Other,
 }
 
-fn regex(pattern: &str) -> Regex {
+pub fn regex(pattern: &str) -> Regex {
     Regex::new(pattern).expect("our own pattern")
 }
 
@@ -51,10 +51,7 @@ impl Description {
             Self::ImageJ { text, .. } => {
                 text.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix('='))
             }
-            Self::Ome(xml) => {
-                let attribute = regex(&format!(r#"<(?:\w+:)?Pixels\b[^>]*\s{name}=["']([^"']*)"#));
-                Some(attribute.captures(xml)?.get(1)?.as_str())
-            }
+            Self::Ome(xml) => ome::of_pixels(xml, name),
             Self::Other => None,
         }
     }
@@ -77,28 +74,73 @@ impl Description {
         xml.contains("BinaryOnly") || files.any(|other| Some(other) != first)
     }
 
-    /// Tells each page its channel and the size of its pixels.
+    /// Tells each page its channel, its slice, the size of its pixels, and how it was taken.
     pub fn annotate(&self, pages: &mut [Picture]) {
         let pixel_size = self.pixel_size();
-        let channels = self.channels(pages.len());
+        let optics = self.optics();
+        let shared = Optics { microscope: None, emission: None, excitation: None, ..optics[0] };
+        let [channels, slices] = ['C', 'Z'].map(|axis| self.along(axis, pages.len()));
         for (index, page) in (0..).zip(pages) {
             page.pixel_size = pixel_size;
             page.channel = channels.map(|[count, run]| Channel { index: index / run % count, count });
+            page.optics = optics.get(page.series().unwrap_or(0) as usize).copied().unwrap_or(shared);
+            page.layer = match slices {
+                Some([count, run]) if count > 1 => Layer::Slice(index / run % count),
+                _ if matches!(self, Self::Other) => Layer::Unstated,
+                _ => Layer::Other,
+            };
         }
     }
 
-    /// The number of channels that lie on pages of their own, and how many pages in a row are of one.
-    fn channels(&self, pages: usize) -> Option<[u32; 2]> {
-        match self {
-            Self::ImageJ { .. } if pages > 1 => return Some([self.count("channels"), 1]),
-            Self::Ome(_) if pages > 1 => {}
-            _ => return None,
+    /// The length of the axis C or Z, and how many pages in a row are at one place along it.
+    fn along(&self, axis: char, pages: usize) -> Option<[u32; 2]> {
+        let order = match self {
+            Self::ImageJ { .. } => "CZT",
+            _ => self.value("DimensionOrder")?.strip_prefix("XY")?,
+        };
+        let planes =
+            |axes: &str| axes.chars().try_fold(1u32, |planes, axis| planes.checked_mul(self.len(axis)));
+        let is_whole = planes("ZCT") == Some(pages as u32) || matches!(self, Self::ImageJ { .. });
+        let (faster, _) = order.split_once(axis)?;
+        (pages > 1 && is_whole).then_some([self.len(axis), planes(faster)?])
+    }
+
+    /// The pages along the axis C, Z or T.
+    fn len(&self, axis: char) -> u32 {
+        match (self, axis) {
+            (Self::ImageJ { .. }, 'C') => self.count("channels"),
+            (Self::ImageJ { .. }, 'T') => self.count("frames"),
+            // What ImageJ is told nothing else of are slices.
+            (Self::ImageJ { .. }, _) if self.value("slices").is_none() => {
+                (self.planes() / self.len('C') / self.len('T')).max(1)
+            }
+            (Self::ImageJ { .. }, _) => self.count("slices"),
+            _ => self.count(&format!("Size{axis}")),
         }
-        let len = |axis: char| u64::from(self.count(&format!("Size{axis}")));
-        let planes = |axes: &str| axes.chars().map(len).try_fold(1u64, u64::checked_mul);
-        let (faster, _) = self.value("DimensionOrder")?.strip_prefix("XY")?.split_once('C')?;
-        let is_whole = planes("ZCT") == Some(pages as u64);
-        is_whole.then_some([len('C') as u32, u32::try_from(planes(faster)?).ok()?])
+    }
+
+    /// Those of each channel, if it is of a z-stack.
+    pub fn optics_of_stack(&self) -> Option<Vec<Optics>> {
+        let mut optics = self.optics();
+        optics.truncate(self.len('C') as usize);
+        (self.len('Z') > 1 && !self.spans_files() && optics.len() == self.len('C') as usize).then_some(optics)
+    }
+
+    /// At least one.
+    fn optics(&self) -> Vec<Optics> {
+        let (spacing, unit) = match self {
+            Self::ImageJ { .. } => ("spacing", self.value("zunit").or(self.value("unit"))),
+            _ => ("PhysicalSizeZ", self.value("PhysicalSizeZUnit").or(Some("um"))),
+        };
+        let spacing = self.value(spacing).and_then(|text| text.trim().parse::<f64>().ok());
+        let spacing = spacing.zip(unit.and_then(nanometres)).map(|(spacing, unit)| spacing.abs() * unit);
+        let pixel = self.pixel_size().map(|PixelSize { sides: [across, down], .. }| [down, across]);
+        let voxel =
+            Optics { pixel, spacing: spacing.filter(|spacing| spacing.is_normal()), ..Optics::default() };
+        match self {
+            Self::Ome(xml) => ome::optics(xml).into_iter().map(|optics| optics.or(voxel)).collect(),
+            _ => vec![voxel],
+        }
     }
 
     fn pixel_size(&self) -> Option<PixelSize> {
@@ -114,14 +156,18 @@ impl Description {
                 )
             }
         };
-        // Inches and centimetres come from a setting for print, and say nothing of the optics.
-        let nanometres = match unit.trim() {
-            "nm" | "nanometer" => 1.0,
-            "um" | "µm" | "μm" | "\\u00B5m" | "&#181;m" | "micron" | "microns" | "micrometer" => 1e3,
-            "mm" => 1e6,
-            _ => return None,
-        };
-        PixelSize::new(sides.map(|side| side * nanometres), "nm")
+        let unit = nanometres(unit)?;
+        PixelSize::new(sides.map(|side| side * unit), "nm")
+    }
+}
+
+/// Inches and centimetres come from a setting for print, and say nothing of the optics.
+pub fn nanometres(unit: &str) -> Option<f64> {
+    match unit.trim() {
+        "nm" | "nanometer" => Some(1.0),
+        "um" | "µm" | "μm" | "\\u00B5m" | "&#181;m" | "micron" | "microns" | "micrometer" => Some(1e3),
+        "mm" => Some(1e6),
+        _ => None,
     }
 }
 

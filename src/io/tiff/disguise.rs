@@ -1,7 +1,9 @@
 //! The decoder refuses palettes and packed samples, and turns over floats whose zero is white. So it
-//! is shown those directories as plain grey, which it decompresses all the same.
+//! is shown those directories as plain grey, which it decompresses all the same. It is also kept from
+//! seeing a second description, which would take the place of the first.
 
-use std::io::{Cursor, Read, Seek, SeekFrom};
+use std::collections::BTreeMap;
+use std::io::{Read, Seek, SeekFrom};
 
 use tiff::TiffResult;
 use tiff::tags::{ByteOrder, Tag, Type};
@@ -11,27 +13,38 @@ use crate::Size;
 
 pub type Decoder<'a> = tiff::decoder::Decoder<Disguise<'a>>;
 
+pub trait Source: Read + Seek {}
+
+impl<T: Read + Seek> Source for T {}
+
 /// A file that reads as if some of its bytes were others.
 pub struct Disguise<'a> {
-    file: Cursor<&'a [u8]>,
-    changes: Vec<(u64, u8)>,
+    file: &'a mut dyn Source,
+    changes: BTreeMap<u64, u8>,
 }
 
 impl<'a> Disguise<'a> {
-    pub fn new(file: &'a [u8]) -> Self {
-        Self { file: Cursor::new(file), changes: Vec::new() }
+    pub fn new(file: &'a mut dyn Source) -> Self {
+        Self { file, changes: BTreeMap::new() }
     }
 
-    pub fn file(&self) -> &'a [u8] {
-        self.file.get_ref()
+    /// So many of the file's own bytes, if it has them.
+    pub fn bytes_at(&mut self, start: u64, len: usize) -> Option<Vec<u8>> {
+        let mut bytes = Vec::new();
+        self.file.seek(SeekFrom::Start(start)).ok()?;
+        (&mut *self.file).take(len as u64).read_to_end(&mut bytes).ok()?;
+        (bytes.len() == len).then_some(bytes)
     }
 }
 
 impl Read for Disguise<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> std::io::Result<usize> {
-        let start = self.file.position();
+        if self.changes.is_empty() {
+            return self.file.read(buffer);
+        }
+        let start = self.file.stream_position()?;
         let len = self.file.read(buffer)?;
-        for &(at, byte) in self.changes.iter().filter(|(at, _)| (start..start + len as u64).contains(at)) {
+        for (at, &byte) in self.changes.range(start..start + len as u64) {
             buffer[(at - start) as usize] = byte;
         }
         Ok(len)
@@ -57,36 +70,57 @@ pub fn as_plain_grey(decoder: &mut Decoder<'_>, index: usize, size: Size, bits: 
         values.push((Tag::BitsPerSample, 8));
         values.extend((!is_planar).then_some((Tag::SamplesPerPixel, 1)));
     }
-    decoder.inner().changes = changes(decoder, &values)?;
+    let entries = Entries::of(decoder)?;
+    for &(start, tag) in &entries.tags {
+        if let Some(&(_, value)) = values.iter().find(|(changed, _)| *changed == tag) {
+            let fields = [(Type::LONG.to_u16().into(), 2), (1, entries.count_len), (value, 4)];
+            change(decoder, start + 2, &fields);
+        }
+    }
     decoder.seek_to_image(index)
 }
 
-/// What makes each of these tags hold one 32-bit number.
-fn changes(decoder: &mut Decoder<'_>, values: &[(Tag, u64)]) -> TiffResult<Vec<(u64, u8)>> {
-    const BIG_TIFF: u8 = 43;
+/// tifffile puts a note of the array's shape after the description that it is given, such as OME's.
+pub fn with_one_description(decoder: &mut Decoder<'_>) -> TiffResult<()> {
+    let tags = Entries::of(decoder)?.tags;
+    for (start, _) in tags.into_iter().filter(|&(_, tag)| tag == Tag::ImageDescription).skip(1) {
+        // Nothing reads or keeps that tag.
+        change(decoder, start, &[(Tag::FreeOffsets.to_u16().into(), 2)]);
+    }
+    decoder.seek_to_image(0)
+}
+
+/// Makes the file read as these numbers from `start` on, each in so many bytes.
+fn change(decoder: &mut Decoder<'_>, start: u64, fields: &[(u64, usize)]) {
     let order = decoder.byte_order();
-    let bytes_of = |value: u64, len: usize| match order {
+    let bytes = fields.iter().flat_map(|&(value, len)| match order {
         ByteOrder::LittleEndian => value.to_le_bytes()[..len].to_vec(),
         ByteOrder::BigEndian => value.to_be_bytes()[8 - len..].to_vec(),
-    };
-    let is_big = decoder.inner().file()[2..4].contains(&BIG_TIFF);
-    let start = decoder.ifd_pointer().map_or(0, |pointer| pointer.0);
-    decoder.goto_offset_u64(start)?;
-    let entries = if is_big { decoder.read_long8()? } else { decoder.read_short()?.into() };
-    let [first, entry_len, count_len] = if is_big { [8, 20, 8] } else { [2, 12, 4] };
+    });
+    decoder.inner().changes.extend((start..).zip(bytes));
+}
 
-    let mut changes = Vec::new();
-    for entry in (0..entries).map(|entry| start + first + entry * entry_len) {
-        decoder.goto_offset_u64(entry)?;
-        let found = decoder.read_short()?;
-        if let Some(&(_, value)) = values.iter().find(|(tag, _)| tag.to_u16() == found) {
-            let fields = [
-                bytes_of(Type::LONG.to_u16().into(), 2),
-                bytes_of(1, count_len as usize),
-                bytes_of(value, 4),
-            ];
-            changes.extend((entry + 2..).zip(fields.concat()));
+/// Those of the current directory.
+struct Entries {
+    /// Where each starts, and its tag.
+    tags: Vec<(u64, Tag)>,
+    /// The bytes in which an entry counts its values.
+    count_len: usize,
+}
+
+impl Entries {
+    fn of(decoder: &mut Decoder<'_>) -> TiffResult<Self> {
+        const BIG_TIFF: u8 = 43;
+        let is_big = decoder.inner().bytes_at(2, 2).is_some_and(|version| version.contains(&BIG_TIFF));
+        let start = decoder.ifd_pointer().map_or(0, |pointer| pointer.0);
+        decoder.goto_offset_u64(start)?;
+        let count = if is_big { decoder.read_long8()? } else { decoder.read_short()?.into() };
+        let (first, entry_len, count_len) = if is_big { (8, 20, 8) } else { (2, 12, 4) };
+        let mut tags = Vec::new();
+        for entry in (0..count).map(|entry| start + first + entry * entry_len) {
+            decoder.goto_offset_u64(entry)?;
+            tags.push((entry, Tag::from_u16_exhaustive(decoder.read_short()?)));
         }
+        Ok(Self { tags, count_len })
     }
-    Ok(changes)
 }

@@ -3,18 +3,21 @@
 mod description;
 mod disguise;
 mod imagej;
+mod ome;
 mod samples;
 mod tags;
 mod write;
+
+use std::io::{Cursor, SeekFrom};
 
 pub use tags::Tags;
 use tiff::decoder::Limits;
 use tiff::tags::{Tag, Type, ValueBuffer};
 use tiff::{ColorType, TiffError};
-pub use write::encode;
+pub use write::{encode, pixels, write};
 
 use self::description::Description;
-use self::disguise::{Decoder, Disguise};
+use self::disguise::{Decoder, Disguise, Source};
 use self::tags::Colours;
 use super::depth::Narrower;
 use super::orientation::Orientation;
@@ -40,25 +43,55 @@ fn number(decoder: &mut Decoder<'_>, tag: Tag) -> Option<u32> {
 }
 
 pub fn decode(bytes: &[u8]) -> Result<Vec<Picture>> {
-    let mut decoder = Decoder::new(Disguise::new(bytes)).map_err(explain)?.with_limits(limits(bytes, 0));
+    let mut pages = Vec::new();
+    let keep = |page| {
+        pages.push(page);
+        Ok(())
+    };
+    each_page(&mut Cursor::new(bytes), Size::MAX_SAMPLES, keep)?.annotate(&mut pages);
+    Ok(pages)
+}
+
+pub fn description(file: &mut dyn Source) -> Option<Description> {
+    Some(Description::read(&mut open(file).ok()?.0))
+}
+
+/// A decoder, and the file's length.
+fn open(file: &mut dyn Source) -> Result<(Decoder<'_>, usize)> {
+    let len = file.seek(SeekFrom::End(0)).and_then(|len| file.rewind().map(|()| len)).map_err(damaged)?;
+    let len = usize::try_from(len).unwrap_or(usize::MAX);
+    let mut decoder = Decoder::new(Disguise::new(file)).map_err(explain)?.with_limits(limits(len, 0));
+    disguise::with_one_description(&mut decoder).map_err(explain)?;
+    Ok((decoder, len))
+}
+
+/// Hands over the pages one by one, and returns what has yet to [annotate](Description::annotate) them.
+pub fn each_page(
+    file: &mut dyn Source,
+    most_samples: u64,
+    mut take: impl FnMut(Picture) -> Result<()>,
+) -> Result<Description> {
+    let (mut decoder, file_len) = open(file)?;
     let description = Description::read(&mut decoder);
-    let mut pages: Vec<Picture> = Vec::new();
-    let mut claims = Claims::default();
+    let mut claims = Claims { most_samples, ..Claims::default() };
+    // Each page waits for the next, which may be its preview.
+    let mut last: Option<Picture> = None;
     for index in 0.. {
         ensure!(decoder.image_ifd().find_entry(DNG_VERSION).is_none(), "{}", format::RAW);
         let (width, height) = decoder.dimensions().map_err(explain)?;
         let channels = number(&mut decoder, Tag::SamplesPerPixel).unwrap_or(1);
         let size = claims.add(width.into(), height.into(), channels.into())?;
         let is_preview = number(&mut decoder, Tag::NewSubfileType).is_some_and(|kind| kind & 1 == 1);
-        match pages.last_mut() {
+        match &mut last {
             // A preview would no longer show the picture.
             Some(Picture { native: Native::Tiff(tags), .. }) if is_preview => tags.lost.push("previews"),
             _ => {
-                decoder = decoder.with_limits(limits(bytes, size.samples()?));
+                decoder = decoder.with_limits(limits(file_len, size.samples()?));
                 let is_alone = index == 0 && !decoder.more_images();
                 let planes = if is_alone { description.planes() } else { 1 };
                 claims.add_more(size, planes - 1)?;
-                pages.extend(directory(&mut decoder, index, size, planes, &description)?);
+                let pass_on = |page| last.replace(page).map_or(Ok(()), &mut take);
+                directory(&mut decoder, index, size, planes, &description, pass_on)?;
             }
         }
         if !decoder.more_images() {
@@ -66,27 +99,27 @@ pub fn decode(bytes: &[u8]) -> Result<Vec<Picture>> {
         }
         decoder.next_image().map_err(explain)?;
     }
-    description.annotate(&mut pages);
-    Ok(pages)
+    last.map_or(Ok(()), take).map(|()| description)
 }
 
 /// The samples are bounded by `Claims`, and nothing else can be larger than the file.
-fn limits(file: &[u8], samples: usize) -> Limits {
+fn limits(file_len: usize, samples: usize) -> Limits {
     let mut limits = Limits::unlimited();
-    limits.ifd_value_size = file.len();
-    limits.intermediate_buffer_size = file.len();
-    limits.decoding_buffer_size = (64 * file.len()).max(8 * samples).max(1 << 20);
+    limits.ifd_value_size = file_len;
+    limits.intermediate_buffer_size = file_len;
+    limits.decoding_buffer_size = file_len.saturating_mul(64).max(8 * samples).max(1 << 20);
     limits
 }
 
-/// The pages of the `index`th directory. ImageJ saves a large stack as many planes behind one.
+/// Hands over the pages of the `index`th directory. ImageJ saves a large stack as many planes behind one.
 fn directory(
     decoder: &mut Decoder<'_>,
     index: usize,
     size: Size,
     planes: u32,
     description: &Description,
-) -> Result<Vec<Picture>> {
+    mut take: impl FnMut(Picture) -> Result<()>,
+) -> Result<()> {
     let orientation = Orientation::from_tag(number(decoder, Tag::Orientation).unwrap_or(1) as u16);
     let extra = number(decoder, Tag::ExtraSamples);
     let alpha = extra.filter(|kind| matches!(kind, 1 | 2) && size.channels > 1).map(|kind| kind == 1);
@@ -109,9 +142,7 @@ fn directory(
 
     let mut narrower = Narrower::with_blank(tags.no_data);
     let (depth, first) = samples::read(decoder, size, bits, &mut narrower)?;
-    let rest = samples::following(decoder, depth, first.len(), planes - 1, &mut narrower)?;
-    narrower.finish()?;
-    let page = |mut samples: Vec<f32>| {
+    let page = |mut samples: Vec<f32>| -> Result<Picture> {
         if is_ycbcr {
             samples.as_chunks_mut().0.iter_mut().for_each(|pixel| *pixel = rgb(*pixel));
         }
@@ -138,12 +169,14 @@ fn directory(
         let icc_profile = has_profile.then(|| profile.as_bytes().to_vec());
         Ok(Picture { icc_profile, native: Native::Tiff(tags.clone()), ..picture })
     };
-    let mut pages = std::iter::once(first).chain(rest).map(page).collect::<Result<Vec<_>>>()?;
-    // The tags describe the whole stack, so they stand once.
-    for page in &mut pages[1..] {
-        page.native = Native::Tiff(tags.bare());
+    let len = first.len();
+    take(page(first)?)?;
+    for plane in 1..planes {
+        let page = page(samples::following(decoder, depth, len, plane, &mut narrower)?)?;
+        // The tags describe the whole stack, so they stand once.
+        take(Picture { native: Native::Tiff(tags.bare()), ..page })?;
     }
-    Ok(pages)
+    narrower.finish()
 }
 
 /// JPEG's colour transform, undone.

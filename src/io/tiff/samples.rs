@@ -60,27 +60,26 @@ pub fn read(
     Ok((depth, samples))
 }
 
-/// The planes of `len` samples that follow the directory's own in the file.
+/// The `index`th plane of `len` samples, where several lie behind one directory.
 pub fn following(
     decoder: &mut Decoder<'_>,
     depth: Depth,
     len: usize,
-    count: u32,
+    index: u32,
     narrower: &mut Narrower,
-) -> Result<Vec<Vec<f32>>> {
-    if count == 0 {
-        return Ok(Vec::new());
-    }
+) -> Result<Vec<f32>> {
     let is_plain = number(decoder, Tag::Compression).is_none_or(|method| method == 1);
     let strips = decoder.get_tag_u64_vec(Tag::StripOffsets).unwrap_or_default();
     let plane_bytes = len * depth.bytes();
     let is_swapped = decoder.byte_order() != ByteOrder::native();
-    let file = decoder.inner().file();
-    let planes = strips.first().filter(|_| is_plain).and_then(|&start| {
-        file.get(usize::try_from(start).ok()?..)?.get(plane_bytes..)?.get(..plane_bytes * count as usize)
-    });
-    let planes = planes.ok_or_else(|| damaged(format_args!("it lacks some of its {} planes", count + 1)))?;
-    Ok(planes.chunks(plane_bytes).map(|plane| depth.load(plane, is_swapped, narrower)).collect())
+    let start = strips
+        .first()
+        .filter(|_| is_plain)
+        .map(|first| first.saturating_add(u64::from(index) * plane_bytes as u64));
+    let plane = start.and_then(|start| decoder.inner().bytes_at(start, plane_bytes));
+    let plane =
+        plane.ok_or_else(|| damaged(format_args!("it lacks its planes from number {} on", index + 1)))?;
+    Ok(depth.load(&plane, is_swapped, narrower))
 }
 
 fn floats(mut chunk: Chunk, bits: usize, row_len: usize, narrower: &mut Narrower) -> (Depth, Vec<f32>) {

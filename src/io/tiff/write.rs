@@ -1,6 +1,6 @@
 //! Writing uncompressed strips, which every reader takes. Noisy samples would barely shrink.
 
-use std::io::Cursor;
+use std::io::{Cursor, Seek, Write};
 
 use tiff::TiffResult;
 use tiff::encoder::{DirectoryEncoder, TiffEncoder, TiffKind, TiffKindBig, TiffKindStandard};
@@ -16,12 +16,27 @@ const STRIP_BYTES: usize = 1 << 20;
 /// TIFF/EP's ImageHistory.
 const HISTORY: Tag = Tag::Unknown(37395);
 
-type Directory<'a, 'b, Kind> = DirectoryEncoder<'a, Cursor<&'b mut Vec<u8>>, Kind>;
+pub trait Sink: Write + Seek {}
+
+impl<T: Write + Seek> Sink for T {}
+
+type Directory<'a, 'b, Kind> = DirectoryEncoder<'a, &'b mut dyn Sink, Kind>;
 
 pub fn encode(rasters: &[Raster<'_>]) -> Result<Vec<u8>> {
-    let bytes: usize = rasters.iter().map(page_bytes).sum();
-    let write = if bytes as u64 > 7 << 29 { write::<TiffKindBig> } else { write::<TiffKindStandard> };
-    write(rasters, Vec::with_capacity(bytes + (1 << 16))).map_err(refused)
+    let mut file = Cursor::new(Vec::with_capacity(rasters.iter().map(page_bytes).sum::<usize>() + (1 << 16)));
+    write(&mut file, rasters, |index| Ok(pixels(&rasters[index])))?;
+    Ok(file.into_inner())
+}
+
+/// Each page's [`pixels`] are asked for once, in turn.
+pub fn write(
+    file: &mut dyn Sink,
+    rasters: &[Raster<'_>],
+    pixels: impl Fn(usize) -> Result<Vec<u8>>,
+) -> Result<()> {
+    let bytes: u64 = rasters.iter().map(|raster| page_bytes(raster) as u64).sum();
+    let write = if bytes > 7 << 29 { write_as::<TiffKindBig> } else { write_as::<TiffKindStandard> };
+    write(file, rasters, &|index| Ok(pixels(index).map_err(std::io::Error::other)?)).map_err(refused)
 }
 
 fn page_bytes(raster: &Raster<'_>) -> usize {
@@ -32,8 +47,12 @@ fn tags_of<'a>(raster: &Raster<'a>) -> Option<&'a Tags> {
     if let Native::Tiff(tags) = &raster.picture.native { Some(tags) } else { None }
 }
 
-fn write<Kind: TiffKind>(rasters: &[Raster<'_>], mut bytes: Vec<u8>) -> TiffResult<Vec<u8>> {
-    let mut encoder = TiffEncoder::<_, Kind>::new_generic(Cursor::new(&mut bytes))?;
+fn write_as<Kind: TiffKind>(
+    file: &mut dyn Sink,
+    rasters: &[Raster<'_>],
+    pixels: &dyn Fn(usize) -> TiffResult<Vec<u8>>,
+) -> TiffResult<()> {
+    let mut encoder = TiffEncoder::<_, Kind>::new_generic(file)?;
     let is_only_shape =
         rasters.iter().all(|other| (other.size, other.depth) == (rasters[0].size, rasters[0].depth));
     let mut starts = Vec::new();
@@ -48,8 +67,8 @@ fn write<Kind: TiffKind>(rasters: &[Raster<'_>], mut bytes: Vec<u8>) -> TiffResu
         let mut directory = encoder.image_directory()?;
         // ImageJ reads only the first directory, and takes the planes to lie back to back.
         if index == 0 {
-            for raster in rasters {
-                starts.push(directory.write_data(&pixels(raster)[..])?);
+            for page in 0..rasters.len() {
+                starts.push(directory.write_data(&pixels(page)?[..])?);
             }
         }
         write_storage(&mut directory, raster, starts[index])?;
@@ -80,7 +99,7 @@ fn write<Kind: TiffKind>(rasters: &[Raster<'_>], mut bytes: Vec<u8>) -> TiffResu
         }
         directory.finish()?;
     }
-    Ok(bytes)
+    Ok(())
 }
 
 fn write_field<Kind: TiffKind>(directory: &mut Directory<'_, '_, Kind>, field: &Field) -> TiffResult<()> {
@@ -97,7 +116,8 @@ fn planes(raster: &Raster<'_>) -> usize {
     if tags_of(raster).is_some_and(|tags| tags.is_planar) { raster.size.channels as usize } else { 1 }
 }
 
-fn pixels(raster: &Raster<'_>) -> Vec<u8> {
+/// As they lie in the file.
+pub fn pixels(raster: &Raster<'_>) -> Vec<u8> {
     let mut pixels = match planes(raster) {
         1 => raster.pixels(),
         planes => (0..planes).flat_map(|channel| raster.samples(channel..channel + 1)).collect(),

@@ -2,7 +2,9 @@
 
 mod ground;
 pub mod points;
+pub mod volume;
 
+use super::variation::goods_slope;
 use super::{Algorithm, Controls, Iterations, Solution};
 use crate::graph::{Shape, Tensor};
 use crate::method::Method;
@@ -20,36 +22,52 @@ const MOST_ITERATIONS: u32 = 200;
 const ROUND: u32 = 4;
 /// Below this, the FFT's rounding outweighs the light.
 const DARKEST: f32 = 1e-6;
+/// A pixel at zero would stay there, so each starts with this share of the darkest light.
+const LEAST_START: f32 = 0.05;
 /// Scene pixels that send less than this share of their light into the frame move more slowly.
 const LEAST_EXPOSURE: f32 = 0.1;
 
 fn solve<'g>(obs: &Observation<'g>, controls: &Controls<'g>) -> Solution<'g> {
     let automatic = (PACE / controls.noise_to_detail.sqrt()).floor().min(MOST_ITERATIONS as f32);
     let iterations = controls.iterations(automatic);
-    let result = record(obs, controls.lift, iterations);
+    let darkest = obs.y.graph().full(Shape::SCALAR, DARKEST);
+    let result = Model { lift: controls.lift, darkest, smoothness: None }.record(obs, iterations);
     Solution { iterations: Some(iterations.wanted), ..Solution::plain(obs, result) }
 }
 
-/// `lift` is added to the image while it is restored, to make it non-negative.
-fn record<'g>(obs: &Observation<'g>, lift: Tensor<'g>, iterations: Iterations<'g>) -> Tensor<'g> {
-    let blur = obs.blur();
-    let start = (blur.adjoint().apply(obs.y) + lift).max(DARKEST);
-    let excess = |reblurred: Tensor<'g>| obs.residual(reblurred.max(DARKEST) - lift) / reblurred.max(DARKEST);
-    let graph = obs.y.graph();
-    let exposure = blur.adjoint().apply(obs.seen).max(LEAST_EXPOSURE);
-    let (still, zero) = (graph.full(start.shape(), 0.0), graph.full(obs.per_image(), 0.0));
-    let initial = [start, still, still, zero, graph.full(Shape::SCALAR, 0.0)];
-    let [x, ..] = graph.iterate(iterations.most.div_ceil(ROUND), initial, |mut state| {
-        for _ in 0..ROUND {
-            let [x, velocity, last_step, momentum, count] = state;
-            let guess = (x + momentum * velocity).max(0.5 * x);
-            let correction = blur.adjoint().apply(obs.seen * excess(blur.apply(guess)));
-            let step = guess * (correction / exposure).max(-1.0);
-            let next = count.less(iterations.wanted).select(guess + step, x);
-            let alignment = (step * last_step).sum() / (last_step.square().sum() + 1e-30);
-            state = [next, next - x, step, alignment.clamp(0.0, 1.0), count + 1.0];
-        }
-        (state, 1.0 - state[4].less(iterations.wanted))
-    });
-    x - lift
+struct Model<'g> {
+    /// Added to the image while it is restored, and the result is then not negative.
+    lift: Tensor<'g>,
+    /// Less light than this is no less noisy.
+    darkest: Tensor<'g>,
+    /// The weight of Good's roughness, if that is part of it.
+    smoothness: Option<Tensor<'g>>,
+}
+
+impl<'g> Model<'g> {
+    fn record(self, obs: &Observation<'g>, iterations: Iterations<'g>) -> Tensor<'g> {
+        let Self { lift, darkest, smoothness } = self;
+        let blur = obs.blur();
+        let start = (blur.adjoint().apply(obs.y) + lift).max((LEAST_START * darkest).max(DARKEST));
+        let excess =
+            |reblurred: Tensor<'g>| obs.residual(reblurred.max(DARKEST) - lift) / reblurred.max(darkest);
+        let graph = obs.y.graph();
+        let exposure = blur.adjoint().apply(obs.seen).max(LEAST_EXPOSURE);
+        let (still, zero) = (graph.full(start.shape(), 0.0), graph.full(obs.per_image(), 0.0));
+        let initial = [start, still, still, zero, graph.full(Shape::SCALAR, 0.0)];
+        let [x, ..] = graph.iterate(iterations.most.div_ceil(ROUND), initial, |mut state| {
+            for _ in 0..ROUND {
+                let [x, velocity, last_step, momentum, count] = state;
+                let guess = (x + momentum * velocity).max(0.5 * x);
+                let correction = blur.adjoint().apply(obs.seen * excess(blur.apply(guess)));
+                let pull = smoothness.map(|weight| weight * goods_slope(guess, obs.slice_weight));
+                let step = guess * pull.iter().fold(correction / exposure, |sum, &pull| sum + pull).max(-1.0);
+                let next = count.less(iterations.wanted).select(guess + step, x);
+                let alignment = (step * last_step).sum() / (last_step.square().sum() + 1e-30);
+                state = [next, next - x, step, alignment.clamp(0.0, 1.0), count + 1.0];
+            }
+            (state, 1.0 - state[4].less(iterations.wanted))
+        });
+        x - lift
+    }
 }

@@ -1,5 +1,6 @@
 //! Finding the automatic settings, from the whole of an image.
 
+mod background;
 mod colours;
 mod digest;
 mod field;
@@ -12,13 +13,14 @@ mod survey;
 
 use serde::{Deserialize, Serialize};
 
+use self::background::Background;
 use self::colours::Colours;
 pub use self::digest::Digest;
 use self::digest::Summary;
 use self::field::Field;
 use self::levels::Levels;
 pub use self::overview::Overview;
-pub use self::padding::has_padding;
+pub use self::padding::{count_unseen, has_padding};
 pub use self::patches::Patches;
 use self::sensor::Noise;
 pub use self::sensor::NoiseSource;
@@ -26,7 +28,7 @@ pub use self::survey::{Questions, Survey};
 use super::options::{Fidelity, Options};
 use super::problem::{Problem, ensure_psf_suits};
 use super::settings::Settings;
-use super::tiling::{ALIGNMENT, BLEND};
+use super::tiling::{ALIGNMENT, BLEND, Request};
 use crate::engine::Context;
 use crate::error::{Result, ensure};
 use crate::image::Size;
@@ -51,6 +53,7 @@ pub struct Group {
     pub channels: u32,
     /// It is a field of points, to be restored over a fitted background.
     pub is_field: bool,
+    pub is_volume: bool,
     pub has_padding: bool,
     /// The rest are in the image's units.
     pub noise: Noise,
@@ -67,21 +70,22 @@ impl Statistics {
         ((options.method.algorithm().overlap)(psf_side) + BLEND / 2).next_multiple_of(ALIGNMENT)
     }
 
+    /// The same along an axis of a volume, for a PSF of this length there.
+    pub fn volume_overlap(psf_len: u32) -> u32 {
+        3 * Request::volume_overlap(psf_len) / 2
+    }
+
     /// # Errors
     ///
     /// Fails if an option is out of range, the PSF is larger than the image, or the device is lost.
     pub async fn new(context: &Context, digest: &Digest, psf: &Psf, options: &Options) -> Result<Self> {
         options.validate()?;
-        let mut analyst = Analyst::new(context, options);
-        let mut groups = Vec::new();
-        for (summary, psf) in digest.summaries.iter().zip(psf.for_each_channel()) {
-            groups.extend(analyst.of_summary(summary, &psf).await?);
-        }
-        Ok(Self { groups })
+        Analyst::new(context, options).of_digest(digest, psf).await
     }
 
     /// In how many parts a problem's channels go through with these settings.
     pub(super) fn planes_of(&self, problem: Problem<'_>) -> Result<u32> {
+        ensure!(!self.groups[0].is_volume, "those are the settings of a z-stack, not of an image");
         let channels = problem.image.size().channels;
         let measured: u32 = self.groups.iter().map(|group| group.channels).sum();
         ensure!(
@@ -108,6 +112,7 @@ impl Group {
             settings,
             channels: overview.size.channels,
             is_field: false,
+            is_volume: false,
             has_padding: overview.has_padding,
             noise: given.unwrap_or(Noise::of(&settings)),
             white,
@@ -136,15 +141,15 @@ impl Analyst {
     pub async fn prepare(&mut self, size: Size) -> Result<()> {
         let questions = Questions::of(&self.options);
         if questions.need_probe() {
-            self.survey_for(size, questions).await?;
+            self.survey_for(&Patches::of(size), questions).await?;
         }
         Ok(())
     }
 
-    async fn survey_for(&mut self, size: Size, questions: Questions) -> Result<&mut Survey> {
-        let survey = match self.survey.take().filter(|survey| survey.is_for(size, questions)) {
+    async fn survey_for(&mut self, patches: &Patches, questions: Questions) -> Result<&mut Survey> {
+        let survey = match self.survey.take().filter(|survey| survey.is_for(patches, questions)) {
             Some(survey) => survey,
-            None => Survey::new(&self.context, size, questions).await?,
+            None => Survey::new(&self.context, patches.clone(), questions).await?,
         };
         Ok(self.survey.insert(survey))
     }
@@ -159,7 +164,35 @@ impl Analyst {
         Ok(Statistics { groups })
     }
 
+    pub async fn of_digest(&mut self, digest: &Digest, psf: &Psf) -> Result<Statistics> {
+        let mut groups = Vec::new();
+        for (summary, psf) in digest.summaries.iter().zip(psf.for_each_channel()) {
+            match summary.background {
+                Some(background) => groups.push(self.of_volume(summary.overview(), background, &psf).await?),
+                None => groups.extend(self.of_summary(summary, &psf).await?),
+            }
+        }
+        Ok(Statistics { groups })
+    }
+
+    async fn of_volume(
+        &mut self,
+        mut overview: Overview,
+        background: Background,
+        psf: &Psf,
+    ) -> Result<Group> {
+        // A stack of 8 bits is an instrument's, and no camera's photo.
+        overview.encoding.processed = overview.encoding.compressed;
+        let options = self.options.for_volumes()?;
+        let group = Group::expected(&overview, [1.0; 3], psf, &options);
+        let Settings { zero, range, .. } = group.settings;
+        let sky = (background.level() - zero) / range;
+        let settings = Settings { sky, slice_weight: psf.slice_weight(), ..group.settings };
+        self.survey(&overview, Group { settings, is_volume: true, ..group }, psf, &options).await
+    }
+
     async fn of_summary(&mut self, summary: &Summary, psf: &Psf) -> Result<Vec<Group>> {
+        psf.ensure_flat()?;
         let mut overview = summary.overview();
         overview.ensure_fits(psf)?;
         let field = Field::find(summary.relief, &overview, psf, &self.options);
@@ -193,11 +226,21 @@ impl Analyst {
         if let Some(field) = field {
             group.settings = field.put_into(group.settings);
         }
+        self.survey(overview, group, psf, options).await
+    }
 
+    /// Puts what can be measured in place of what was expected.
+    async fn survey(
+        &mut self,
+        overview: &Overview,
+        mut group: Group,
+        psf: &Psf,
+        options: &Options,
+    ) -> Result<Group> {
         let questions = Questions { has_holes: overview.has_holes(), ..Questions::of(options) };
         let has_question = questions.noise || group.settings.seeks_curve > 0.0;
         if has_question && !overview.is_of_one_colour() {
-            let survey = self.survey_for(overview.size, questions).await?;
+            let survey = self.survey_for(&overview.patches, questions).await?;
             group.settings = survey.run(&overview.mosaic, psf, group.settings).await?;
         }
         if group.noise.source != NoiseSource::Given {

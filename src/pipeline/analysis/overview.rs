@@ -1,5 +1,6 @@
 //! What is known of a whole image on the host, without its being there.
 
+use super::patches::Patches;
 use crate::error::{Result, ensure};
 use crate::image::statistics::{Extremes, Spread};
 use crate::image::{Encoding, Image, Size, all_finite};
@@ -14,6 +15,7 @@ pub struct Overview {
     pub spreads: Vec<Spread>,
     /// Patches from all over it, side by side, with NaN where nothing was seen.
     pub mosaic: Image,
+    pub patches: Patches,
     pub has_padding: bool,
 }
 
@@ -25,6 +27,7 @@ impl Overview {
             encoding: image.encoding,
             extremes: Extremes::of_channels(&image),
             spreads: Spread::of_channels(&image),
+            patches: Patches::of(image.size()),
             mosaic: image,
             has_padding: false,
         }
@@ -36,6 +39,7 @@ impl Overview {
             extremes: vec![self.extremes[index as usize]],
             spreads: vec![self.spreads[index as usize]],
             mosaic: self.mosaic.channel(index),
+            patches: Patches { channels: 1, ..self.patches.clone() },
             ..*self
         }
     }

@@ -1,5 +1,7 @@
 //! The zeros that stacking and registering leave round an image. They are no data.
 
+use std::borrow::Cow;
+
 use crate::image::Image;
 use crate::image::statistics::quantile;
 
@@ -17,9 +19,17 @@ pub fn has_padding(image: &Image) -> bool {
     median > low && low > 3.0 * (median - low) && (low > 16.0 || others.any(|sample| sample.fract() != 0.0))
 }
 
-/// The image with NaN for its zeros.
-pub fn without_zeros(image: &Image) -> Image {
+/// The image with NaN for any padding, and whether it had some.
+pub fn removed(image: &Image) -> (Cow<'_, Image>, bool) {
+    if !has_padding(image) {
+        return (Cow::Borrowed(image), false);
+    }
     let mut image = image.clone();
     image.samples_mut().iter_mut().filter(|sample| **sample == 0.0).for_each(|zero| *zero = f32::NAN);
-    image
+    (Cow::Owned(image), true)
+}
+
+/// The samples that are no data.
+pub fn count_unseen(image: &Image, has_padding: bool) -> usize {
+    image.samples().iter().filter(|&&sample| !sample.is_finite() || has_padding && sample == 0.0).count()
 }

@@ -1,12 +1,15 @@
 //! The sample of an image on which its noise is measured.
 
-use crate::image::{Image, Size};
+use serde::{Deserialize, Serialize};
+
+use crate::image::{Extent, Image, Size};
 
 /// The side of a patch.
 pub const PATCH: u32 = 256;
 const MOST_PATCHES_ACROSS: u32 = 3;
 
 /// Patches spread over an image, which stand in for it side by side as a mosaic.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Patches {
     pub channels: u32,
     pub tops: Vec<u32>,
@@ -18,12 +21,8 @@ pub struct Patches {
 impl Patches {
     pub fn of(size: Size) -> Self {
         let extent = [size.height.min(PATCH), size.width.min(PATCH)];
-        // The middles of a few equal parts.
         let spread = |len: u32, extent: u32| {
-            let count = u64::from((len / extent + len % extent * 2 / extent).min(MOST_PATCHES_ACROSS));
-            Vec::from_iter(
-                (0..count).map(|index| (u64::from(len - extent) * (2 * index + 1) / (2 * count)) as u32),
-            )
+            spread(len - extent, (len / extent + len % extent * 2 / extent).min(MOST_PATCHES_ACROSS))
         };
         Self {
             channels: size.channels,
@@ -31,6 +30,14 @@ impl Patches {
             lefts: spread(size.width, extent[1]),
             extent,
         }
+    }
+
+    /// From several slices of a volume. Its rows are numbered on from slice to slice.
+    pub fn of_volume(extent: Extent) -> Self {
+        let one = Self::of(extent.slice());
+        let count = (MOST_PATCHES_ACROSS.pow(2) / one.lefts.len() as u32).min(extent.depth);
+        let slices = spread(extent.depth, count).into_iter().zip(one.tops.iter().cycle());
+        Self { tops: slices.map(|(slice, top)| slice * extent.height + top).collect(), ..one }
     }
 
     pub fn mosaic(&self) -> Size {
@@ -61,4 +68,10 @@ impl Patches {
         }
         runs
     }
+}
+
+/// The middles of so many equal parts of a length.
+fn spread(len: u32, count: u32) -> Vec<u32> {
+    let middle = |index: u32| u64::from(len) * u64::from(2 * index + 1) / u64::from(2 * count);
+    (0..count).map(|index| middle(index) as u32).collect()
 }

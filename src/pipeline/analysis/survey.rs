@@ -7,7 +7,7 @@ use super::patches::{PATCH, Patches};
 use crate::engine::{Compiled, Context, Plan, Storage};
 use crate::error::Result;
 use crate::graph::{Border, Graph, Layout, Shape, Tensor};
-use crate::image::{Image, Size};
+use crate::image::Image;
 use crate::method::Method;
 use crate::physics::holes;
 use crate::physics::noise::{self, Probe};
@@ -53,16 +53,16 @@ pub struct Survey {
     /// In the order of [`Probe::arrays`].
     filters: [Storage; 5],
     pub settings: Storage,
-    size: Size,
+    patches: Patches,
     questions: Questions,
     /// The last one, with the PSF and the compression that it was made for.
     probe: Option<((Psf, bool), Probe)>,
 }
 
 impl Survey {
-    pub async fn new(context: &Context, size: Size, questions: Questions) -> Result<Self> {
+    pub async fn new(context: &Context, patches: Patches, questions: Questions) -> Result<Self> {
         let (program, [samples, expected, settings], filters) = {
-            let Patches { channels, tops, lefts, extent: [height, width] } = Patches::of(size);
+            let Patches { channels, tops, lefts, extent: [height, width] } = patches.clone();
             let graph = Graph::default();
             let shape = Shape::new((tops.len() * lefts.len()) as u32, channels, height, width);
             let samples = graph.input(shape, Layout::Interleaved);
@@ -77,11 +77,11 @@ impl Survey {
             (program, arrays, filters.map(|filter| storage[&filter.id()]))
         };
         let plan = Plan::new(context, &program).await?;
-        Ok(Self { plan, samples, expected, filters, settings, size, questions, probe: None })
+        Ok(Self { plan, samples, expected, filters, settings, patches, questions, probe: None })
     }
 
-    pub fn is_for(&self, size: Size, questions: Questions) -> bool {
-        (self.size, self.questions) == (size, questions)
+    pub fn is_for(&self, patches: &Patches, questions: Questions) -> bool {
+        (&self.patches, self.questions) == (patches, questions)
     }
 
     /// The values of every input but the patches.
@@ -94,7 +94,8 @@ impl Survey {
         let mut inputs = Vec::new();
         if self.questions.need_probe() {
             let key = (psf.clone(), is_compressed);
-            let reach = (f64::from(self.size.width.min(self.size.height)) / 12.0).clamp(1.0, 8.0);
+            let reach =
+                (f64::from(self.patches.extent[0].min(self.patches.extent[1])) / 12.0).clamp(1.0, 8.0);
             let kept = self.probe.take().filter(|(earlier, _)| *earlier == key);
             let (_, probe) =
                 self.probe.insert(kept.unwrap_or_else(|| (key, Probe::new(psf, reach, is_compressed))));
@@ -106,7 +107,7 @@ impl Survey {
     }
 
     pub async fn run(&mut self, mosaic: &Image, psf: &Psf, expected: Settings<f32>) -> Result<Settings<f32>> {
-        let [height, width] = Patches::of(self.size).extent;
+        let [height, width] = self.patches.extent;
         let mut samples = Vec::with_capacity(mosaic.samples().len());
         for top in (0..mosaic.size().height).step_by(height as usize) {
             for left in (0..mosaic.size().width).step_by(width as usize) {

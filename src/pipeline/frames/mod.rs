@@ -9,7 +9,7 @@ use wgpu::TextureUsages;
 
 use super::analysis::{Group, Overview, Patches, Questions, Statistics, Survey};
 use super::options::{Light, Options};
-use super::recording::{self, Task};
+use super::recording::{self, Subject, Task};
 use super::restorer::ensure_psf_within;
 use super::settings::Settings;
 use super::solver::{Budget, Solver};
@@ -138,9 +138,15 @@ impl FrameRestorer {
         );
         let measured = Questions { moments: true, has_holes: true, ..Questions::of(options) };
         let survey =
-            Survey::new(context, size, if fixed.is_some() { Questions::NONE } else { measured }).await?;
+            Survey::new(context, Patches::of(size), if fixed.is_some() { Questions::NONE } else { measured })
+                .await?;
         let is_field = fixed.as_ref().is_some_and(|group| group.is_field);
-        let task = Task { size, psf_side, boundary: options.boundary, is_field, has_holes: true };
+        let task = Task {
+            subject: Subject::Image { size, psf_side },
+            boundary: options.boundary,
+            is_field,
+            has_holes: true,
+        };
         let budget = Budget { bytes: options.budget(context), spent: survey.plan.cost().peak_memory };
         let solver = task.plan(context, options, options.network().as_ref(), budget, false).await?;
         Ok(Self {

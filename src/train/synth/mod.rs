@@ -85,6 +85,7 @@ impl Recipe<'_> {
             y,
             seen,
             psf,
+            slice_weight: None,
             shot,
             read,
             inverse_white: clips,

@@ -1,0 +1,36 @@
+//! Richardson-Lucy for a z-stack. The specimen stands on a background, below which it cannot ring.
+//! Stopping early would trade haze against speckle, so Good's roughness keeps it smooth instead.
+
+use super::{DARKEST, Model};
+use crate::method::Method;
+use crate::methods::{Algorithm, Controls, Solution};
+use crate::physics::Observation;
+
+pub static ALGORITHM: Algorithm = Algorithm {
+    iterations: Some([MOST_ITERATIONS, 100_000]),
+    ..Algorithm::classical(Method::RichardsonLucy, solve)
+};
+
+// These were chosen on tests/reference/volumes.py, with a seed of 0.
+/// The weight of roughness, over the root of the ratio of noise to detail.
+const CAUTION: f32 = 0.5;
+/// Its range. A PSF's errors act as noise in the cleanest stack, and a greater weight is not stable.
+const SMOOTHNESS: [f32; 2] = [0.003, 0.1];
+/// It has all but converged after this many iterations, over the root of that weight.
+const PACE: f32 = 8.0;
+const MOST_ITERATIONS: u32 = 64;
+/// In deviations of the background's noise: how far below that the result may go,
+const PEDESTAL: f32 = 1.0;
+/// and the light whose noise is as great.
+const FAINT: f32 = 2.0;
+
+fn solve<'g>(obs: &Observation<'g>, controls: &Controls<'g>) -> Solution<'g> {
+    let smoothness = (CAUTION * controls.noise_to_detail.sqrt()).clamp(SMOOTHNESS[0], SMOOTHNESS[1]);
+    let iterations = controls.iterations((PACE / smoothness.sqrt()).floor().min(MOST_ITERATIONS as f32));
+    let noise = obs.variance_at(controls.sky).sqrt();
+    let lift = PEDESTAL * noise - controls.sky;
+    let darkest = (FAINT * noise).max(DARKEST);
+    obs.y.graph().settle(&[smoothness, lift, darkest]);
+    let result = Model { lift, darkest, smoothness: Some(smoothness) }.record(obs, iterations);
+    Solution { lambda: Some(smoothness), iterations: Some(iterations.wanted), ..Solution::plain(obs, result) }
+}
