@@ -10,9 +10,9 @@ pub enum Error {
          (Debian and Ubuntu: `sudo apt-get install mesa-vulkan-drivers libvulkan1`)"
     )]
     NoAdapter,
-    /// The device stopped working, as it does when its driver is reset.
+    /// The device stopped working, as it does when its driver is reset, or it dropped some work.
     #[error(
-        "the GPU device was lost, so there is no result; \
+        "the GPU device was lost, or some of its work was, so there is no result; \
          run again, and if it recurs, update the driver or choose another adapter"
     )]
     DeviceLost,
@@ -34,6 +34,13 @@ pub enum Error {
     /// The progress callback asked to stop.
     #[error("cancelled")]
     Cancelled,
+}
+
+impl Error {
+    /// Whether the GPU is at fault, so that the CPU could do the job.
+    pub fn is_of_device(&self) -> bool {
+        matches!(self, Self::DeviceLost | Self::Driver(_) | Self::OutOfMemory)
+    }
 }
 
 /// A result with this library's [`Error`].

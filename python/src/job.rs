@@ -28,6 +28,10 @@ impl Device {
         self.0.name()
     }
 
+    fn notes(&self) -> Vec<String> {
+        self.0.notes().to_vec()
+    }
+
     #[staticmethod]
     fn names(py: Python<'_>) -> Vec<String> {
         py.detach(|| pollster::block_on(Choice::all()).iter().map(Choice::label).collect())

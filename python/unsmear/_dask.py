@@ -68,7 +68,9 @@ def restore_volume_lazily(volume: da.Array, taps: Array, options: Mapping[str, o
         wanted = da.broadcast_to(shares(da.asarray(mask), volume.shape[1:])[..., 0], volume.shape)
     starts = [np.cumsum((0, *lengths)).tolist() for lengths in volume.chunks]
     digests = [
-        dask.delayed(_volume_digest)(block, tuple(starts[axis][at] for axis, at in enumerate(index)), volume.shape)
+        dask.delayed(_volume_digest)(
+            block, tuple(starts[axis][at] for axis, at in enumerate(index)), volume.shape
+        )
         for index, block in np.ndenumerate(volume.to_delayed())
     ]
     unmeasured = dask.delayed(_Job(Psf(taps), _for_chunks(options), is_volume=True), traverse=False)

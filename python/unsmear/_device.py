@@ -2,6 +2,7 @@
 
 import os
 import threading
+import warnings
 
 from . import _core
 
@@ -21,6 +22,8 @@ def use_adapter(name: str | None = None) -> str:
     """
     global _opened
     _opened = os.getpid(), _core.Device(name)
+    for note in _opened[1].notes():
+        warnings.warn(note, stacklevel=2)
     return _opened[1].name()
 
 

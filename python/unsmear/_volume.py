@@ -91,7 +91,7 @@ def voxels(volume: ArrayLike) -> tuple[Array, float | None]:
 
 
 def _shape_of(volume: Any) -> tuple[int, ...]:
-    shape = np.shape(volume)
+    shape: tuple[int, ...] = np.shape(volume)
     if len(shape) != 3:
         raise ValueError(f"a z-stack and its PSF have the axes [Z, Y, X], but this has the shape {shape}")
     return shape

@@ -9,7 +9,7 @@ use pollster::block_on;
 use unsmear::io::{self, Axes, Depth, Document, OutputDepth, Picture};
 use unsmear::{Context, Error, Finder, Image, Options, Psf, PsfShape, Size, Weights};
 
-use super::{Failure, Outcome, note};
+use super::{Failure, Outcome, note, tell};
 
 #[derive(clap::Args)]
 pub struct Adapter {
@@ -20,10 +20,12 @@ pub struct Adapter {
 
 impl Adapter {
     pub fn open(&self) -> Outcome<Context> {
-        Ok(match &self.adapter {
+        let context = match &self.adapter {
             Some(name) => block_on(Context::named(name))?,
             None => block_on(Context::new())?,
-        })
+        };
+        context.notes().iter().for_each(|text| tell(format_args!("note: {text}")));
+        Ok(context)
     }
 }
 

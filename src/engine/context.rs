@@ -2,14 +2,18 @@
 
 use wgpu::{Adapter, Device, Features, Queue};
 
-use super::{Choice, Target};
+use super::verdicts::Verdict;
+use super::{Choice, Target, trial};
 use crate::cpu::Cpu;
 use crate::gpu::Gpu;
 use crate::{Error, Precision, Result, Tier};
 
 /// Where the work is done: a GPU with the pipelines compiled for it, or the CPU. Clones share it.
 #[derive(Clone)]
-pub struct Context(Processor);
+pub struct Context {
+    processor: Processor,
+    notes: Vec<String>,
+}
 
 #[derive(Clone)]
 enum Processor {
@@ -25,18 +29,25 @@ impl Context {
 
     /// Opens the best GPU, or takes the CPU if there is none. A software driver does not count as
     /// a GPU, since it is many times slower than the native kernels.
+    ///
+    /// A GPU is first [tried](Self::tried), unless the user's cache folder says that it has passed with
+    /// this driver.
     pub async fn new() -> Result<Self> {
-        Choice::all().await[0].open().await
+        let best = &Choice::all().await[0];
+        Ok(match best.open().await {
+            Ok(context) => context.tried_once().await,
+            Err(error) => Self::cpu_instead(format_args!("{} cannot be opened ({error})", best.label())),
+        })
     }
 
     /// Works on the CPU, with its widest vectors and on all of rayon's threads. A future then does
     /// the work while it is polled, and yields every hundredth or so of a second.
     pub fn cpu() -> Self {
-        Self(Processor::Cpu(Cpu::detect()))
+        Self { processor: Processor::Cpu(Cpu::detect()), notes: Vec::new() }
     }
 
     /// Takes the CPU if `name` is `cpu`. Otherwise opens the best adapter whose name or back end
-    /// contains it, in either case.
+    /// contains it, in either case, and tries it as [`Self::new`] does.
     pub async fn named(name: &str) -> Result<Self> {
         let wanted = name.trim().to_lowercase();
         // This spares the loading of any driver.
@@ -45,7 +56,7 @@ impl Context {
         }
         let all = Choice::all().await;
         match all.iter().find(|choice| choice.label().to_lowercase().contains(&wanted)) {
-            Some(choice) => choice.open().await,
+            Some(choice) => Ok(choice.open().await?.tried_once().await),
             None => {
                 let labels = Vec::from_iter(all.iter().map(Choice::label)).join("; ");
                 Err(Error::Input(format!("no adapter is named {name:?}; choose from: {labels}")))
@@ -69,9 +80,54 @@ impl Context {
         Gpu::from_device(adapter, device, queue).into()
     }
 
+    /// Runs a small job in each of the GPU's tiers, and compares it with the CPU's result. A tier that
+    /// fails is dropped, and if f32 does, the CPU takes over. The [notes](Self::notes) say so.
+    pub async fn tried(self) -> Self {
+        self.tried_up_to(Precision::CooperativeMatrix).await
+    }
+
+    async fn tried_up_to(self, precision: Precision) -> Self {
+        let Some(gpu) = self.gpu() else { return self };
+        let mut target = gpu.target(Precision::F32);
+        let mut notes = Vec::new();
+        let mut tiers = target.tiers();
+        tiers.truncate(1 + tiers.iter().take_while(|&&tier| tier != self.tier(precision)).count());
+        for (tier, fault) in trial::faults(&self, tiers).await {
+            let cause = format!("in {tier}, {} {fault}", self.name());
+            if tier == Tier::F32 {
+                return Self::cpu_instead(cause);
+            }
+            target = target.without(tier);
+            notes.push(format!("{cause}, so slower arithmetic is used; a newer driver may mend that"));
+        }
+        Self { notes, ..gpu.with_target(target).into() }
+    }
+
+    async fn tried_once(self) -> Self {
+        let Some(verdict) = self.gpu().map(Verdict::of).filter(|verdict| !verdict.has_passed()) else {
+            return self;
+        };
+        // A software driver has only f32 by default, and takes long to compile the rest.
+        let tried = self.tried_up_to(Precision::Auto).await;
+        if tried.notes.is_empty() {
+            verdict.pass();
+        }
+        tried
+    }
+
+    fn cpu_instead(cause: impl std::fmt::Display) -> Self {
+        let note = format!("{cause}, so the CPU does the work; a newer driver may mend that");
+        Self { notes: vec![note], ..Self::cpu() }
+    }
+
+    /// What was found wrong with the GPU, for its user.
+    pub fn notes(&self) -> &[String] {
+        &self.notes
+    }
+
     /// The adapter's name, or one such as `CPU (AVX2)`.
     pub fn name(&self) -> String {
-        match &self.0 {
+        match &self.processor {
             Processor::Gpu(gpu) => gpu.device().adapter_info().name,
             Processor::Cpu(cpu) => format!("CPU ({})", cpu.name()),
         }
@@ -119,7 +175,7 @@ impl Context {
 
     #[doc(hidden)]
     pub fn gpu(&self) -> Option<&Gpu> {
-        match &self.0 {
+        match &self.processor {
             Processor::Gpu(gpu) => Some(gpu),
             Processor::Cpu(_) => None,
         }
@@ -127,7 +183,7 @@ impl Context {
 
     #[doc(hidden)]
     pub fn target(&self, precision: Precision) -> Target {
-        match &self.0 {
+        match &self.processor {
             Processor::Gpu(gpu) => Target::Gpu(gpu.target(precision)),
             Processor::Cpu(cpu) => Target::Cpu(*cpu),
         }
@@ -140,6 +196,6 @@ const NO_DEVICE: &str =
 #[doc(hidden)]
 impl From<Gpu> for Context {
     fn from(gpu: Gpu) -> Self {
-        Self(Processor::Gpu(Box::new(gpu)))
+        Self { processor: Processor::Gpu(Box::new(gpu)), notes: Vec::new() }
     }
 }

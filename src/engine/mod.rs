@@ -4,6 +4,8 @@ mod choice;
 mod context;
 mod plan;
 mod target;
+mod trial;
+mod verdicts;
 
 pub use choice::Choice;
 pub use context::Context;

@@ -66,6 +66,14 @@ impl Target {
         }
     }
 
+    /// The greatest effort of one dispatch.
+    pub fn longest_dispatch(self) -> u64 {
+        match self {
+            Self::Gpu(target) => target.longest_dispatch,
+            Self::Cpu(_) => u64::MAX,
+        }
+    }
+
     /// The tallest and widest canvas.
     pub fn fft_limit(self) -> [u32; 2] {
         match self {

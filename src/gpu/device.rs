@@ -1,6 +1,7 @@
 //! Finding an adapter, and holding the device with what is cached for it.
 
 use std::future::Future;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
 use wgpu::{Adapter, AdapterInfo, Backend, Device, DeviceType, ErrorFilter, Features, Queue};
@@ -20,6 +21,8 @@ pub struct Gpu {
     waiter: Waiter,
     submitting: Arc<Mutex<()>>,
     target: Target,
+    /// For tests: how many submissions are still to go before one is lost.
+    until_loss: Option<Arc<AtomicU32>>,
 }
 
 /// The adapters that can run compute shaders, the best one first. Software ones come last.
@@ -29,6 +32,8 @@ pub async fn adapters() -> Vec<Adapter> {
     for backends in chosen.map_or(vec![wgpu::Backends::PRIMARY, wgpu::Backends::GL], |b| vec![b]) {
         let mut descriptor = wgpu::InstanceDescriptor::new_without_display_handle_from_env();
         descriptor.backends = backends;
+        // Past this share of its budget, a buffer is refused. The driver would sooner lose the device.
+        descriptor.memory_budget_thresholds.for_resource_creation = Some(95);
         let mut found = wgpu::Instance::new(descriptor).enumerate_adapters(backends).await;
         found.retain(|adapter| {
             let flags = adapter.get_downlevel_capabilities().flags;
@@ -89,7 +94,7 @@ impl Gpu {
         let target = Target::new(&adapter.get_info(), device.features(), &device.limits(), &matrices);
         let submitting = Arc::default();
         let waiter = Waiter::new(&device, &queue, &submitting);
-        Self { device, queue, pipelines: Pipelines::default(), waiter, submitting, target }
+        Self { device, queue, pipelines: Pipelines::default(), waiter, submitting, target, until_loss: None }
     }
 
     pub fn device(&self) -> &Device {
@@ -118,7 +123,19 @@ impl Gpu {
     /// The same device, with other shapes of kernels.
     #[must_use]
     pub fn tuned(&self, tuning: Tuning) -> Self {
-        Self { target: Target { tuning, ..self.target }, ..self.clone() }
+        self.with_target(Target { tuning, ..self.target })
+    }
+
+    /// The same device, taken to have other limits and habits.
+    #[must_use]
+    pub fn with_target(&self, target: Target) -> Self {
+        Self { target, ..self.clone() }
+    }
+
+    /// For tests: the same device, but after so many submissions one is dropped, as a driver may do.
+    #[must_use]
+    pub fn losing_a_submission_after(&self, sound: u32) -> Self {
+        Self { until_loss: Some(Arc::new(sound.into())), ..self.clone() }
     }
 
     /// Submits commands, and calls `then` before anyone starts to wait for them.
@@ -129,7 +146,8 @@ impl Gpu {
     ) -> Result<Finished> {
         let submit = || {
             let (commands, _turn) = (encode(), self.hold_submissions());
-            let index = self.queue.submit([commands]);
+            let is_lost = self.until_loss.as_ref().is_some_and(|left| left.fetch_sub(1, Relaxed) == 0);
+            let index = self.queue.submit((!is_lost).then_some(commands));
             then();
             self.waiter.watch(index)
         };

@@ -54,6 +54,7 @@ impl Plan {
         let mut pass = encoder.begin_compute_pass(&Default::default());
         steps.iter().for_each(|step| step.encode(&mut pass));
         drop(pass);
+        self.tally.raise(&mut encoder);
         encoder.finish()
     }
 }

@@ -117,6 +117,12 @@ impl Kernel {
     pub fn dispatch(&mut self, program: &mut Program, workgroups: [u32; 3]) {
         let (names, params): (Vec<_>, Vec<_>) = self.params.drain(..).unzip();
         let fields: String = names.iter().map(|name| format!("{name}: u32, ")).collect();
+        if self.shader.enables.contains(&"f16") {
+            // A value past f16's range would become infinite, and then NaN everywhere. A gradient
+            // must do just that, so that training notices and lowers its scale.
+            let limit = if program.is_backward { "3e38" } else { "65504.0" };
+            self.declare(format_args!("const HALF_LIMIT = {limit};"));
+        }
         self.declare(format_args!("struct Params {{ {fields}}}"));
         self.declare(format_args!("@group(0) @binding(0) var<uniform> params: Params;"));
         let Self { label, shader, regions, flops, bytes, .. } = std::mem::take(self);
@@ -160,9 +166,8 @@ impl Kernel {
         self.bytes += storage.bytes();
         let (ty, stored) = (element.wgsl(), stored(storage, element));
         let body = match storage.place {
-            // A value past f16's range would become infinite, and then NaN everywhere.
             Place::Region(_) if storage.half => {
-                format!("{name}_buffer[i] = {stored}(clamp(v, {ty}(-65504), {ty}(65504)));")
+                format!("{name}_buffer[i] = {stored}(clamp(v, {ty}(-HALF_LIMIT), {ty}(HALF_LIMIT)));")
             }
             Place::Region(_) => format!("{name}_buffer[i] = v;"),
             Place::Heap(_) => {

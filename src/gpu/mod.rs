@@ -10,6 +10,7 @@ mod plan;
 mod profile;
 mod readback;
 mod shader;
+mod tally;
 mod target;
 mod tuning;
 mod wait;

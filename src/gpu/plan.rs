@@ -3,12 +3,16 @@
 use wgpu::{BindGroup, Buffer, BufferUsages, ComputePipeline};
 
 use super::pipelines::Pipeline;
+use super::tally::Tally;
 use super::{Gpu, Program, Shader};
 use crate::Result;
 use crate::program::{Dispatch, POISON, Place, Repeat, Storage, assign_memory};
 
 /// The size and alignment that WebGPU allows everywhere for one dispatch's uniforms.
 const UNIFORM_BYTES: usize = 256;
+/// wgpu stages an upload in memory of its own, and loses the device if there is none. So a large
+/// one goes in pieces of this many floats, each after the last has arrived.
+const UPLOAD_PIECE: usize = 16 << 20;
 
 pub(super) struct Prepared {
     pipeline: ComputePipeline,
@@ -43,16 +47,20 @@ pub struct Plan {
     pub(super) readback: Buffer,
     /// For loops' flags, which are read while an earlier run's result may still be on its way.
     pub(super) flag_readback: Buffer,
+    pub(super) tally: Tally,
     guard_bytes: u64,
 }
 
 impl Plan {
     pub async fn new(gpu: &Gpu, program: &Program) -> Result<Self> {
-        let pipelines = gpu.pipelines.get(gpu, &Vec::from_iter(program.shaders())).await?;
-        gpu.checked(|| Self::build(gpu, program, pipelines)).await
+        let tally = Tally::shader();
+        let mut pipelines =
+            gpu.pipelines.get(gpu, &Vec::from_iter(program.shaders().chain([&tally]))).await?;
+        let tally = pipelines.pop().expect("it was asked for");
+        gpu.checked(|| Self::build(gpu, program, pipelines, Tally::new(gpu, tally))).await
     }
 
-    fn build(gpu: &Gpu, program: &Program, pipelines: Vec<Pipeline>) -> Self {
+    fn build(gpu: &Gpu, program: &Program, pipelines: Vec<Pipeline>, tally: Tally) -> Self {
         let guard_bytes = 4 * u64::from(program.guard_words);
         let create = |size: u64, usage| {
             let (label, usage) = (Some("unsmear"), usage | BufferUsages::COPY_DST);
@@ -76,11 +84,12 @@ impl Plan {
             repeats: program.repeats.clone(),
             heap: storage(4 * u64::from(program.heap_words)),
             regions: assignment.buffer_of.iter().map(|&index| buffers[index].clone()).collect(),
-            readback: create(program.readback_bytes + guard_bytes, BufferUsages::MAP_READ),
+            readback: create(program.readback_bytes + guard_bytes + Tally::BYTES, BufferUsages::MAP_READ),
             flag_readback: create(
-                program.repeats.iter().map(|repeat| repeat.done.bytes()).sum(),
+                program.repeats.iter().map(|repeat| repeat.done.bytes()).sum::<u64>() + Tally::BYTES,
                 BufferUsages::MAP_READ,
             ),
+            tally,
             guard_bytes,
         };
         for (storage, bytes) in &program.contents {
@@ -130,7 +139,16 @@ impl Plan {
 
     /// Sets an input's values from the `first`th on.
     pub async fn write_part(&self, storage: Storage, first: u64, values: &[f32]) -> Result<()> {
-        self.gpu.checked(|| self.queue_write(storage, first, values)).await
+        for (index, piece) in values.chunks(UPLOAD_PIECE).enumerate() {
+            if index > 0 {
+                let nothing = || self.gpu.device.create_command_encoder(&Default::default()).finish();
+                self.gpu.submit(nothing, || {}).await?.wait().await?;
+            }
+            self.gpu
+                .checked(|| self.queue_write(storage, first + (index * UPLOAD_PIECE) as u64, piece))
+                .await?;
+        }
+        Ok(())
     }
 
     /// The same, leaving any error to the device's own handler.

@@ -27,7 +27,7 @@ impl Plan {
         .map(|usage| {
             device.create_buffer(&wgpu::BufferDescriptor {
                 label: None,
-                size: 16,
+                size: 32,
                 usage,
                 mapped_at_creation: false,
             })

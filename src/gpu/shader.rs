@@ -39,6 +39,7 @@ static TEMPLATES: LazyLock<Environment<'static>> = LazyLock::new(|| {
         "stencil_gradient",
         "sum_fold",
         "sweep",
+        "tally",
         "shared/conv",
         "shared/features",
         "shared/fft",

@@ -22,8 +22,14 @@ pub struct Target {
     pub buffer_bytes: u64,
     /// wgpu cannot ask how much memory is free, so this is what any such device can spare.
     pub default_budget: u64,
+    /// The effort of one dispatch. Windows resets a driver that takes two seconds, and a weak GPU does
+    /// about 100 GFLOP in one.
+    pub longest_dispatch: u64,
     pub tuning: Tuning,
 }
+
+/// Metal has 31 buffers, of which wgpu keeps two and the uniforms take one.
+const MOST_BINDINGS: u32 = 28;
 
 impl Target {
     /// The least that WebGPU promises.
@@ -65,9 +71,14 @@ impl Target {
             has_subgroups,
             matrix_side,
             default_budget: if info.device_type == DeviceType::DiscreteGpu { 2 << 30 } else { 1 << 30 },
+            longest_dispatch: match info.device_type {
+                DeviceType::Cpu => u64::MAX,
+                DeviceType::DiscreteGpu => 400_000_000_000,
+                _ => 100_000_000_000,
+            },
             subgroup_size: info.subgroup_max_size,
             workgroup_bytes: limits.max_compute_workgroup_storage_size,
-            storage_bindings: limits.max_storage_buffers_per_shader_stage,
+            storage_bindings: limits.max_storage_buffers_per_shader_stage.min(MOST_BINDINGS),
             // Kernels count words in u32.
             buffer_bytes: limits.max_storage_buffer_binding_size.min(limits.max_buffer_size).min(1 << 32),
         }
@@ -78,6 +89,12 @@ impl Target {
         let fast = [(Tier::F16, self.has_f16), (Tier::CooperativeMatrix, self.matrix_side.is_some())];
         let offered = fast.into_iter().filter_map(|(tier, offered)| offered.then_some(tier));
         std::iter::once(Tier::F32).chain(offered).collect()
+    }
+
+    /// The same without a tier that is faster than f32. Matrices need f16.
+    #[must_use]
+    pub fn without(self, tier: Tier) -> Self {
+        Self { has_f16: self.has_f16 && tier != Tier::F16, matrix_side: None, ..self }
     }
 
     /// The side of the cooperative matrices, if this tier uses them.

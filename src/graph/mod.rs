@@ -1,5 +1,5 @@
 //! Recording a computation. A method calls the operators of [`Tensor`], which only append nodes
-//! to a [`Graph`]; a back end turns the graph into kernels. Every node is a pure function of earlier
+//! to a [`Graph`]; a back end turns the graph into kernels. Every node follows from earlier
 //! ones, so the same recording can be walked backwards for gradients.
 
 mod barrier;
@@ -11,7 +11,7 @@ mod reverse;
 mod spectrum;
 mod views;
 
-use std::cell::RefCell;
+use std::cell::{OnceCell, RefCell};
 
 pub use barrier::Stencil;
 pub use layers::Convolution;
@@ -29,6 +29,8 @@ pub struct Graph {
     stages: RefCell<Vec<Id>>,
     /// The nodes that pass no gradient on.
     detached: RefCell<Vec<Id>>,
+    /// The first node of a backward pass.
+    turn: OnceCell<Id>,
 }
 
 /// A value in a graph: `[batch, channels, height, width]`, broadcast along axes of length 1.
@@ -41,6 +43,11 @@ pub struct Tensor<'g> {
 impl Graph {
     pub fn nodes(&self) -> std::cell::Ref<'_, Vec<Node>> {
         self.nodes.borrow()
+    }
+
+    /// Whether a node was recorded by a backward pass, or after one.
+    pub fn is_backward(&self, id: Id) -> bool {
+        self.turn.get().is_some_and(|&first| id >= first)
     }
 
     fn push(&self, op: Op, inputs: &[Tensor<'_>], shape: Shape, layout: Layout) -> Tensor<'_> {

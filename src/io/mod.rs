@@ -45,7 +45,7 @@ pub use picture::Picture;
 use raster::Raster;
 pub use stack::{Series, Stack};
 pub use storage::OutputDepth;
-pub use taps::{decode_taps, read_beads, read_taps};
+pub use taps::{decode_beads, decode_taps, read_beads, read_taps};
 
 use crate::error::ensure;
 use crate::image::statistics::Spread;
@@ -123,6 +123,13 @@ impl Document {
             .enumerate()
             .map(|(index, channel)| channel.map_or(index, |channel| best[&channel].1))
             .collect()
+    }
+
+    /// Whether it is a z-stack that states all of its optics.
+    pub fn states_optics(&self) -> bool {
+        self.pages
+            .iter()
+            .all(|page| matches!(page.layer, picture::Layer::Slice(_)) && page.optics.is_complete())
     }
 
     /// Says what type of sample each page is to be written as.

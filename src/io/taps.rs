@@ -27,16 +27,27 @@ pub fn read_taps(path: &Path) -> Result<Picture> {
 /// As for [`Document::read`].
 pub fn read_beads(path: &Path, axes: Option<&Axes>) -> Result<Option<Stack>> {
     // A pipe can be read only once.
-    if is_table(path) || !path.is_file() {
+    if !path.is_file() {
         return Ok(None);
     }
-    let bytes = read(path)?;
+    decode_beads(path, &read(path)?, axes)
+}
+
+/// The same for a file that has been read already.
+///
+/// # Errors
+///
+/// As for [`Document::read`].
+pub fn decode_beads(path: &Path, bytes: &[u8], axes: Option<&Axes>) -> Result<Option<Stack>> {
+    if is_table(path) {
+        return Ok(None);
+    }
     let is_deep = axes.is_some_and(|axes| axes.position('Z').is_some());
-    let as_slices = || Document::decode_with_axes(path, &bytes, Some(&"ZYX".parse().ok()?)).ok();
-    let is_array = matches!(Format::of_contents(&bytes), Ok(Format::Npy));
+    let as_slices = || Document::decode_with_axes(path, bytes, Some(&"ZYX".parse().ok()?)).ok();
+    let is_array = matches!(Format::of_contents(bytes), Ok(Format::Npy));
     let document = match (is_deep && is_array).then(as_slices).flatten() {
         Some(document) => document,
-        None => Document::decode_file(path, &bytes)?,
+        None => Document::decode_file(path, bytes)?,
     };
     let has_slices = match &document.pages[..] {
         [page] => is_deep && page.image.size().channels > 4,

@@ -101,10 +101,13 @@ impl Solver {
             };
             let (program, ports) = compile(target, &request, &tiling, scalars, &record);
             let cost = program.cost();
-            let mut room = f64::min(
-                budget.bytes.saturating_sub(budget.spent) as f64 / cost.peak_memory as f64,
-                target.buffer_bytes() as f64 / cost.largest_buffer as f64,
-            );
+            let limits = [
+                (budget.bytes.saturating_sub(budget.spent), cost.peak_memory),
+                (target.buffer_bytes(), cost.largest_buffer),
+                (target.longest_dispatch(), cost.longest_dispatch),
+            ];
+            let mut room =
+                limits.map(|(most, used)| most as f64 / used as f64).into_iter().fold(f64::MAX, f64::min);
             if room >= 1.0 {
                 match Plan::new(context, &program).await {
                     // The device has less to spare than the budget allows.

@@ -20,6 +20,8 @@ pub struct Cost {
     pub peak_memory: u64,
     /// Bytes of the largest buffer.
     pub largest_buffer: u64,
+    /// The work of the longest dispatch: its FLOPs, and sixteen for each byte that it moves.
+    pub longest_dispatch: u64,
 }
 
 impl Cost {
@@ -31,6 +33,7 @@ impl Cost {
             flops: self.flops + other.flops,
             peak_memory: self.peak_memory + other.peak_memory,
             largest_buffer: self.largest_buffer.max(other.largest_buffer),
+            longest_dispatch: self.longest_dispatch.max(other.longest_dispatch),
         }
     }
 

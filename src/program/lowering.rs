@@ -50,7 +50,10 @@ pub fn compile<B: Backend>(
     let mut loop_start = 0;
     for unit in fuse::schedule(&nodes, target.bindings()) {
         match unit {
-            Unit::Fused(sweep) => B::lower_sweep(&mut lowering, &sweep),
+            Unit::Fused(sweep) => {
+                lowering.program.is_backward = sweep.members.last().is_some_and(|&id| graph.is_backward(id));
+                B::lower_sweep(&mut lowering, &sweep);
+            }
             Unit::Alone(id) => match nodes[id].op {
                 Op::Fence => {}
                 Op::LoopStart => loop_start = lowering.program.dispatches.len(),

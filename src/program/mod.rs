@@ -99,6 +99,8 @@ pub struct Program<W> {
     pub(crate) dispatches: Vec<Dispatch<W>>,
     pub(crate) repeats: Vec<Repeat>,
     pub(crate) readback_bytes: u64,
+    /// While it is being made: whether the next dispatch is of a backward pass.
+    pub(crate) is_backward: bool,
 }
 
 impl<W> Default for Program<W> {
@@ -111,6 +113,7 @@ impl<W> Default for Program<W> {
             dispatches: Vec::new(),
             repeats: Vec::new(),
             readback_bytes: 0,
+            is_backward: false,
         }
     }
 }
@@ -172,6 +175,7 @@ impl<W> Program<W> {
             flops: total(|dispatch| dispatch.flops),
             peak_memory: buffers.iter().sum::<u64>() + 4 * u64::from(self.heap_words),
             largest_buffer: buffers.iter().copied().max().unwrap_or(0),
+            longest_dispatch: self.dispatches.iter().map(Dispatch::effort).max().unwrap_or(0),
         }
     }
 }

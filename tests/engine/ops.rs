@@ -483,6 +483,26 @@ macro_rules! table {
 table!(pointwise, views, reductions, matrices, blurs, volumes, convolutions, small_networks, loops);
 
 #[test]
+fn in_f16_a_layer_saturates_but_its_gradient_overflows() {
+    use crate::harness;
+    for (name, target) in
+        harness::wgsl().into_iter().filter(|(_, target)| target.tier() != unsmear::Tier::F32)
+    {
+        let graph = unsmear::graph::Graph::default();
+        let ones = Array::from_fn(Shape::new(1, 4, 4, 4), |_| 1.0);
+        let inputs = harness::inputs(&graph, std::iter::once(&ones));
+        let x = inputs[0].0;
+        let weight = graph.constant(Shape::new(4, 4, 3, 3), vec![20.0; 144]);
+        let layer = |features| Convolution::PLAIN.apply(weight, &[features]);
+        let mut results = [layer(layer(graph.pack(&[x], 1))).unpack(0..4, 1).settle(); 2];
+        results[0].backward(x, &[x], unsmear::graph::Keep::Everything, |_, gradient| results[1] = gradient);
+        let results = harness::run(&graph, target, &inputs, &harness::outputs(&results));
+        assert!(results[0].iter().all(|&value| value == 65504.0), "{name}");
+        assert!(results[1].iter().all(|value| !value.is_finite()), "{name}");
+    }
+}
+
+#[test]
 #[ignore = "slow in software"]
 fn every_tuning_matches_plain_f64() {
     let layers = crate::harness::retuned(&["rows", "quads", "tile", "workgroups"]);

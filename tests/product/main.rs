@@ -5,6 +5,7 @@ mod data;
 #[path = "../shared/driver.rs"]
 mod driver;
 mod estimates;
+mod faults;
 mod fields;
 mod files;
 mod fits;

@@ -92,7 +92,7 @@ def tenfold(unsmear: str, stack: np.ndarray, truth: np.ndarray, psf: np.ndarray,
 
 
 def compare_psfs() -> None:
-    import unsmear  # noqa: PLC0415  The other tables need only the command.
+    import unsmear  # The other tables need only the command.
 
     print_header("Optics", "Voxel", "Correlation with psfmodels")
     for kind, aperture, index, specimen, voxel in [
@@ -108,14 +108,15 @@ def compare_psfs() -> None:
         taps = unsmear.microscope_psf(spec, voxel, (32, 25, 25)).taps
         distance = 16 * voxel[1] / 1e3 * (specimen != index)
         optics = {"NA": aperture, "ni": index, "ni0": index, "ns": specimen, "pz": distance}
-        grid = {"nx": taps.shape[2], "dxy": voxel[0] / 1e3, "dz": voxel[1] / 1e3}
+        grid = {"nx": taps.shape[2], "dxy": voxel[0] / 1e3}
+        spacing = voxel[1] / 1e3
         # An aberration moves psfmodels' focus and not ours, so its planes are tried at each offset.
-        offsets = np.arange(0, 1.3 * distance + 1e-3, voxel[1] / 4e3)
+        offsets = np.arange(0, 1.3 * distance + 1e-3, spacing / 4)
         correlations = []
         for offset in offsets:
-            planes = offset + (np.arange(len(taps)) - len(taps) // 2) * grid["dz"]
+            planes = offset + (np.arange(len(taps)) - len(taps) // 2) * spacing
             if kind == "confocal":
-                theirs = psfmodels.confocal_psf(len(taps), ex_wvl=0.93 * 0.52, em_wvl=0.52, **optics, **grid)
+                theirs = psfmodels.confocal_psf(len(taps), dz=spacing, ex_wvl=0.93 * 0.52, em_wvl=0.52, **optics, **grid)
             else:
                 theirs = psfmodels.make_psf(planes, wvl=0.52, **optics, **grid)
             correlations += [np.corrcoef(taps.ravel(), way.ravel())[0, 1] for way in (theirs, theirs[::-1])]

@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 use std::sync::mpsc::sync_channel;
 
 use unsmear::io::{self, Document, Format, OutputDepth, Picture, Stack};
-use unsmear::{Error, Region, Result};
+use unsmear::{Context, Error, Region, Result};
 
 use self::blur::{OpticsArguments, PsfSource, Volumes};
 use self::masks::MaskFiles;
@@ -155,13 +155,24 @@ pub fn run(args: Args) -> Outcome {
         });
         let mut worker = Worker::new(args, args.adapter.open()?, options, psf, masks)?;
         for (index, (job, input)) in jobs.iter().zip(inputs).enumerate() {
-            let finished = match input.and_then(|input| worker.restore(job, input)) {
-                Err(error) if !matches!(error, Error::Input(_)) => return Err(Failure::from(error)),
-                finished => finished,
-            };
+            let mut finished = input.and_then(|input| worker.restore(job, input));
+            // A pipe cannot be read again.
+            if let Err(error) = &finished
+                && error.is_of_device()
+                && !worker.context.is_cpu()
+                && job.input.is_file()
+            {
+                note(&job.input, format_args!("the CPU takes over, since {error}"));
+                worker.move_to(Context::cpu())?;
+                finished =
+                    read_input(args, job, volumes, may_stay).and_then(|input| worker.restore(job, input));
+            }
+            if let Some(error) = finished.as_ref().err().filter(|error| !matches!(error, Error::Input(_))) {
+                return Err(Failure::Work(error.to_string()));
+            }
             // On a software adapter, the device's memory is the host's.
             if index + 1 == jobs.len() {
-                worker.free_device()?;
+                worker.move_to(worker.context.clone())?;
             }
             let _ = pass_on.send((job, finished));
         }

@@ -66,8 +66,10 @@ impl<'a> Worker<'a> {
         })
     }
 
-    pub fn free_device(&mut self) -> Result<()> {
-        self.pipeline = Pipeline::new(&self.context, &self.options)?;
+    /// Lets go of all that it has on its device, and goes on with this one.
+    pub fn move_to(&mut self, context: Context) -> Result<()> {
+        self.pipeline = Pipeline::new(&context, &self.options)?;
+        self.context = context;
         Ok(())
     }
 

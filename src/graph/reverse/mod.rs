@@ -27,6 +27,7 @@ impl<'g> Tensor<'g> {
     /// If a leaf reaches this value through a loop or a gather.
     pub fn backward(self, seed: Self, leaves: &[Self], keep: Keep, mut deliver: impl FnMut(usize, Self)) {
         let nodes = self.graph.nodes()[..=self.id].to_vec();
+        self.graph.turn.get_or_init(|| self.graph.nodes().len());
         let mut leaf = vec![None; nodes.len()];
         for (index, tensor) in leaves.iter().enumerate().filter(|(_, tensor)| tensor.id <= self.id) {
             leaf[tensor.id] = Some(index);

@@ -126,6 +126,11 @@ impl Stack {
         &self.series
     }
 
+    /// The first volume that a page is part of.
+    pub fn series_of(&self, page: usize) -> Option<&Series> {
+        self.series.iter().find(|series| series.planes.contains(&(page as u32 * self.size.channels)))
+    }
+
     /// What the file says of how a volume was taken.
     pub fn optics(&self, series: &Series) -> Optics {
         self.pages[(series.planes[0] / self.size.channels) as usize].optics
