@@ -16,6 +16,8 @@ pub static ALGORITHM: Algorithm = Algorithm {
 const CAUTION: f32 = 0.5;
 /// Its range. A PSF's errors act as noise in the cleanest stack, and a greater weight is not stable.
 const SMOOTHNESS: [f32; 2] = [0.003, 0.1];
+/// It is also at least this many times what noise alone would add to a voxel in one step.
+const SPECKLE: f32 = 5.0;
 /// It has all but converged after this many iterations, over the root of that weight.
 const PACE: f32 = 8.0;
 const MOST_ITERATIONS: u32 = 64;
@@ -31,6 +33,12 @@ fn solve<'g>(obs: &Observation<'g>, controls: &Controls<'g>) -> Solution<'g> {
     let lift = PEDESTAL * noise - controls.sky;
     let darkest = (FAINT * noise).max(DARKEST);
     obs.y.graph().settle(&[smoothness, lift, darkest]);
-    let result = Model { lift, darkest, smoothness: Some(smoothness) }.record(obs, iterations);
+
+    // Dim places are far noisier beside their light, and would turn to speckle under that weight.
+    let nearby = [(2, 2), (2, -2), (-2, 2), (-2, -2)].map(|(down, right)| obs.y.neighbour(down, right));
+    let level = (nearby[0] + nearby[1] + nearby[2] + nearby[3]) / 4.0;
+    let chance = (obs.variance_at(level) * obs.concentration()).sqrt() / (level + lift).max(darkest);
+    let weights = (SPECKLE * chance).clamp(smoothness, SMOOTHNESS[1]).settle();
+    let result = Model { lift, darkest, smoothness: Some(weights) }.record(obs, iterations);
     Solution { lambda: Some(smoothness), iterations: Some(iterations.wanted), ..Solution::plain(obs, result) }
 }
