@@ -99,7 +99,8 @@ fn margins_on_device(
     let guards = Vec::from_iter(guards);
     let staging = device.create_buffer(&wgpu::BufferDescriptor {
         label: None,
-        size: GUARD * guards.len() as u64,
+        // The count of submissions follows them.
+        size: GUARD * guards.len() as u64 + 4,
         usage: wgpu::BufferUsages::MAP_READ | wgpu::BufferUsages::COPY_DST,
         mapped_at_creation: false,
     });
