@@ -46,8 +46,8 @@ impl Axes {
                 Err(Error::Input(format!("its shape is {shape:?}, but an image is [H, W] or [H, W, C]")))
             }
             _ => Err(Error::Input(format!(
-                "its shape is {shape:?}, which does not look like [H, W, C]; name its axes, as --axes CYX does, \
-                 or put the channels last"
+                "its shape is {shape:?}, which does not look like [H, W, C]; put the channels last, \
+                 or name its axes, such as CYX"
             ))),
         }
     }
