@@ -7,6 +7,7 @@ mod plan;
 
 use std::sync::Arc;
 
+pub use pause::pause;
 pub use plan::Plan;
 pub use unsmear_kernels::Cpu;
 use unsmear_kernels::{Array, Kernel};
