@@ -22,6 +22,16 @@ pub fn estimate(context: &Context, image: &Image, finder: Finder) -> Result<Esti
     block_on(crate::estimate(context, image, finder))
 }
 
+/// Blocks on [`crate::estimate_with_progress`].
+pub fn estimate_with_progress(
+    context: &Context,
+    image: &Image,
+    finder: Finder,
+    progress: impl Progress,
+) -> Result<Estimate> {
+    block_on(crate::estimate_with_progress(context, image, finder, progress))
+}
+
 /// Blocks on [`crate::blur`].
 pub fn blur(context: &Context, image: &Image, psf: &Psf, boundary: Boundary) -> Result<Image> {
     block_on(crate::blur(context, image, psf, boundary))

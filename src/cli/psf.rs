@@ -1,5 +1,6 @@
 //! `unsmear psf`
 
+use std::ops::ControlFlow;
 use std::path::PathBuf;
 
 use unsmear::io::{Depth, Document, Format, Picture};
@@ -7,7 +8,7 @@ use unsmear::{Finder, Image, Psf, PsfShape, Size, blocking};
 
 use super::arguments::{Adapter, looks_like_shape, shape};
 use super::output::{check_outputs, save};
-use super::{Failure, Outcome, note, print_json};
+use super::{Failure, Outcome, note, print_json, progress_bar};
 
 /// An enlarged PSF is at least this wide.
 const SHOWN_SIDE: u32 = 400;
@@ -68,7 +69,13 @@ fn estimate(args: &Args) -> Outcome<(Psf, Picture)> {
     let refuse = |cause: &dyn std::fmt::Display| {
         Failure::Work(format!("cannot find the PSF of {:?}: {cause}", args.input))
     };
-    let found = blocking::estimate(&context, &page.scene(), args.from).map_err(|error| refuse(&error))?;
+    let bar = progress_bar("finding the PSF".into(), 100);
+    let found = blocking::estimate_with_progress(&context, &page.scene(), args.from, |share| {
+        bar.set_position((100.0 * share) as u64);
+        ControlFlow::Continue(())
+    });
+    bar.finish_and_clear();
+    let found = found.map_err(|error| refuse(&error))?;
     let Some(psf) = found.psf.clone() else {
         return Err(refuse(&format_args!("{found}; to have one all the same, say how with --from")));
     };

@@ -1,9 +1,9 @@
 //! Running the learned finder on a picture.
 
 use std::collections::HashMap;
-use std::ops::ControlFlow;
 
 use super::blind::LARGEST;
+use super::gauge::Gauge;
 use super::network::{self, REACHES, Search, View};
 use super::pyramid::{Octave, Pyramid};
 use super::taps::Taps;
@@ -46,15 +46,16 @@ pub struct Opinion {
 pub struct Descent<'a> {
     context: &'a Context,
     pyramid: &'a Pyramid,
+    gauge: &'a Gauge,
     weights: Weights,
     windows: HashMap<Octave, Vec<Plane>>,
     prepared: Option<Prepared>,
 }
 
 impl<'a> Descent<'a> {
-    pub fn new(context: &'a Context, pyramid: &'a Pyramid) -> Self {
+    pub fn new(context: &'a Context, pyramid: &'a Pyramid, gauge: &'a Gauge) -> Self {
         let weights = Weights::built_in(Method::Finder).expect("a network");
-        Self { context, pyramid, weights, windows: HashMap::new(), prepared: None }
+        Self { context, pyramid, gauge, weights, windows: HashMap::new(), prepared: None }
     }
 
     /// The network's own PSF, from the finest octave at which the blur is within its reach.
@@ -119,7 +120,7 @@ impl<'a> Descent<'a> {
         for &mirror in mirrors {
             let [window, start] = [&window, &start].map(|plane| plane.mirrored(mirror));
             plan.write(&[(*frame, &window.values), (*given, &start.values)]).await?;
-            plan.run(&mut |_| ControlFlow::Continue(())).await?;
+            self.gauge.run(plan).await?;
             let mut values = plan.read(outputs, <[f32]>::to_vec).await?;
             for (mean, value) in verdicts.iter_mut().zip(values.drain(start.values.len()..)) {
                 *mean += share * value;

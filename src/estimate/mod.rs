@@ -5,6 +5,7 @@ mod descent;
 mod equations;
 mod finder;
 mod fits;
+mod gauge;
 pub mod network;
 mod outcome;
 mod pyramid;
@@ -14,8 +15,11 @@ mod trails;
 mod trials;
 mod verdict;
 
+use std::ops::ControlFlow;
+
 use descent::{Descent, LEAST_SIDE};
 pub use finder::Finder;
+use gauge::{Gauge, Stage};
 pub use outcome::{Estimate, Finding};
 use pyramid::Pyramid;
 pub use stars::Stars;
@@ -25,7 +29,7 @@ use verdict::{Candidate, judged, ranked};
 
 use crate::error::ensure;
 use crate::image::plane::At;
-use crate::{Context, Error, Image, Result, Size};
+use crate::{Context, Error, Image, Progress, Result, Size};
 
 /// `Auto` goes by stars if it finds this many. A photo has more things that could pass for them.
 const ENOUGH_STARS: [usize; 2] = [5, 30];
@@ -33,6 +37,9 @@ const ENOUGH_STARS: [usize; 2] = [5, 30];
 const CLEAR_TRAILS: f32 = 3.0;
 /// Two trails are of one shake if the cosine between them is above this.
 const LIKE_TRAILS: f32 = 0.8;
+/// The judge's forecast is for the share of a restoration that it would take. A little of almost any PSF
+/// sharpens a blurred picture, so a trail must be good for at least this share.
+const LEAST_TRAIL_TRUST: f32 = 0.5;
 /// With this evidence, a picture has too little noise to speckle its PSF, and the network's correction
 /// would only thicken it.
 const CLEAN_EVIDENCE: f32 = 0.6;
@@ -54,6 +61,26 @@ const CLEAN_EVIDENCE: f32 = 0.6;
 ///
 /// Fails if trails or stars were asked for and there are none, or the device is lost.
 pub async fn estimate(context: &Context, image: &Image, finder: Finder) -> Result<Estimate> {
+    estimate_with_progress(context, image, finder, |_| ControlFlow::Continue(())).await
+}
+
+/// As [`estimate`], calling `progress` between short pieces of work. The share never falls, but it jumps
+/// where the picture lets the search leave out a stage.
+///
+/// # Errors
+///
+/// As for [`estimate`], or [`Error::Cancelled`].
+pub async fn estimate_with_progress(
+    context: &Context,
+    image: &Image,
+    finder: Finder,
+    progress: impl Progress,
+) -> Result<Estimate> {
+    let gauge = Gauge::default();
+    gauge.watch(find(context, image, finder, &gauge), progress).await
+}
+
+async fn find(context: &Context, image: &Image, finder: Finder, gauge: &Gauge) -> Result<Estimate> {
     let Some(mut pyramid) = Pyramid::new(image) else { return Ok(Estimate::without_psf(Finding::Unclear)) };
     let missing = |advice: &str| Error::Input(advice.to_owned());
     if matches!(finder, Finder::Auto | Finder::Stars | Finder::Moffat) {
@@ -76,8 +103,9 @@ pub async fn estimate(context: &Context, image: &Image, finder: Finder) -> Resul
     }
     pyramid.remove_hot_pixels();
     let pyramid = &pyramid;
-    let trials = &mut Trials::new(context, pyramid);
-    let descent = &mut Descent::new(context, pyramid);
+    let trials = &mut Trials::new(context, pyramid, gauge);
+    let descent = &mut Descent::new(context, pyramid, gauge);
+    gauge.begin(Stage::Network);
     match finder {
         Finder::StreakAt { x, y } => {
             let Size { width, height, .. } = image.size();
@@ -107,15 +135,19 @@ async fn pointed_trail(trials: &mut Trials<'_>, descent: &mut Descent<'_>, at: A
     let mut trail = Candidate::new(blind::refined(trials, &trail).await?, Finding::Streak);
     // A lone lamp on a plain ground leaves nothing to compare it with.
     let can_be_judged = trials.pyramid.shorter_side() >= LEAST_SIDE && trials.pyramid.has_edges();
+    let mut trust = 1.0;
     if can_be_judged && !is_like_others {
-        trail.forecast = Some(descent.review(&trail.taps).await?.of_start);
+        trials.gauge.begin(Stage::Review);
+        let forecast = descent.review(&trail.taps).await?.of_start;
+        trail.forecast = Some(forecast);
+        trust = forecast.amount;
         trail = ranked(trials, vec![trail]).await?.remove(0);
         ensure!(
-            trail.is_plausible(),
+            trail.is_plausible() && trust >= LEAST_TRAIL_TRUST,
             "what is at that pixel does not match the picture's blur, so it is no light's trail; {advice}"
         );
     }
-    trail.accepted()
+    trail.accepted()?.trusted(trust)
 }
 
 fn clear_trail(pyramid: &Pyramid) -> Option<Taps> {
@@ -127,12 +159,15 @@ fn clear_trail(pyramid: &Pyramid) -> Option<Taps> {
 async fn search(trials: &mut Trials<'_>, descent: &mut Descent<'_>, finder: Finder) -> Result<Estimate> {
     let candidates = match finder {
         Finder::Disk => {
+            trials.gauge.begin(Stage::Edges);
             fits::disks(trials).await?.into_iter().map(Candidate::of_shape).collect::<Result<_>>()?
         }
         Finder::Auto if !trials.pyramid.is_photo => vec![of_optics(descent).await?],
         _ => of_edges(trials, descent, finder).await?,
     };
+    trials.gauge.begin(Stage::Ranking);
     let mut candidates = ranked(trials, candidates).await?;
+    trials.gauge.begin(Stage::Verdict);
     if finder == Finder::Auto {
         return judged(descent, candidates, trials.pyramid.shorter_side()).await;
     }
@@ -163,6 +198,7 @@ async fn of_edges(
     let own = descent.search().await?;
     let own = Candidate::foreseen(own.taps, Finding::Blind, own.forecast);
     let is_forced = finder != Finder::Auto && !own.is_safe();
+    trials.gauge.begin(Stage::Edges);
     let mut others = Vec::new();
     if !own.taps.is_round() {
         others.push((blind::polished(trials, &own.taps).await?, Finding::Blind));
@@ -176,6 +212,7 @@ async fn of_edges(
         others.push((blind::searched(trials).await?, Finding::Blind));
     }
 
+    trials.gauge.begin(Stage::Review);
     let mut candidates = vec![own];
     for (taps, finding) in others {
         let review = descent.review(&taps).await?;

@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use super::Stars;
 use super::taps::Taps;
-use crate::{Psf, PsfShape};
+use crate::{Psf, PsfShape, Result};
 
 /// What an estimate rests on, or why there is none.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -44,6 +44,10 @@ pub struct Estimate {
     pub expected_gain: Option<f32>,
     /// and the probability that it does no harm.
     pub safety: Option<f32>,
+    /// Where `Auto` is unsure, the best few PSFs that it weighed, to be undone in full. They are for
+    /// a user to try, since any of them may do harm.
+    #[serde(skip)]
+    pub alternatives: Vec<Psf>,
 }
 
 impl Estimate {
@@ -56,7 +60,13 @@ impl Estimate {
             evidence: None,
             expected_gain: None,
             safety: None,
+            alternatives: Vec::new(),
         }
+    }
+
+    /// The same, with only this share of its blur to be undone.
+    pub(super) fn trusted(self, trust: f32) -> Result<Self> {
+        Ok(Self { psf: self.psf.map(|psf| psf.trusted(trust)).transpose()?, ..self })
     }
 }
 

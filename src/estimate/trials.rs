@@ -2,9 +2,9 @@
 
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
-use std::ops::ControlFlow;
 
 use super::equations::Blurred;
+use super::gauge::Gauge;
 use super::pyramid::{Frame, Level, Pyramid, WINDOW, factor};
 use super::taps::Taps;
 use crate::engine::{Plan, Storage};
@@ -34,13 +34,14 @@ struct Prepared {
 pub struct Trials<'a> {
     context: &'a Context,
     pub pyramid: &'a Pyramid,
+    pub gauge: &'a Gauge,
     frames: HashMap<Level, Frame>,
     plans: HashMap<(Task, i32), Prepared>,
 }
 
 impl<'a> Trials<'a> {
-    pub fn new(context: &'a Context, pyramid: &'a Pyramid) -> Self {
-        Self { context, pyramid, frames: HashMap::new(), plans: HashMap::new() }
+    pub fn new(context: &'a Context, pyramid: &'a Pyramid, gauge: &'a Gauge) -> Self {
+        Self { context, pyramid, gauge, frames: HashMap::new(), plans: HashMap::new() }
     }
 
     pub fn frame(&mut self, level: Level) -> &Frame {
@@ -80,7 +81,7 @@ impl<'a> Trials<'a> {
             .await?;
         }
         plan.write(&[(psf, &taps.with_reach(psf_reach(canvas)).0.values), (weight, &[lambda])]).await?;
-        plan.run(&mut |_| ControlFlow::Continue(())).await?;
+        self.gauge.run(plan).await?;
         plan.read(&[prepared.output], <[f32]>::to_vec).await
     }
 }

@@ -5,7 +5,7 @@ use super::pyramid::{factor, level_for};
 use super::taps::Taps;
 use super::trials::Trials;
 use super::{Estimate, Finding, fits};
-use crate::{PsfShape, Result};
+use crate::{Psf, PsfShape, Result};
 
 /// With this share of its light within 3x3 pixels, a PSF is no more than any lens's.
 const SHARP_CORE: f32 = 0.6;
@@ -16,6 +16,11 @@ const LEAST_GAIN: f32 = 0.3;
 /// The judge learned on pictures of at least this many widths of their PSFs. In a smaller one, a
 /// blur cannot be told from the scene's own shapes.
 const LEAST_WIDTHS: i32 = 4;
+/// Below this safety, or this trust, `Auto` also offers the other candidates.
+const SURE: f32 = 0.9;
+const MOST_ALTERNATIVES: usize = 3;
+/// Two PSFs give much the same picture if the cosine between them is above this.
+const ALIKE: f32 = 0.95;
 /// The dB in a nat of amplitude.
 const DECIBELS: f32 = 20.0 / std::f32::consts::LN_10;
 
@@ -62,10 +67,8 @@ impl Candidate {
 
     /// As the user asked for it, whatever it is worth.
     pub fn accepted(self) -> Result<Estimate> {
-        let mut psf = self.taps.to_psf()?;
-        psf.rough = true;
         Ok(Estimate {
-            psf: Some(psf),
+            psf: Some(rough(&self.taps)?),
             shape: self.shape,
             evidence: self.evidence,
             ..Estimate::without_psf(self.finding)
@@ -73,9 +76,42 @@ impl Candidate {
     }
 }
 
-/// The best of the candidates that are safe, if any is. They have been ranked on a picture with
-/// this shorter side.
+fn rough(taps: &Taps) -> Result<Psf> {
+    let mut psf = taps.to_psf()?;
+    psf.rough = true;
+    Ok(psf)
+}
+
+/// The verdict on candidates that have been ranked on a picture with this shorter side.
 pub async fn judged(descent: &mut Descent<'_>, candidates: Vec<Candidate>, side: i32) -> Result<Estimate> {
+    let blurs = candidates.iter().rev().filter(|candidate| !candidate.is_sharp());
+    let blurs = Vec::from_iter(blurs.map(|candidate| candidate.taps.clone()));
+    let estimate = safest(descent, candidates, side).await?;
+    let is_sure = match &estimate.psf {
+        Some(psf) => estimate.safety >= Some(SURE) && psf.trust() >= SURE,
+        None => estimate.finding == Finding::Sharp,
+    };
+    if is_sure {
+        return Ok(estimate);
+    }
+    Ok(Estimate { alternatives: alternatives(blurs, estimate.psf.as_ref())?, ..estimate })
+}
+
+/// The first few that differ from each other, and from any that was taken in full.
+fn alternatives(blurs: Vec<Taps>, taken: Option<&Psf>) -> Result<Vec<Psf>> {
+    let taken = taken.filter(|psf| psf.trust() >= SURE).map(Taps::from_psf);
+    let mut kept = Vec::new();
+    for taps in blurs {
+        let is_new = taken.iter().chain(&kept).all(|other| other.likeness(&taps, 2).0 < ALIKE);
+        if is_new {
+            kept.push(taps);
+        }
+    }
+    kept.iter().take(MOST_ALTERNATIVES).map(rough).collect()
+}
+
+/// The best of the candidates that are safe, if any is.
+async fn safest(descent: &mut Descent<'_>, candidates: Vec<Candidate>, side: i32) -> Result<Estimate> {
     let likeliest = candidates.last();
     let has_trails = candidates.iter().any(|candidate| candidate.finding == Finding::Streak);
     let is_sharp = !has_trails && likeliest.is_none_or(Candidate::is_sharp);
@@ -93,13 +129,7 @@ pub async fn judged(descent: &mut Descent<'_>, candidates: Vec<Candidate>, side:
         return Ok(Estimate { finding: Finding::Unclear, ..refusal });
     }
     let amount = elsewhere.map_or(amount, |elsewhere| amount.min(elsewhere.amount));
-    let estimate = best.accepted()?;
-    Ok(Estimate {
-        psf: estimate.psf.map(|psf| psf.trusted(amount)).transpose()?,
-        expected_gain: Some(gain),
-        safety: Some(safety),
-        ..estimate
-    })
+    Ok(Estimate { expected_gain: Some(gain), safety: Some(safety), ..best.accepted()?.trusted(amount)? })
 }
 
 /// Scores each on three scales: a camera's processing confuses the finest, and the coarsest sees

@@ -1,9 +1,11 @@
 //! Finding the PSF from the picture.
 
+use std::ops::ControlFlow;
+
 use rand::rngs::ChaCha8Rng;
 use rand::{RngExt, SeedableRng};
 use unsmear::io::{Depth, Document, Picture};
-use unsmear::{Encoding, Estimate, Finder, Finding, Image, Method, Options, Psf, PsfShape, blocking};
+use unsmear::{Encoding, Error, Estimate, Finder, Finding, Image, Method, Options, Psf, PsfShape, blocking};
 
 use crate::folder::Folder;
 use crate::scenes::*;
@@ -78,6 +80,25 @@ fn a_sharp_subject_on_a_blurred_ground_is_left() {
         assert!(portrait.psf.is_none(), "{psf}: {portrait}");
         assert!(ground.psf.is_some(), "{psf}: {ground}");
     }
+}
+
+#[test]
+fn a_search_tells_its_progress_and_can_be_cancelled() {
+    let (_, blurred) = framed(&photo(256, 256), &shake(), 0.004);
+    let mut shares = Vec::new();
+    let watched = blocking::estimate_with_progress(&CPU, &blurred, Finder::Auto, |share| {
+        shares.push(share);
+        ControlFlow::Continue(())
+    });
+    assert!(watched.unwrap().psf == found(&blurred, Finder::Auto).psf);
+    assert!(shares[0] == 0.0 && shares.last() == Some(&1.0), "{shares:?}");
+    assert!(shares.windows(2).all(|pair| (0.0..0.25).contains(&(pair[1] - pair[0]))), "{shares:?}");
+
+    let halfway = |share| if share < 0.5 { ControlFlow::Continue(()) } else { ControlFlow::Break(()) };
+    assert!(matches!(
+        blocking::estimate_with_progress(&CPU, &blurred, Finder::Auto, halfway),
+        Err(Error::Cancelled)
+    ));
 }
 
 #[test]
@@ -184,6 +205,14 @@ fn a_lights_trail_is_the_psf() {
     });
     let at_wire = Finder::StreakAt { x: 111, y: 127 };
     assert_fails(blocking::estimate(&CPU, &wired.with_encoding(Encoding::PHOTO), at_wire), "does not match");
+}
+
+#[test]
+fn a_bright_detail_of_a_shaken_photo_is_no_trail() {
+    let photo = Picture::decode(include_bytes!("../../assets/samples/shaken.jpg")).unwrap().image;
+    for (x, y) in [(123, 340), (297, 71), (261, 172)] {
+        assert_fails(blocking::estimate(&CPU, &photo, Finder::StreakAt { x, y }), "does not match");
+    }
 }
 
 /// Moffat stars with a beta of 3 on a sloping sky, some clipped, among hot pixels.
