@@ -62,7 +62,7 @@ pub use check::record as record_checks;
 pub use check::{Check, check};
 pub use engine::Context;
 pub use error::{Error, Result};
-pub use estimate::{Estimate, Finder, Finding, Stars, estimate};
+pub use estimate::{Estimate, Finder, Finding, Stars, estimate, estimate_with_progress};
 pub use gpu::adapters;
 pub use method::Method;
 pub use models::Weights;
