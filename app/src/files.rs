@@ -1,10 +1,11 @@
 //! Choosing and reading files, off the window's thread.
 
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use unsmear::{Error, Result, io};
-use unsmear_studio::{Blur, Command, File, Sender};
+use unsmear_studio::{Blur, Command, Edit, File, Sender};
 
 use crate::link::{Link, Teller};
 
@@ -39,6 +40,7 @@ pub struct Files {
     /// Every file that was read, which saving must not replace.
     inputs: Arc<Mutex<Vec<PathBuf>>>,
     dialogs: Arc<dyn Dialogs>,
+    is_asking: Arc<AtomicBool>,
     commands: Sender<Command>,
     teller: Teller,
 }
@@ -46,34 +48,46 @@ pub struct Files {
 impl Files {
     pub fn new(dialogs: Arc<dyn Dialogs>, link: &Link) -> Self {
         let (commands, teller) = (link.commands.clone(), link.teller.clone());
-        Self { suggested: PathBuf::new(), inputs: Arc::default(), dialogs, commands, teller }
+        Self {
+            suggested: PathBuf::new(),
+            inputs: Arc::default(),
+            dialogs,
+            is_asking: Arc::default(),
+            commands,
+            teller,
+        }
     }
 
     /// With no path, it asks for one.
     pub fn open(&self, path: Option<PathBuf>) {
         self.in_background(|files| {
-            let path = path.or_else(|| files.dialogs.open("Open a blurred picture"));
+            let path = path.or_else(|| files.ask(|dialogs| dialogs.open("Open a blurred picture")));
             path.map(|path| files.read(path).map(Command::Open))
         });
     }
 
     pub fn open_psf(&self) {
         self.in_background(|files| {
-            let file = files.read(files.dialogs.open("Open the picture of a point of light")?);
-            Some(file.map(|file| Command::Blur { blur: Blur::File(file) }))
+            let file = files.read(files.ask(|dialogs| dialogs.open("Open the picture of a point of light"))?);
+            Some(file.map(|file| {
+                let blur = Blur::File { file: Some(file) };
+                files.teller.choose(blur.clone());
+                Edit::Blur { blur }.into()
+            }))
         });
     }
 
     pub fn open_mask(&self) {
         self.in_background(|files| {
-            let file = files.read(files.dialogs.open("Open a picture that is white where to restore")?);
-            Some(file.map(|file| Command::Mask { file: Some(file) }))
+            let file = files
+                .read(files.ask(|dialogs| dialogs.open("Open a picture that is white where to restore"))?);
+            Some(file.map(|file| Edit::Mask { file: Some(file) }.into()))
         });
     }
 
     pub fn save(&self) {
         self.in_background(|files| {
-            let name = files.dialogs.save(&files.suggested)?;
+            let name = files.ask(|dialogs| dialogs.save(&files.suggested))?;
             let inputs = files.inputs.lock().unwrap_or_else(PoisonError::into_inner);
             Some(match name.canonicalize().is_ok_and(|place| inputs.contains(&place)) {
                 true => {
@@ -82,6 +96,16 @@ impl Files {
                 false => Ok(Command::Save { name }),
             })
         });
+    }
+
+    /// One dialog is open at a time, so that a double click asks once.
+    fn ask(&self, dialog: impl FnOnce(&dyn Dialogs) -> Option<PathBuf>) -> Option<PathBuf> {
+        if self.is_asking.swap(true, Ordering::Relaxed) {
+            return None;
+        }
+        let answer = dialog(&*self.dialogs);
+        self.is_asking.store(false, Ordering::Relaxed);
+        answer
     }
 
     fn read(&self, name: PathBuf) -> Result<File> {

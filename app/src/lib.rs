@@ -4,19 +4,20 @@ mod controls;
 mod files;
 mod link;
 mod patch;
+mod tools;
 mod view;
 
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::thread::JoinHandle;
 
-use controls::Controls;
+use controls::{BlurControls, Controls};
 use eframe::egui::{self, Align, Color32, Key, KeyboardShortcut, Layout, Modifiers, RichText, Ui};
 use files::Files;
 pub use files::{Dialogs, SystemDialogs};
 use link::{Link, News};
 use unsmear::Context;
-use unsmear_studio::{Activity, Blur, Command, Event, File};
+use unsmear_studio::{Activity, Command, Edit, Event, File};
 use view::View;
 
 const ACCENT: Color32 = Color32::from_rgb(0x1f, 0x6f, 0xc4);
@@ -33,6 +34,8 @@ pub struct App {
     controls: Controls,
     view: Option<View>,
     status: (Activity, &'static str, Option<f32>),
+    can_undo: bool,
+    can_redo: bool,
     /// Each with whether it is an error.
     messages: Vec<(String, bool)>,
 }
@@ -56,6 +59,8 @@ impl App {
             controls: Controls::default(),
             view: None,
             status: Default::default(),
+            can_undo: false,
+            can_redo: false,
             messages: Vec::new(),
         }
     }
@@ -83,20 +88,24 @@ impl App {
         egui::Panel::top("files").frame(margins).show(ui, |ui| self.toolbar(ui));
         egui::Panel::bottom("status").frame(margins).show(ui, |ui| self.status_bar(ui));
         if self.view.is_some() {
-            egui::Panel::right("controls").frame(margins).resizable(false).exact_size(290.0).show(ui, |ui| {
-                let enabled = self.status.0 != Activity::Saving;
+            egui::Panel::right("controls").frame(margins).resizable(false).exact_size(310.0).show(ui, |ui| {
+                let enabled = self.status.0.allows_edits();
                 let controls = |ui: &mut Ui| self.controls.show(ui, &self.link, &self.files);
                 egui::ScrollArea::vertical().show(ui, |ui| ui.add_enabled_ui(enabled, controls));
             });
         }
         egui::CentralPanel::default().frame(egui::Frame::NONE.fill(Color32::from_gray(14))).show(ui, |ui| {
             let Some(view) = &mut self.view else { return self.welcome(ui) };
-            let clicked = view.show(ui, self.controls.settings.layer(), self.controls.is_picking, &self.link);
-            if let Some([x, y]) = clicked {
-                self.controls.is_picking = false;
-                self.link.send(Command::Blur { blur: Blur::Light { x, y } });
+            let Some(edit) = view.show(ui, &self.controls, &self.link) else { return };
+            if let Edit::Blur { blur } = &edit {
+                self.controls.blur.set(blur.clone());
+                self.controls.tools.stop_looking();
             }
+            self.link.send(edit);
         });
+        if ui.input(|input| input.key_pressed(Key::Escape)) {
+            self.controls.tools.tool = None;
+        }
         if self.link.take_has_acted() {
             self.messages.clear();
         }
@@ -104,20 +113,31 @@ impl App {
 
     fn take(&mut self, news: News, egui: &egui::Context) {
         match (news, &mut self.view) {
-            (News::Patch(patch), Some(view)) => view.patches.push(patch),
-            (News::Event(Event::Clear { layer }), Some(view)) => {
-                view.patches.retain(|patch| patch.layer != layer)
+            (News::Patch(patch), Some(view)) => view.add(patch),
+            (News::Blur(blur), _) => self.controls.blur.set(blur),
+            (News::Event(Event::Clear { layer }), Some(view)) => view.clear(layer),
+            (News::Event(Event::Mask { veil }), Some(view)) => {
+                self.controls.has_mask = veil.is_some();
+                view.veil = veil.map(|veil| patch::texture_of(egui, &veil));
             }
-            (News::Event(Event::Mask { name }), _) => self.controls.mask = name,
+            (News::Event(Event::Controls { blur, settings }), _) => {
+                self.controls.blur.set(blur);
+                self.controls.settings = settings;
+            }
+            (News::Event(Event::History { can_undo, can_redo }), _) => {
+                self.can_undo = can_undo;
+                self.can_redo = can_redo;
+            }
             (News::Event(Event::Opened { name, result, width, height }), _) => {
                 let title = format!("{} – unsmear", name.file_name().unwrap_or_default().display());
                 egui.send_viewport_cmd(egui::ViewportCommand::Title(title));
                 self.view = Some(View::new(egui::vec2(width as f32, height as f32)));
-                self.controls.forget_blur();
+                self.controls.blur = BlurControls::default();
+                self.controls.tools.tool = None;
                 self.messages.clear();
                 self.files.suggested = result;
             }
-            (News::Event(Event::Psf { pixels, text }), _) => self.controls.set_psf(egui, pixels, text),
+            (News::Event(Event::Psf(psf)), _) => self.controls.blur.set_psf(egui, psf),
             (News::Event(Event::Status { activity, text, share }), _) => {
                 self.status = (activity, text, share)
             }
@@ -128,27 +148,44 @@ impl App {
     }
 
     fn toolbar(&mut self, ui: &mut Ui) {
-        let pressed = |ui: &mut Ui, key| {
-            ui.input_mut(|input| input.consume_shortcut(&KeyboardShortcut::new(Modifiers::COMMAND, key)))
-        };
         ui.horizontal(|ui| {
-            if ui.button("Open…").clicked() || pressed(ui, Key::O) {
+            if ui.button("Open…").clicked() || pressed(ui, Modifiers::NONE, Key::O) {
                 self.files.open(None);
             }
             ui.menu_button("Samples", |ui| self.samples(ui));
             let Some(view) = &mut self.view else { return };
             ui.separator();
             view.zoom_buttons(ui);
+            ui.separator();
+            self.history_buttons(ui);
             ui.with_layout(Layout::right_to_left(Align::Center), |ui| {
-                let can_save = self.controls.has_psf()
-                    && !matches!(self.status.0, Activity::Saving | Activity::Estimating);
+                let can_save = self.controls.blur.has_psf()
+                    && self.status.0.allows_edits()
+                    && self.status.0 != Activity::Estimating;
                 let button = egui::Button::new(RichText::new("Save…").color(Color32::WHITE)).fill(ACCENT);
-                if ui.add_enabled(can_save, button).clicked() || can_save && pressed(ui, Key::S) {
+                if ui.add_enabled(can_save, button).clicked()
+                    || can_save && pressed(ui, Modifiers::NONE, Key::S)
+                {
                     self.messages.clear();
                     self.files.save();
                 }
             });
         });
+    }
+
+    fn history_buttons(&self, ui: &mut Ui) {
+        // Redo comes first, since a shortcut without Shift also takes a press with it.
+        let is_typing = ui.ctx().text_edit_focused();
+        let [redo, undo] =
+            [Modifiers::SHIFT, Modifiers::NONE].map(|extra| !is_typing && pressed(ui, extra, Key::Z));
+        for (name, edit, is_possible, is_pressed) in
+            [("Undo", Edit::Undo, self.can_undo, undo), ("Redo", Edit::Redo, self.can_redo, redo)]
+        {
+            let is_enabled = is_possible && self.status.0.allows_edits();
+            if ui.add_enabled(is_enabled, egui::Button::new(name)).clicked() || is_enabled && is_pressed {
+                self.link.send(edit);
+            }
+        }
     }
 
     fn samples(&self, ui: &mut Ui) {
@@ -191,6 +228,11 @@ impl App {
             ui.with_layout(Layout::right_to_left(Align::Center), |ui| ui.weak(&self.link.adapter));
         });
     }
+}
+
+/// Whether a key was pressed with Ctrl, or with Command on a Mac, and these other modifiers.
+fn pressed(ui: &mut Ui, extra: Modifiers, key: Key) -> bool {
+    ui.input_mut(|input| input.consume_shortcut(&KeyboardShortcut::new(Modifiers::COMMAND | extra, key)))
 }
 
 impl eframe::App for App {

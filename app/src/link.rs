@@ -6,12 +6,14 @@ use std::thread::JoinHandle;
 
 use eframe::egui;
 use unsmear::{Context, io};
-use unsmear_studio::{Command, Event, File, Sender, channel, serve};
+use unsmear_studio::{Blur, Command, Event, File, Sender, channel, serve};
 
 use crate::patch::Patch;
 
 pub enum News {
     Patch(Patch),
+    /// A blur that the user chose in a dialog.
+    Blur(Blur),
     Event(Event),
 }
 
@@ -31,6 +33,10 @@ impl Teller {
             event => News::Event(event),
         });
         self.1.request_repaint();
+    }
+
+    pub fn choose(&self, blur: Blur) {
+        let _ = self.0.send(News::Blur(blur));
     }
 }
 
@@ -53,7 +59,8 @@ impl Link {
         Self { adapter, commands, teller, news, has_acted: Cell::new(false), thread: Some(thread) }
     }
 
-    pub fn send(&self, command: Command) {
+    pub fn send(&self, command: impl Into<Command>) {
+        let command = command.into();
         self.has_acted.update(|has| has || !matches!(command, Command::Look { .. }));
         let _ = self.commands.unbounded_send(command);
     }

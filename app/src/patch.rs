@@ -4,8 +4,11 @@ use eframe::egui::{self, Color32, ColorImage, Rect, TextureFilter, TextureHandle
 use unsmear_studio::{Layer, Pixels};
 
 /// Enlarged pixels stay square, so that no smoothing is mistaken for blur.
-pub const CRISP: TextureOptions =
+const CRISP: TextureOptions =
     TextureOptions { magnification: TextureFilter::Nearest, ..TextureOptions::LINEAR };
+
+/// All of a texture.
+pub const WHOLE: Rect = Rect::from_min_max(egui::Pos2::ZERO, egui::pos2(1.0, 1.0));
 
 pub struct Patch {
     pub layer: Layer,
@@ -31,7 +34,11 @@ impl Patch {
     }
 }
 
-pub fn image_of(pixels: &Pixels) -> ColorImage {
+pub fn texture_of(egui: &egui::Context, pixels: &Pixels) -> TextureHandle {
+    egui.load_texture("pixels", image_of(pixels), CRISP)
+}
+
+fn image_of(pixels: &Pixels) -> ColorImage {
     ColorImage::from_rgba_unmultiplied([pixels.width as usize, pixels.height as usize], &pixels.rgba)
 }
 

@@ -1,17 +1,25 @@
 //! The picture: before on the left of a divider and after on its right, with zoom and pan.
 
+use eframe::egui::emath::TSTransform;
 use eframe::egui::{
-    self, Align2, Color32, CursorIcon, Key, Pos2, Rect, Sense, Ui, Vec2, WidgetInfo, pos2, vec2,
+    self, Align2, Color32, CursorIcon, Key, Pos2, Rect, Sense, TextureHandle, Ui, Vec2, WidgetInfo, pos2,
+    vec2,
 };
-use unsmear_studio::{Command, Layer};
+use unsmear_studio::{Command, Edit, Layer, Place};
 
+use crate::controls::Controls;
 use crate::link::Link;
-use crate::patch::Patch;
+use crate::patch::{Patch, WHOLE};
+use crate::tools::Tool;
 
 const MOST_ZOOM: f32 = 32.0;
 
 pub struct View {
-    pub patches: Vec<Patch>,
+    /// The mask's tint, if there is a mask.
+    pub veil: Option<TextureHandle>,
+    patches: Vec<Patch>,
+    /// The pixels that a brush or a rectangle has been dragged through so far.
+    trace: Vec<Pos2>,
     size: Vec2,
     /// Points on screen for each pixel; none fits the picture to the window.
     zoom: Option<f32>,
@@ -23,7 +31,15 @@ pub struct View {
 
 impl View {
     pub fn new(size: Vec2) -> Self {
-        Self { patches: Vec::new(), size, zoom: None, centre: (size / 2.0).to_pos2(), split: 0.5 }
+        Self {
+            veil: None,
+            patches: Vec::new(),
+            trace: Vec::new(),
+            size,
+            zoom: None,
+            centre: (size / 2.0).to_pos2(),
+            split: 0.5,
+        }
     }
 
     pub fn zoom_buttons(&mut self, ui: &mut Ui) {
@@ -33,40 +49,90 @@ impl View {
         ui.selectable_value(&mut self.zoom, Some(2.0 * actual), "200%");
     }
 
-    /// Returns the pixel that was picked.
-    pub fn show(&mut self, ui: &mut Ui, right: Layer, is_picking: bool, link: &Link) -> Option<[u32; 2]> {
+    pub fn add(&mut self, patch: Patch) {
+        self.patches.retain(|old| (old.layer, old.place.min) != (patch.layer, patch.place.min));
+        self.patches.push(patch);
+    }
+
+    pub fn clear(&mut self, layer: Layer) {
+        self.patches.retain(|patch| patch.layer != layer);
+    }
+
+    /// Returns what the user has just done with a tool.
+    pub fn show(&mut self, ui: &mut Ui, controls: &Controls, link: &Link) -> Option<Edit> {
+        let tools = &controls.tools;
         let (area, response) = ui.allocate_exact_size(ui.available_size(), Sense::click_and_drag());
         response.widget_info(|| WidgetInfo::labeled(egui::Role::Image, true, "Picture"));
+        // A tool takes the first button, and the others still pan.
+        let is_tracing = tools.tool.is_some_and(|tool| tool != Tool::Light)
+            && ui.input(|input| input.pointer.primary_down());
         let earlier = self.centre;
-        let zoom = self.follow(ui, &response);
+        let zoom = self.follow(ui, &response, if is_tracing { Vec2::ZERO } else { response.drag_delta() });
         if self.centre != earlier {
             link.send(Command::Look { x: self.centre.x, y: self.centre.y });
         }
+        let to_screen = TSTransform::new(area.center() - zoom * self.centre, zoom);
 
-        let divider = self.divider(ui, area);
-        let (painter, whole) = (ui.painter_at(area), Rect::from_min_max(Pos2::ZERO, pos2(1.0, 1.0)));
+        let divider = match tools.tool {
+            None => self.divider(ui, area),
+            // A brush must show all that it has done.
+            Some(Tool::Restore | Tool::Keep) => area.left(),
+            Some(Tool::Light | Tool::Area) => area.right(),
+        };
+        let painter = ui.painter_at(area);
+        let right = controls.settings.layer();
         for (layer, clip) in [(Layer::Before, area), (right, area.with_min_x(divider))] {
             for patch in self.patches.iter().filter(|patch| patch.layer == layer) {
-                let [min, max] =
-                    [patch.place.min, patch.place.max].map(|at| area.center() + (at - self.centre) * zoom);
                 let texture = patch.texture(zoom * ui.pixels_per_point());
-                painter.with_clip_rect(clip).image(texture, Rect { min, max }, whole, Color32::WHITE);
+                painter.with_clip_rect(clip).image(texture, to_screen * patch.place, WHOLE, Color32::WHITE);
             }
         }
-        let has_result = self.patches.iter().any(|patch| patch.layer == right);
-        if has_result {
+        if tools.tool.is_none() && self.patches.iter().any(|patch| patch.layer == right) {
             decorate(&painter, divider, if right == Layer::After { "After" } else { "Confidence" });
         }
+        self.paint_marks(&painter, to_screen, controls);
 
-        let response =
-            response.on_hover_cursor(if is_picking { CursorIcon::Crosshair } else { CursorIcon::Grab });
-        let at = response.interact_pointer_pos().filter(|_| is_picking && response.clicked())?;
-        let pixel = self.centre + (at - area.center()) / zoom;
-        Rect::from_min_size(Pos2::ZERO, self.size).contains(pixel).then_some([pixel.x as u32, pixel.y as u32])
+        let cursor = if tools.tool.is_some() { CursorIcon::Crosshair } else { CursorIcon::Grab };
+        let response = response.on_hover_cursor(cursor);
+        if let Some(pointer) = response.hover_pos().filter(|_| tools.is_brush()) {
+            painter.circle_stroke(pointer, tools.brush_width / 2.0, (1.0, Color32::WHITE));
+        }
+        let pixel = response.interact_pointer_pos().map(|pointer| to_screen.inverse() * pointer);
+        if is_tracing {
+            self.trace.extend(pixel.filter(|pixel| self.trace.last() != Some(pixel)));
+            return None;
+        }
+        // A quick click is over before a frame sees the button down.
+        self.trace.extend(pixel.filter(|&pixel| response.clicked() && self.bounds().contains(pixel)));
+        tools.edit(&std::mem::take(&mut self.trace), zoom)
+    }
+
+    fn bounds(&self) -> Rect {
+        Rect::from_min_size(Pos2::ZERO, self.size)
+    }
+
+    /// Paints the mask, the area that is looked in, and what is being dragged.
+    fn paint_marks(&self, painter: &egui::Painter, to_screen: TSTransform, controls: &Controls) {
+        let tools = &controls.tools;
+        if let Some(veil) = self.veil.as_ref().filter(|_| tools.is_brush()) {
+            painter.image(veil.id(), to_screen * self.bounds(), WHOLE, Color32::WHITE);
+        }
+        let corners = match (self.trace.first().zip(self.trace.last()), controls.blur.place()) {
+            (Some((&from, &to)), _) if tools.tool == Some(Tool::Area) => Some((from, to)),
+            (_, Some(Place::Area { from, to })) => Some((from.into(), to.into())),
+            _ => None,
+        };
+        if let Some((from, to)) = corners {
+            let outline = to_screen * Rect::from_two_pos(from, to);
+            painter.rect_stroke(outline, 0.0, (2.0, Color32::YELLOW), egui::StrokeKind::Middle);
+        }
+        for &pixel in self.trace.iter().filter(|_| tools.is_brush()) {
+            painter.circle_filled(to_screen * pixel, tools.brush_width / 2.0, Color32::from_white_alpha(16));
+        }
     }
 
     /// Pans with a drag and zooms about the pointer. Returns the zoom.
-    fn follow(&mut self, ui: &Ui, response: &egui::Response) -> f32 {
+    fn follow(&mut self, ui: &Ui, response: &egui::Response, drag: Vec2) -> f32 {
         let area = response.rect;
         let fit = (area.size() / self.size).min_elem().clamp(1e-4, MOST_ZOOM);
         let mut zoom = self.zoom.unwrap_or(fit);
@@ -77,8 +143,7 @@ impl View {
             (zoom, self.zoom) = (next, Some(next));
         }
         let half = (area.size() / zoom).min(self.size) / 2.0;
-        self.centre =
-            (self.centre - response.drag_delta() / zoom).clamp(half.to_pos2(), (self.size - half).to_pos2());
+        self.centre = (self.centre - drag / zoom).clamp(half.to_pos2(), (self.size - half).to_pos2());
         zoom
     }
 

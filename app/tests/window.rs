@@ -10,6 +10,7 @@ use egui_kittest::kittest::Queryable;
 use unsmear::io::{Depth, Document, Picture};
 use unsmear::{Boundary, Context, Encoding, Image, Method, Options, Psf, PsfShape, Size, blocking};
 use unsmear_app::{App, Dialogs};
+use unsmear_studio::MethodText;
 
 /// Stands in for the system's dialogs, and answers with the path that a test has set.
 #[derive(Default)]
@@ -79,10 +80,10 @@ impl Window {
         self.click(button);
     }
 
-    fn choose_method(&mut self, method: &str) {
+    fn choose_method(&mut self, method: Method) {
         self.harness.get_by_role(Role::ComboBox).click();
         self.harness.run_steps(3);
-        self.click(method);
+        self.click(&MethodText::of(method).title);
     }
 
     fn slide(&mut self, label: &str, value: f64) {
@@ -110,6 +111,7 @@ impl Window {
     fn save(&mut self, name: &str) -> Image {
         self.choose("Save…", name);
         self.wait_for(&format!("Saved {}", self.path(name).display()));
+        self.wait_for("Ready");
         self.read(name)
     }
 
@@ -149,12 +151,12 @@ fn the_last_settings_are_saved_as_the_library_restores_them() {
     window.slide("Length", 7.0);
     window.slide("Direction", 30.0);
     window.slide("Strength", 2.0);
-    window.wait_for("motion:7,30");
+    window.wait_for("7 px at 30°");
     window.click("Show confidence");
     window.wait_for("Ready");
     assert_eq!(window.save("a.png").samples(), window.expected("photo.png", &psf, Method::Unified, 2.0));
 
-    window.choose_method("wiener");
+    window.choose_method(Method::Wiener);
     std::fs::write(window.path("psf.txt"), "1 2 1\n2 4 2\n1 2 1\n").unwrap();
     window.click("File");
     window.choose("Open a PSF…", "psf.txt");
@@ -167,23 +169,53 @@ fn the_last_settings_are_saved_as_the_library_restores_them() {
 fn a_mask_and_the_amount_hold_the_restoration_back() {
     let mut window = Window::new();
     window.open_photo(&shape("disk:3"));
-    window.choose_method("wiener");
+    window.choose_method(Method::Wiener);
     window.click("Defocus");
-    window.wait_for("disk:3");
+    window.wait_for("radius of 3 px");
     let size = unsmear::Size { width: 96, height: 96, channels: 1 };
     let upper_half = (0..96 * 96).map(|index| if index < 48 * 96 { 255.0 } else { 0.0 });
     window.write("mask.png", &Image::new(size, upper_half.collect()).unwrap());
     window.choose("Open a mask…", "mask.png");
-    window.wait_for("Remove the mask");
+    window.wait_for("Restore all");
     let input = window.read("photo.png").into_samples();
     let whole = window.expected("photo.png", &shape("disk:3"), Method::Wiener, 1.0);
     let half = input.len() / 2;
     assert_eq!(window.save("a.png").samples(), [&whole[..half], &input[half..]].concat());
 
-    window.click("Remove the mask");
+    window.click("Restore all");
     window.slide("Amount", 0.0);
-    window.wait_for("Open a mask…");
     assert_eq!(window.save("b.png").samples(), input);
+}
+
+#[test]
+fn a_brush_says_where_to_restore_and_undo_goes_back_step_by_step() {
+    let mut window = Window::new();
+    window.open_photo(&shape("disk:3"));
+    window.choose_method(Method::Wiener);
+    window.click("Defocus");
+    window.wait_for("radius of 3 px");
+    let input = window.read("photo.png");
+    let whole = window.save("whole.png");
+
+    window.click("Paint to keep");
+    let picture = window.harness.get_by_label("Picture").rect();
+    window.drag(picture.lerp_inside([0.01, 0.5]), &[picture.center(), picture.lerp_inside([0.99, 0.5])]);
+    window.wait_for("Restore all");
+    let painted = window.save("painted.png");
+    assert!(painted.rows().nth(48) == input.rows().nth(48) && painted.rows().nth(20) == whole.rows().nth(20));
+
+    window.click("Soft");
+    window.slide("Width", 2.0);
+    window.slide("Width", 3.0);
+    window.wait_for("spread of 3 px");
+    window.click("Undo");
+    window.wait_for("spread of 1.2 px");
+    window.click("Undo");
+    window.wait_for("Radius");
+    window.click("Undo");
+    assert_eq!(window.save("undone.png"), whole);
+    window.click("Redo");
+    assert_eq!(window.save("redone.png"), painted);
 }
 
 #[test]
@@ -200,7 +232,7 @@ fn finding_the_blur_can_be_cancelled() {
 fn a_drawn_stroke_undoes_that_blur_and_inputs_are_safe() {
     let mut window = Window::new();
     let sharp = window.open_photo(&shape("motion:10,45"));
-    window.choose_method("wiener");
+    window.choose_method(Method::Wiener);
     window.click("Draw");
     // The pad spans 25 pixels.
     let pad = window.harness.get_by_label("PSF").rect();
@@ -220,6 +252,11 @@ fn a_drawn_stroke_undoes_that_blur_and_inputs_are_safe() {
     window.choose("Save…", "out.gif");
     window.wait_for("must end in");
     assert_eq!(window.save("again.png"), window.read("out.png"));
+
+    window.choose("Open…", "out.png");
+    window.wait_for("Click a light");
+    window.click("Draw");
+    window.wait_for("Nothing is drawn yet");
 }
 
 #[test]
@@ -235,7 +272,7 @@ fn a_dropped_file_opens_and_a_click_on_a_light_takes_its_trail() {
     let dropped = Dropped(window.path("night.png"));
     window.harness.input_mut().dropped_files.push(Arc::new(dropped));
     window.wait_for("Click a light");
-    window.choose_method("wiener");
+    window.choose_method(Method::Wiener);
     window.click("Click a light");
     let picture = window.harness.get_by_label("Picture").rect();
     window.drag(picture.center() + egui::vec2(30.0, 0.0), &[]);

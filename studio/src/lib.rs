@@ -2,29 +2,55 @@
 //! runs off its interface's thread, and shows the [`Event`]s that come back.
 
 mod blur;
+mod history;
+mod mask;
 mod messages;
+mod methods;
 mod open;
 mod preview;
 mod screen;
 mod studio;
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 
-pub use blur::Blur;
+pub use blur::{Blur, Place};
 pub use futures_channel::mpsc::{UnboundedSender as Sender, unbounded as channel};
 use futures_lite::{FutureExt, Stream, StreamExt, future};
-pub use messages::{Activity, Command, Event, File, Layer, Pixels, Settings};
+use history::{History, Recipe};
+pub use mask::Stroke;
+pub use messages::{Activity, Command, Edit, Event, File, Layer, Pixels, PsfView, Settings};
+pub use methods::MethodText;
 use studio::Studio;
 use unsmear::Context;
 
 /// What can change under a job without ending it.
-#[derive(Default)]
 struct Wishes {
     /// The pixel in the middle of the view.
     centre: Cell<[f32; 2]>,
-    settings: Cell<Settings>,
-    /// Finding the PSF does not depend on the settings.
-    is_estimating: Cell<bool>,
+    history: RefCell<History>,
+    /// Finding the PSF goes on as long as this is the blur that is wanted.
+    sought: RefCell<Option<Blur>>,
+}
+
+impl Wishes {
+    fn recipe(&self) -> Recipe {
+        self.history.borrow().recipe().clone()
+    }
+
+    /// Takes note of a command, and returns whether the job that is under way can go on.
+    fn hear(&self, command: &Command, emit: &dyn Fn(Event)) -> bool {
+        match command {
+            Command::Look { x, y } => {
+                self.centre.set([*x, *y]);
+                true
+            }
+            Command::Edit { edit } => {
+                self.history.borrow_mut().edit(edit.clone(), emit);
+                *self.sought.borrow() == Some(self.recipe().blur)
+            }
+            _ => false,
+        }
+    }
 }
 
 /// Works until the commands end. A newer command replaces the job that is under way.
@@ -33,26 +59,17 @@ pub async fn serve(
     mut commands: impl Stream<Item = Command> + Unpin,
     emit: impl Fn(Event),
 ) {
-    let wishes = Wishes::default();
+    let history = History::new(Settings::default()).into();
+    let wishes = Wishes { centre: Cell::default(), history, sought: RefCell::default() };
     let mut studio = Studio::new(context, &wishes, &emit);
     loop {
-        let interruption = async {
-            loop {
-                match commands.next().await {
-                    Some(Command::Look { x, y }) => wishes.centre.set([x, y]),
-                    Some(Command::Settings(settings)) if wishes.is_estimating.get() => {
-                        wishes.settings.set(settings)
-                    }
-                    command => break command,
-                }
-            }
-        };
+        let interruption = commands.find(|command| !wishes.hear(command, &emit));
         let work = async {
             studio.work().await;
             future::pending().await
         };
         let Some(command) = interruption.or(work).await else { return };
-        wishes.is_estimating.set(false);
+        wishes.sought.take();
         studio.obey(command);
     }
 }

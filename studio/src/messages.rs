@@ -6,9 +6,9 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 use unsmear::{Error, Method, Options};
 
-use crate::Blur;
+use crate::{Blur, Stroke};
 
-#[derive(Clone, Deserialize, Serialize)]
+#[derive(Clone, PartialEq, Eq, Deserialize, Serialize)]
 pub struct File {
     pub name: PathBuf,
     #[serde(with = "serde_bytes")]
@@ -20,14 +20,8 @@ pub struct File {
 pub enum Command {
     /// Its blur is then estimated.
     Open(File),
-
-    Blur {
-        blur: Blur,
-    },
-    Settings(Settings),
-    /// A picture that says where to restore. With none, all of it is.
-    Mask {
-        file: Option<File>,
+    Edit {
+        edit: Edit,
     },
     /// The view is now centred here.
     Look {
@@ -43,7 +37,30 @@ pub enum Command {
     },
 }
 
-#[derive(Clone, Copy, PartialEq, Deserialize)]
+/// A change to the result.
+#[derive(Clone, Deserialize)]
+#[serde(tag = "kind", rename_all = "kebab-case")]
+pub enum Edit {
+    Blur {
+        blur: Blur,
+    },
+    Settings(Settings),
+    /// A picture that says where to restore, in place of any strokes. With none, all of it is restored.
+    Mask {
+        file: Option<File>,
+    },
+    Paint(Stroke),
+    Undo,
+    Redo,
+}
+
+impl From<Edit> for Command {
+    fn from(edit: Edit) -> Self {
+        Self::Edit { edit }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Deserialize, Serialize)]
 pub struct Settings {
     pub method: Method,
     pub amount: f32,
@@ -83,7 +100,16 @@ pub enum Event {
         width: u32,
         height: u32,
     },
-    /// A piece of a layer, to draw over the earlier ones.
+    /// The controls must now show these, since it was not they that chose them.
+    Controls {
+        blur: Blur,
+        settings: Settings,
+    },
+    History {
+        can_undo: bool,
+        can_redo: bool,
+    },
+    /// A piece of a layer, in place of any earlier one with the same corner.
     Patch {
         layer: Layer,
         x: u32,
@@ -94,14 +120,10 @@ pub enum Event {
     Clear {
         layer: Layer,
     },
-    /// The PSF in use, if there is one, and a sentence on it.
-    Psf {
-        pixels: Option<Pixels>,
-        text: String,
-    },
-    /// The name of the mask in use, if there is one.
+    Psf(PsfView),
+    /// With a mask, a tint to stretch over the picture, which covers what is not restored.
     Mask {
-        name: Option<PathBuf>,
+        veil: Option<Pixels>,
     },
     Status {
         activity: Activity,
@@ -116,6 +138,20 @@ pub enum Event {
     },
     /// For the interface to write or download.
     Saved(File),
+}
+
+/// The PSF in use, as the user sees it.
+#[derive(Default, Serialize)]
+pub struct PsfView {
+    /// With none, the picture is left as it is.
+    pub pixels: Option<Pixels>,
+    pub text: String,
+    /// What to try next, or nothing.
+    pub advice: &'static str,
+    /// The finder's best guesses, if it is unsure.
+    pub choices: Vec<Pixels>,
+    /// The index of the guess in use.
+    pub chosen: Option<usize>,
 }
 
 impl From<Error> for Event {
@@ -146,6 +182,7 @@ pub enum Layer {
 pub enum Activity {
     #[default]
     Idle,
+    Opening,
     Estimating,
     Restoring,
     Saving,
@@ -153,9 +190,15 @@ pub enum Activity {
 }
 
 impl Activity {
+    /// A change would cancel the saving, or be meant for the last picture.
+    pub fn allows_edits(self) -> bool {
+        !matches!(self, Self::Opening | Self::Saving)
+    }
+
     pub(crate) fn status(self, share: Option<f32>) -> Event {
         let text = match self {
             Self::Idle => "Ready",
+            Self::Opening => "Opening…",
             Self::Estimating => "Finding the blur…",
             Self::Restoring => "Restoring…",
             Self::Saving => "Saving at full size…",

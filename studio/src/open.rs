@@ -4,9 +4,11 @@ use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 use std::path::{Path, PathBuf};
 
-use unsmear::io::{self, Document, Format, Picture};
-use unsmear::{Context, Error, Image, Pipeline, Problem, Progress, Psf, Restored, Result};
+use unsmear::io::{self, Document, Format};
+use unsmear::{Context, Error, Image, Pipeline, Problem, Progress, Report, Result, Size};
 
+use crate::blur::{Found, Search};
+use crate::mask::Painted;
 use crate::preview::Preview;
 use crate::screen::Screen;
 use crate::{Blur, Settings};
@@ -16,13 +18,15 @@ pub struct Open {
     /// For each page, the one whose settings it is restored with.
     pub references: Vec<usize>,
     pub screen: Screen,
-    /// One that has yet to become the PSF.
+    /// Each place is searched once, so that going back to it takes no time.
+    pub searches: Vec<Search>,
+    /// The blur that `found` came from.
     pub blur: Option<Blur>,
-    /// That of the first page.
-    pub psf: Option<Psf>,
-    pub psf_source: Option<Picture>,
-    /// Its rows lie as the pages' do.
-    pub mask: Option<Image>,
+    /// Its PSF is that of the first page.
+    pub found: Found,
+    /// The interface shows `found`, and has not been told of a search since.
+    pub is_found_shown: bool,
+    pub painted: Painted,
     pub preview: Option<Preview>,
     pub to_save: Option<PathBuf>,
 }
@@ -33,10 +37,11 @@ impl Open {
             references: document.references(false),
             screen: Screen::of(&document.pages[0]),
             document,
-            blur: Some(Blur::Estimate),
-            psf: None,
-            psf_source: None,
-            mask: None,
+            searches: Vec::new(),
+            blur: None,
+            found: Found::default(),
+            is_found_shown: false,
+            painted: Painted::default(),
             preview: None,
             to_save: None,
         }
@@ -52,12 +57,15 @@ impl Open {
     ) -> Result<(Vec<u8>, Vec<String>)> {
         let format = Format::of(name)?;
         format.ensure_holds(&self.document)?;
+        // A browser has no room for a large picture's preview beside its result.
+        if self.document.pages[0].image.samples().len() as u64 > Size::MAX_SAMPLES / 2 {
+            self.preview = None;
+        }
         let results = self.restore_pages(context, settings, progress).await?;
 
         // The originals are swapped out and back, since a browser has no room for a copy.
         let pages = self.document.pages.iter_mut().zip(results);
-        let originals =
-            pages.map(|(page, result)| page.replace_scene(result.image, &io::history(result.report)));
+        let originals = pages.map(|(page, (image, report))| page.replace_scene(image, &io::history(report)));
         let originals = originals.collect::<Result<Vec<_>>>()?;
         let encoded = self.document.encode(format);
         self.document.pages.iter_mut().zip(originals).for_each(|(page, original)| page.image = original);
@@ -69,17 +77,25 @@ impl Open {
         context: &Context,
         settings: Settings,
         mut progress: impl Progress,
-    ) -> Result<Vec<Restored>> {
+    ) -> Result<Vec<(Image, Report)>> {
         let missing =
-            || Error::Input("there is no PSF, so nothing has changed; shape, draw or load one first".into());
-        let psf = self.psf.as_ref().ok_or_else(missing)?;
-        let previewed = self.preview.as_ref().filter(|preview| preview.is_for(settings));
-        let mut results = Vec::from_iter(previewed.and_then(|preview| preview.whole.clone()));
+            || Error::Input("no blur is chosen, so nothing has changed; find or set one first".into());
+        let psf = self.found.psf.as_ref().ok_or_else(missing)?;
+        let mask = self.painted.shares.as_ref();
+        let pages = &self.document.pages;
+        let mut results = Vec::new();
+        if let Some(whole) =
+            self.preview.as_ref().filter(|preview| preview.is_for(settings)).and_then(Preview::whole)
+        {
+            let mut report = whole.restored.report.clone();
+            report.amount *= settings.amount;
+            report.channels.iter_mut().for_each(|channel| channel.amount *= settings.amount);
+            results.push((whole.blended(&pages[0].scene(), settings.amount, mask)?, report));
+        }
         let mut pipeline = Pipeline::new(context, &Settings { confidence: false, ..settings }.options())?;
         let mut analysed = HashMap::new();
-        let pages = &self.document.pages;
         for (index, page) in pages.iter().enumerate().skip(results.len()) {
-            let own = self.psf_source.as_ref().map(|source| source.psf_for(page, false)).transpose()?;
+            let own = self.found.source.as_ref().map(|source| source.psf_for(page, false)).transpose()?;
             let psf = own.as_ref().map_or(psf, |(own, _)| own);
             let statistics = match analysed.entry(self.references[index]) {
                 Entry::Occupied(entry) => entry.into_mut(),
@@ -89,9 +105,11 @@ impl Open {
                 }
             };
             let scene = page.scene();
-            let problem = Problem::new(&scene, psf).masked(self.mask.as_ref());
+            let problem = Problem::new(&scene, psf).masked(mask);
             let progress = |share| progress((index as f32 + share) / pages.len() as f32);
-            results.push(pipeline.restore_region(problem, statistics, scene.size().into(), progress).await?);
+            let restored =
+                pipeline.restore_region(problem, statistics, scene.size().into(), progress).await?;
+            results.push((restored.image, restored.report));
         }
         Ok(results)
     }

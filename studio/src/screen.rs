@@ -8,6 +8,8 @@ use crate::{Event, Layer, Pixels};
 
 /// Every GPU and browser takes a texture of this side.
 const PATCH: u32 = 2048;
+/// A mask's veil has at most this side.
+const VEIL: u32 = 1024;
 
 pub struct Screen {
     black: f32,
@@ -58,6 +60,20 @@ impl Screen {
             }
         }
         Ok(())
+    }
+
+    /// Red where a mask keeps the picture as it was.
+    pub fn veil(&self, shares: &Image) -> Pixels {
+        let size = shares.size();
+        let step = size.width.max(size.height).div_ceil(VEIL);
+        let mut rgba = Vec::new();
+        for y in (0..size.height).step_by(step as usize) {
+            let row = &shares.samples()[(self.flipped(y, 1) * size.width) as usize..][..size.width as usize];
+            for share in row.iter().step_by(step as usize) {
+                rgba.extend([200, 30, 60, byte(0.35 * (1.0 - share))]);
+            }
+        }
+        Pixels { width: size.width.div_ceil(step), height: size.height.div_ceil(step), rgba }
     }
 
     fn pixels(&self, layer: Layer, image: &Image) -> Pixels {

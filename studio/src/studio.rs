@@ -4,14 +4,16 @@
 use std::ops::ControlFlow;
 use std::path::Path;
 
+use unsmear::cpu::pause;
 use unsmear::io::{Document, Format};
 use unsmear::{Context, Problem, Result};
 
-use crate::blur::Found;
+use crate::blur::Search;
+use crate::history::{History, Recipe};
 use crate::messages::sentence;
 use crate::open::Open;
 use crate::preview::Preview;
-use crate::{Activity, Blur, Command, Event, File, Layer, Wishes, screen};
+use crate::{Activity, Blur, Command, Event, File, Layer, MethodText, Place, PsfView, Wishes};
 
 pub struct Studio<'a> {
     context: Context,
@@ -31,30 +33,35 @@ impl<'a> Studio<'a> {
         if self.open.as_mut().and_then(|open| open.to_save.take()).is_some() {
             self.note("nothing was saved");
         }
-        let mut outcome = Ok(());
         match (command, &mut self.open) {
-            (Command::Open(File { name, bytes }), _) => outcome = self.load(&name, &bytes),
-            (Command::Mask { file }, _) => outcome = self.mask(file),
-            (Command::Settings(settings), _) => self.wishes.settings.set(settings),
-            (Command::Blur { blur }, Some(open)) => open.blur = Some(blur),
+            (Command::Open(File { name, bytes }), _) => {
+                let loaded = self.load(&name, &bytes);
+                self.report(loaded);
+            }
             (Command::Save { name }, Some(open)) => open.to_save = Some(name),
             _ => {}
         }
-        self.report(outcome);
     }
 
     /// A file that cannot be read leaves the last one open.
     fn load(&mut self, name: &Path, bytes: &[u8]) -> Result<()> {
+        (self.emit)(Activity::Opening.status(Some(0.0)));
         let open = Open::new(Document::decode_file(name, bytes)?);
         let first = &open.document.pages[0];
         let size = first.image.size();
         let result = name.with_file_name(Format::of_contents(bytes)?.name_after(name, "-sharp"));
+        // Only the settings suit another picture.
+        let history = History::new(self.wishes.recipe().settings);
+        history.announce(self.emit);
+        self.wishes.history.replace(history);
+        (self.emit)(Activity::Estimating.status(Some(0.0)));
         (self.emit)(Event::Opened { name: name.to_owned(), result, width: size.width, height: size.height });
-        (self.emit)(Event::Mask { name: None });
+        (self.emit)(Event::Psf(PsfView::default()));
+        (self.emit)(Event::Mask { veil: None });
         open.screen.show(Layer::Before, &first.scene(), [0, 0], self.emit)?;
         if let pages @ 2.. = open.document.pages.len() {
             self.note(format_args!(
-                "this is the first of {pages} pages; saving restores them all with its PSF"
+                "this is the first of {pages} pages; saving restores them all with its blur"
             ));
         }
         self.wishes.centre.set([size.width, size.height].map(|len| len as f32 / 2.0));
@@ -62,97 +69,160 @@ impl<'a> Studio<'a> {
         Ok(())
     }
 
-    /// A mask that cannot be used leaves the last one in use.
-    fn mask(&mut self, file: Option<File>) -> Result<()> {
-        let Some(open) = &mut self.open else { return Ok(()) };
-        let read = |File { name, bytes }: &File| {
-            Document::decode_file(name, bytes)?.pages[0].mask_for(&open.document.pages[0])
-        };
-        open.mask = file.as_ref().map(read).transpose()?;
-        open.preview = None;
-        (self.emit)(Event::Mask { name: file.and_then(|file| file.name.file_name().map(Into::into)) });
-        Ok(())
-    }
-
+    /// Brings the PSF, the mask and the preview up to date with the recipe.
     pub async fn work(&mut self) {
         if !self.is_stopped {
-            // A PSF that cannot be had leaves the last one in use.
-            let found = self.find_psf().await;
+            let found = self.update_psf().await;
             self.report(found);
+            self.show_psf();
+            let masked = self.update_mask();
+            self.report(masked);
             let saved = self.save().await;
             self.report(saved);
             let previewed = self.preview().await;
             self.is_stopped = previewed.is_err();
             self.report(previewed);
         }
-        // What is left on screen must not pass for the result of the present settings.
-        let settings = self.wishes.settings.get();
-        let preview =
-            self.open.as_ref().filter(|open| open.blur.is_none()).and_then(|open| open.preview.as_ref());
-        if !preview.is_some_and(|preview| preview.is_begun() && preview.is_for(settings)) {
-            clear_results(self.emit);
-            self.open.iter_mut().for_each(|open| open.preview = None);
-        }
+        self.clear_stale_results();
         (self.emit)(if self.is_stopped { Activity::Stopped } else { Activity::Idle }.status(None));
     }
 
-    async fn find_psf(&mut self) -> Result<()> {
+    /// What is left on screen must not pass for the result of the present recipe.
+    fn clear_stale_results(&mut self) {
+        let Some(open) = &mut self.open else { return };
+        let Recipe { blur, settings, .. } = self.wishes.recipe();
+        let is_current = |preview: &Preview| preview.is_begun() && preview.is_for(settings);
+        if open.blur != Some(blur) || !open.preview.as_ref().is_some_and(is_current) {
+            clear_results(self.emit);
+            open.preview = None;
+        }
+    }
+
+    /// A blur that cannot be had is taken back, which leaves the last one in use.
+    async fn update_psf(&mut self) -> Result<()> {
+        let blur = self.wishes.recipe().blur;
+        if self.open.as_ref().is_none_or(|open| open.blur.as_ref() == Some(&blur)) {
+            return Ok(());
+        }
+        let searched = self.search(&blur).await;
         let Some(open) = &mut self.open else { return Ok(()) };
-        let Some(blur) = &open.blur else { return Ok(()) };
-        (self.emit)(Activity::Estimating.status(None));
-        self.wishes.is_estimating.set(true);
-        // A light is pointed at on the page that is shown.
-        let page = &open.document.pages[if matches!(blur, Blur::Estimate) { open.references[0] } else { 0 }];
-        let found = blur.find(&self.context, page, &open.screen).await;
-        self.wishes.is_estimating.set(false);
-        open.blur = None;
-        let Found { psf, source, text, notes } = found?;
-        let pixels = psf.as_ref().map(|psf| screen::picture_of(&page.orient(psf, None)));
-        (self.emit)(Event::Psf { pixels, text });
-        (open.psf, open.psf_source) = (psf, source);
-        open.preview = None;
-        notes.into_iter().for_each(|note| self.note(note));
+        match searched.and_then(|()| blur.resolve(&open.document.pages[0], &open.searches)) {
+            Ok(found) => {
+                found.notes.iter().for_each(|note| (self.emit)(Event::Note { text: sentence(note) }));
+                open.blur = Some(blur);
+                open.found = found;
+                open.is_found_shown = false;
+                open.preview = None;
+                Ok(())
+            }
+            Err(error) => {
+                let last = open.blur.get_or_insert_with(|| blur.clone());
+                let mend = |recipe: &mut Recipe| {
+                    if recipe.blur == blur {
+                        recipe.blur = last.clone();
+                    }
+                };
+                self.wishes.history.borrow_mut().retract(mend, self.emit);
+                Err(error)
+            }
+        }
+    }
+
+    /// Searches any place that the blur names, unless that has been done.
+    async fn search(&mut self, blur: &Blur) -> Result<()> {
+        let (Some(open), &Blur::Find { place, .. }) = (&mut self.open, blur) else { return Ok(()) };
+        if open.searches.iter().any(|search| search.place == place) {
+            return Ok(());
+        }
+        // A search takes a while, and meanwhile the last blur must not pass for its outcome.
+        (self.emit)(Activity::Estimating.status(Some(0.0)));
+        (self.emit)(Event::Psf(PsfView::default()));
+        clear_results(self.emit);
+        open.is_found_shown = false;
+        open.preview.iter_mut().for_each(Preview::forget_shown);
+
+        // A light or an area is pointed at on the page that is shown.
+        let page = &open.document.pages[if place == Place::Whole { open.references[0] } else { 0 }];
+        let progress = teller(self.emit, Activity::Estimating);
+        self.wishes.sought.replace(Some(blur.clone()));
+        let search = Search::new(&self.context, page, &open.screen, place, progress).await;
+        self.wishes.sought.take();
+        open.searches.push(search?);
+        Ok(())
+    }
+
+    fn show_psf(&mut self) {
+        if let Some(open) = self.open.as_mut().filter(|open| !open.is_found_shown) {
+            (self.emit)(Event::Psf(open.found.view(&open.document.pages[0])));
+            open.is_found_shown = true;
+        }
+    }
+
+    /// A mask that cannot be used is taken back, which leaves the last one in use.
+    fn update_mask(&mut self) -> Result<()> {
+        let mask = self.wishes.recipe().mask;
+        let Some(open) = self.open.as_mut().filter(|open| open.painted.mask != mask) else { return Ok(()) };
+        if let Err(error) = open.painted.update(&mask, &open.document.pages[0], &open.screen) {
+            let mend = |recipe: &mut Recipe| {
+                if recipe.mask.file == mask.file {
+                    recipe.mask = open.painted.mask.clone();
+                }
+            };
+            self.wishes.history.borrow_mut().retract(mend, self.emit);
+            return Err(error);
+        }
+        open.preview.iter_mut().for_each(Preview::forget_shown);
+        (self.emit)(Event::Mask {
+            veil: open.painted.shares.as_ref().map(|shares| open.screen.veil(shares)),
+        });
         Ok(())
     }
 
     async fn preview(&mut self) -> Result<()> {
         let emit = self.emit;
-        let settings = self.wishes.settings.get();
-        let Some(Open { document, references, screen, psf: Some(psf), mask, preview, .. }) = &mut self.open
-        else {
+        let settings = self.wishes.recipe().settings;
+        let Some(Open { document, references, screen, found, painted, preview, .. }) = &mut self.open else {
             return Ok(());
         };
-        emit(Activity::Restoring.status(Some(0.0)));
+        let Some(psf) = &found.psf else { return Ok(()) };
         let preview = match preview.take().filter(|preview| preview.is_for(settings)) {
             Some(kept) => preview.insert(kept),
             None => {
+                emit(Activity::Restoring.status(Some(0.0)));
                 let reference = document.pages[references[0]].scene();
                 preview.insert(Preview::new(&self.context, Problem::new(&reference, psf), settings).await?)
             }
         };
         let scene = document.pages[0].scene();
-        let problem = Problem::new(&scene, psf).masked(mask.as_ref());
         loop {
+            // A slider sends many commands, of which only the last need be shown.
+            pause().await;
             let [x, y] = self.wishes.centre.get().map(|at| at as u32);
+            let centre = [x, screen.flipped(y, 1)];
+            if let Some(part) = preview.next_to_show(settings.amount, centre) {
+                let corner = [part.region.left, part.region.top];
+                let blend = part.blended(&scene, settings.amount, painted.shares.as_ref())?;
+                screen.show(Layer::After, &blend, corner, emit)?;
+                if let Some(confidence) = &part.restored.confidence {
+                    screen.show(Layer::Confidence, confidence, corner, emit)?;
+                }
+                continue;
+            }
             let was_begun = preview.is_begun();
             let progress = teller(emit, Activity::Restoring);
-            let Some((part, corner)) = preview.next(problem, [x, screen.flipped(y, 1)], progress).await?
-            else {
+            let Some(part) = preview.advance(Problem::new(&scene, psf), centre, progress).await? else {
                 return Ok(());
             };
             // Until now the last settings' result has stayed, so that the picture does not flicker.
             if !was_begun {
                 clear_results(emit);
-                let used = part.report.method;
+                let used = part.restored.report.method;
                 if used != settings.method {
-                    let text =
-                        sentence(format_args!("this shows points on a background, so {used} restores it"));
-                    emit(Event::Note { text });
+                    let title = MethodText::of(used).title;
+                    emit(Event::Note {
+                        text: format!("This shows points on a background, so the method is {title}."),
+                    });
                 }
-            }
-            screen.show(Layer::After, &part.image, corner, emit)?;
-            if let Some(confidence) = &part.confidence {
-                screen.show(Layer::Confidence, confidence, corner, emit)?;
             }
         }
     }
@@ -162,11 +232,11 @@ impl<'a> Studio<'a> {
         let Some(name) = open.to_save.clone() else { return Ok(()) };
         (self.emit)(Activity::Saving.status(Some(0.0)));
         let progress = teller(self.emit, Activity::Saving);
-        let encoded = open.encode(&self.context, &name, self.wishes.settings.get(), progress).await;
+        let encoded = open.encode(&self.context, &name, self.wishes.recipe().settings, progress).await;
         open.to_save = None;
         let (bytes, notes) = encoded?;
-        notes.into_iter().for_each(|note| self.note(note));
         (self.emit)(Event::Saved(File { name, bytes }));
+        notes.into_iter().for_each(|note| self.note(note));
         Ok(())
     }
 

@@ -4,7 +4,7 @@ use std::cell::RefCell;
 
 use unsmear::io::{Depth, Document, Format, Picture};
 use unsmear::{Encoding, Image, Method, Size, blocking};
-use unsmear_studio::{Activity, Blur, Command, Event, File, Layer, Settings, channel, serve};
+use unsmear_studio::{Activity, Blur, Command, Edit, Event, File, Layer, Settings, channel, serve};
 
 #[test]
 fn the_view_comes_first_and_the_parts_match_the_saved_file() {
@@ -18,13 +18,12 @@ fn the_view_comes_first_and_the_parts_match_the_saved_file() {
 
     let ((commands, inbox), events) = (channel(), RefCell::new(Vec::new()));
     let send = |command| commands.unbounded_send(command).unwrap();
-    send(Command::Settings(Settings {
-        method: Method::RichardsonLucy,
-        strength: 0.2,
-        ..Settings::default()
-    }));
+    send(
+        Edit::Settings(Settings { method: Method::RichardsonLucy, strength: 0.2, ..Settings::default() })
+            .into(),
+    );
     send(Command::Open(File { name: "wide.fits".into(), bytes }));
-    send(Command::Blur { blur: Blur::Gaussian { sigma: 1.0 } });
+    send(Edit::Blur { blur: Blur::Gaussian { sigma: 1.0 } }.into());
     send(Command::Look { x: 1900.0, y: 100.0 });
     pollster::block_on(serve(blocking::context().unwrap(), inbox, |event| match event {
         Event::Error { text } => panic!("{text}"),

@@ -54,9 +54,13 @@ export class Unsmear {
   }
 
   /** Finds the PSF from the image itself. */
-  async estimate(image: ImageData | Samples, way: Way = "auto", { signal }: Job = {}): Promise<Estimate> {
+  async estimate(
+    image: ImageData | Samples,
+    way: Way = "auto",
+    { onProgress = () => undefined, signal }: Job = {},
+  ): Promise<Estimate> {
     const [psf, text, rest] = await abortable(signal, (aborted) =>
-      this.#device.estimate(samplesOf(image), way, aborted),
+      this.#device.estimate(samplesOf(image), way, onProgress, aborted),
     );
     return { ...(rest as Estimate), psf: psf as Psf | undefined, text };
   }

@@ -35,6 +35,8 @@ export type Way =
   | "motion";
 
 export interface Job {
+  /** Told the share of the work that is done, from 0 to 1. */
+  onProgress?: (share: number) => void;
   /** Cancels it. */
   signal?: AbortSignal;
 }
@@ -73,8 +75,6 @@ export interface Options extends Job {
   precision?: "auto" | "f32" | "f16";
   /** A safetensors file from `unsmear train`. */
   weights?: Uint8Array;
-  /** Told the share of the work that is done, from 0 to 1. */
-  onProgress?: (share: number) => void;
 }
 
 export interface Restored<Image> {

@@ -13,3 +13,15 @@ export function pen(canvas: HTMLCanvasElement): CanvasRenderingContext2D {
 export function clamp(value: number, least: number, most: number): number {
   return Math.min(Math.max(value, least), most);
 }
+
+/** Unlike one that is `disabled`, a button that is unavailable keeps the focus. */
+export function setAvailable(button: string, isAvailable: boolean): void {
+  element(button, HTMLButtonElement).ariaDisabled = String(!isAvailable);
+}
+
+export function onPress(id: string, act: (event: MouseEvent) => void): void {
+  const button = element(id, HTMLButtonElement);
+  button.onclick = (event) => {
+    if (button.ariaDisabled !== "true") act(event);
+  };
+}

@@ -1,32 +1,48 @@
 /** The page: it draws what the studio sends, and sends back what the user does. */
 
-import { Controls, onChoice, read } from "./controls.js";
-import { element } from "./dom.js";
-import type { Activity, Command, NamedBytes, News } from "./messages.js";
+import { BlurControls } from "./blur.js";
+import { element, onPress, setAvailable } from "./dom.js";
+import { download, fetchSample, onChoice, read } from "./files.js";
+import type { Activity, Command, Edit, NamedBytes, News } from "./messages.js";
+import { dismiss, tell } from "./notices.js";
+import { SettingsControls } from "./settings.js";
+import { Tools } from "./tools.js";
 import { View } from "./view.js";
 
+const FAILURES = {
+  download: "Part of this page could not be downloaded. Check your connection, and reload the page.",
+  browser: "This browser could not start the page. Reload it; if that does not help, update the browser.",
+  crash:
+    "The work stopped, perhaps for lack of memory. Reload the page; for a very large picture, use the app.",
+};
+
 const worker = new Worker(new URL("worker.js", import.meta.url), { type: "module" });
-const [view, controls] = [new View(), new Controls(send)];
-const [messages, progress] = [element("messages", HTMLElement), element("progress", HTMLProgressElement)];
-const [save, stop] = [element("save", HTMLButtonElement), element("stop", HTMLButtonElement)];
-const psfText = element("psf-text", HTMLElement);
-const state = { activity: "idle" as Activity, hasPsf: false, resultName: "" };
+const tools = new Tools();
+const view = new View(tools);
+const blur = new BlurControls(edit);
+const settings = new SettingsControls(edit);
+const state = {
+  activity: "idle" as Activity,
+  hasPsf: false,
+  resultName: "",
+  /** The user has changed something since the last download. */
+  isEdited: false,
+  failure: undefined as keyof typeof FAILURES | undefined,
+};
 
 function send(command: Command): void {
-  if (command.kind !== "look") messages.replaceChildren();
+  if (command.kind !== "look") dismiss();
+  if (command.kind !== "look" && state.failure) tell("error", FAILURES[state.failure]);
   worker.postMessage(command, "bytes" in command ? [command.bytes.buffer] : []);
 }
 
-function tell(kind: "note" | "error", text: string): void {
-  messages.append(Object.assign(document.createElement("p"), { className: kind, textContent: text }));
+function edit(edit: Edit): void {
+  state.isEdited = true;
+  send({ kind: "edit", edit });
 }
 
-function download({ name, bytes }: NamedBytes): void {
-  const href = URL.createObjectURL(new Blob([bytes]));
-  Object.assign(document.createElement("a"), { href, download: name }).click();
-  setTimeout(() => {
-    URL.revokeObjectURL(href);
-  }, 60_000);
+function open(file: NamedBytes): void {
+  send({ kind: "open", ...file });
 }
 
 function showStatus(activity: Activity, text: string, share?: number): void {
@@ -34,30 +50,66 @@ function showStatus(activity: Activity, text: string, share?: number): void {
   const status = element("status", HTMLElement);
   // A screen reader would repeat it at each step of progress.
   if (status.textContent !== text) status.textContent = text;
+  const stop = element("stop", HTMLButtonElement);
+  if (activity === "idle" && document.activeElement === stop) view.focus();
   stop.hidden = activity === "idle";
   stop.textContent = activity === "stopped" ? "Resume" : "Cancel";
+  const progress = element("progress", HTMLProgressElement);
   progress.hidden = activity === "idle" || activity === "stopped";
-  if (share === undefined) progress.removeAttribute("value");
-  else progress.value = share;
-  element("controls", HTMLElement).inert = activity === "saving";
+  progress.value = share ?? 0;
+  for (const id of ["controls", "history"]) element(id, HTMLElement).inert = !allowsEdits();
+  offerDownload();
+}
+
+/** A change would cancel the saving, or be meant for the last picture. */
+function allowsEdits(): boolean {
+  return state.activity !== "opening" && state.activity !== "saving";
+}
+
+function offerDownload(): void {
+  const isBusy = !allowsEdits() || state.activity === "estimating";
+  setAvailable("save", state.hasPsf && !isBusy && !state.failure);
+}
+
+function fail(cause: keyof typeof FAILURES): void {
+  state.failure = cause;
+  showStatus("idle", "Stopped");
+  dismiss();
+  tell("error", FAILURES[cause]);
 }
 
 function take(news: News): void {
   switch (news.kind) {
     case "ready":
       showStatus("idle", "Ready");
+      settings.offer(news.methods);
       element("adapter", HTMLElement).textContent = news.isGpu ? "On your GPU" : "On your CPU";
       element("adapter", HTMLElement).title = news.adapter;
       break;
-    case "mask":
-      controls.showMask(news.name);
+    case "failed":
+      fail(news.cause);
       break;
     case "opened":
       document.body.dataset.page = "open";
       document.title = `${news.name} – unsmear`;
-      [state.hasPsf, state.resultName, psfText.textContent] = [false, news.result, ""];
+      state.resultName = news.result;
+      state.isEdited = false;
+      tools.take(undefined);
+      blur.forget();
       view.open(news.width, news.height);
-      controls.forgetBlur();
+      view.focus();
+      break;
+    case "controls":
+      blur.set(news.blur);
+      settings.set(news.settings);
+      break;
+    case "history":
+      setAvailable("undo", news.can_undo);
+      setAvailable("redo", news.can_redo);
+      break;
+    case "mask":
+      view.showVeil(news.veil);
+      setAvailable("remove-mask", news.veil !== undefined);
       break;
     case "patch":
       view.add(news);
@@ -66,63 +118,91 @@ function take(news: News): void {
       view.clear(news.layer);
       break;
     case "psf":
-      [state.hasPsf, psfText.textContent] = [Boolean(news.pixels), news.text];
-      controls.pad.show(news.pixels);
+      state.hasPsf = news.pixels !== undefined;
+      blur.showPsf(news);
+      offerDownload();
       break;
     case "status":
       showStatus(news.activity, news.text, news.share);
       break;
     case "saved":
       download(news);
+      state.isEdited = false;
+      tell("note", `“${news.name}” is in your downloads.`);
       break;
     default:
       tell(news.kind, news.text);
   }
-  save.disabled = !state.hasPsf || state.activity === "saving" || state.activity === "estimating";
-}
-
-async function open(file: File): Promise<void> {
-  send({ kind: "open", ...(await read(file)) });
 }
 
 worker.onmessage = ({ data }: MessageEvent<News>) => {
   take(data);
 };
-worker.onerror = ({ message }) => {
-  showStatus("idle", "Stopped");
-  tell("error", `The work stopped (${message}). Reload the page; for a very large picture, use the app.`);
+// A script that did not arrive gives a bare event.
+worker.onerror = (event: Event) => {
+  fail(event instanceof ErrorEvent ? "crash" : "download");
 };
-onunhandledrejection = ({ reason }) => {
-  tell("error", `That file could not be read (${String(reason)}). Choose it again.`);
-};
+
 view.onLook = ([x, y]) => {
   send({ kind: "look", x, y });
 };
-view.onClick = controls.clickPicture.bind(controls);
-controls.onLayer = view.showOnRight.bind(view);
-save.onclick = () => {
-  send({ kind: "save", name: state.resultName });
+settings.onLayer = view.showOnRight.bind(view);
+tools.onPlace = blur.lookAt.bind(blur);
+tools.onStroke = (stroke) => {
+  edit({ kind: "paint", ...stroke });
 };
-stop.onclick = () => {
-  send({ kind: state.activity === "stopped" ? "resume" : "cancel" });
+blur.onShow = (shown) => {
+  if (!tools.isBrush) tools.take(undefined);
+  view.showPlace(shown.kind === "find" ? shown.place : undefined);
 };
+
 onChoice("open", open);
-element("choose", HTMLButtonElement).onclick = () => {
+onChoice("open-mask", (file) => {
+  edit({ kind: "mask", file });
+});
+onPress("choose", () => {
   element("open", HTMLButtonElement).click();
-};
-ondragover = (event) => {
-  event.preventDefault();
-};
-ondrop = (event) => {
-  event.preventDefault();
-  return event.dataTransfer?.files[0] && open(event.dataTransfer.files[0]);
-};
+});
+onPress("remove-mask", () => {
+  edit({ kind: "mask" });
+});
+for (const kind of ["undo", "redo"] as const) {
+  onPress(kind, () => {
+    edit({ kind });
+  });
+}
+onPress("save", ({ detail: clicks }) => {
+  // A small picture is saved between the two clicks of a double one.
+  if (clicks > 1) return;
+  setAvailable("save", false);
+  send({ kind: "save", name: state.resultName });
+});
+onPress("stop", () => {
+  send({ kind: state.activity === "stopped" ? "resume" : "cancel" });
+});
 for (const button of document.querySelectorAll<HTMLElement>("[data-sample]")) {
-  const name = button.dataset.sample ?? "";
-  button.onclick = async () => open(new File([await (await fetch(name)).blob()], name));
+  button.onclick = () => fetchSample(button.dataset.sample ?? "", open);
 }
 for (const button of document.querySelectorAll<HTMLElement>("[data-zoom]")) {
   button.onclick = () => {
     view.zoomTo(Number(button.dataset.zoom) / devicePixelRatio || undefined);
   };
 }
+
+onkeydown = (event) => {
+  if (event.key === "Escape") tools.take(undefined);
+  const isTyping = event.target instanceof HTMLInputElement && event.target.type === "number";
+  if (!(event.ctrlKey || event.metaKey) || event.key.toLowerCase() !== "z" || isTyping) return;
+  event.preventDefault();
+  if (allowsEdits()) element(event.shiftKey ? "redo" : "undo", HTMLButtonElement).click();
+};
+onbeforeunload = (event) => {
+  if (state.isEdited && !state.failure) event.preventDefault();
+};
+ondragover = (event) => {
+  event.preventDefault();
+};
+ondrop = (event) => {
+  event.preventDefault();
+  return event.dataTransfer?.files[0] && read(event.dataTransfer.files[0], open);
+};

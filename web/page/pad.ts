@@ -3,6 +3,18 @@
 import { clamp, element, pen } from "./dom.js";
 import type { Point } from "./messages.js";
 
+/** The canvas spans at least `span` of the PSF's pixels. */
+export function drawPsf(canvas: HTMLCanvasElement, psf: ImageBitmap | undefined, span = 15): void {
+  const context = pen(canvas);
+  const side = canvas.width;
+  context.clearRect(0, 0, side, side);
+  if (!psf) return;
+  const zoom = side / Math.max(psf.width + 2, psf.height + 2, span);
+  const [width, height] = [zoom * psf.width, zoom * psf.height];
+  context.imageSmoothingEnabled = false;
+  context.drawImage(psf, (side - width) / 2, (side - height) / 2, width, height);
+}
+
 export class Pad {
   /** From -0.5 to 0.5 across. */
   stroke: Point[] = [];
@@ -32,13 +44,7 @@ export class Pad {
   }
 
   show(psf: ImageBitmap | undefined): void {
-    const side = this.#canvas.width;
-    this.#pen.clearRect(0, 0, side, side);
-    if (!psf) return;
-    const zoom = side / Math.max(psf.width + 2, psf.height + 2, this.span ?? 15);
-    const [width, height] = [zoom * psf.width, zoom * psf.height];
-    this.#pen.imageSmoothingEnabled = false;
-    this.#pen.drawImage(psf, (side - width) / 2, (side - height) / 2, width, height);
+    drawPsf(this.#canvas, psf, this.span);
   }
 
   #extend({ offsetX, offsetY }: PointerEvent): void {

@@ -9,8 +9,11 @@ use futures_lite::FutureExt;
 use js_sys::{Array, Float32Array, Function, Promise};
 use serde::{Deserialize, Serialize};
 use serde_wasm_bindgen::{Serializer, from_value, preserve};
-use unsmear::{Context, Encoding, Error, Image, Options, Pipeline, Problem, Psf, PsfShape, Size, Weights};
-use unsmear_studio::{Command, Sender, channel, serve};
+use unsmear::{
+    Context, Encoding, Error, Image, Method, Options, Pipeline, Problem, Progress, Psf, PsfShape, Size,
+    Weights,
+};
+use unsmear_studio::{Command, MethodText, Sender, channel, serve};
 use wasm_bindgen::prelude::*;
 use wasm_bindgen_futures::{JsFuture, spawn_local};
 
@@ -58,14 +61,11 @@ impl Device {
             Some(spec) => spec.parse::<PsfShape>()?.to_psf()?,
             None => from_value::<Taps>(psf)?.psf()?,
         };
-        let tell = |share: f32| match progress.call1(&JsValue::NULL, &share.into()) {
-            Ok(_) => ControlFlow::Continue(()),
-            Err(_) => ControlFlow::Break(()),
-        };
         let mask =
             from_value::<Option<Samples>>(mask)?.map(Samples::image).transpose()?.map(|mask| mask.to_mask());
         let problem = Problem::new(&image, &psf).masked(mask.as_ref());
-        let restored = until(aborted, Pipeline::new(&self.0, &options)?.restore(problem, tell)).await?;
+        let restored =
+            until(aborted, Pipeline::new(&self.0, &options)?.restore(problem, teller(progress))).await?;
         let array = |image: Image| JsValue::from(Float32Array::from(image.samples()));
         let confidence = restored.confidence.map_or(JsValue::UNDEFINED, array);
         Ok(Array::of3(&array(restored.image), &confidence, &to_js(&restored.report)))
@@ -73,9 +73,17 @@ impl Device {
 
     /// The PSF if there is one, a sentence on it, and the rest.
     #[wasm_bindgen(unchecked_return_type = "[unknown, string, unknown]")]
-    pub async fn estimate(&self, image: JsValue, way: &str, aborted: Promise) -> Result<Array, JsError> {
+    pub async fn estimate(
+        &self,
+        image: JsValue,
+        way: &str,
+        progress: &Function,
+        aborted: Promise,
+    ) -> Result<Array, JsError> {
         let image = from_value::<Samples>(image)?.image()?;
-        let found = until(aborted, unsmear::estimate(&self.0, &image, way.parse()?)).await?;
+        let found =
+            until(aborted, unsmear::estimate_with_progress(&self.0, &image, way.parse()?, teller(progress)))
+                .await?;
         let taps = found.psf.as_ref().map(|psf| Taps {
             width: psf.width(),
             height: psf.height(),
@@ -106,6 +114,10 @@ pub struct Studio(Sender<Command>);
 
 #[wasm_bindgen]
 impl Studio {
+    pub fn methods() -> JsValue {
+        to_js(&Vec::from(Method::ALL.map(MethodText::of)))
+    }
+
     pub fn send(&self, command: JsValue) -> Result<(), JsError> {
         Ok(self.0.unbounded_send(from_value(command)?)?)
     }
@@ -151,6 +163,14 @@ impl Taps {
         let mut psf = Psf::from_taps(self.width, self.height, &self.data.to_vec())?;
         psf.rough = self.rough;
         psf.trusted(self.trust.unwrap_or(1.0))
+    }
+}
+
+/// A callback that throws cancels the job.
+fn teller(progress: &Function) -> impl Progress {
+    |share: f32| match progress.call1(&JsValue::NULL, &share.into()) {
+        Ok(_) => ControlFlow::Continue(()),
+        Err(_) => ControlFlow::Break(()),
     }
 }
 

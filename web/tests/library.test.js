@@ -37,6 +37,15 @@ test("an estimated PSF sharpens samples in their own units", async () => {
   assert.equal(shares.at(-1), 1);
 });
 
+test("finding the PSF tells its progress", async () => {
+  const shares = await page.evaluate(async () => {
+    const shares = [];
+    await window.unsmear.estimate(window.sky, "blind", { onProgress: (share) => shares.push(share) });
+    return shares;
+  });
+  assert(shares.some((share) => share > 0 && share < 1) && shares.at(-1) === 1, `${shares}`);
+});
+
 test("a mask says where to restore, and the confidence comes along", async () => {
   const { changed, trusted } = await page.evaluate(async () => {
     const mask = { ...window.sky, data: window.sky.data.map((_, i) => Number(i < 2048)) };
