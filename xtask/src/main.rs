@@ -1,7 +1,10 @@
 //! The project's chores.
 
+mod capi;
 mod conformance;
 mod demo;
+mod gegl;
+mod pictures;
 mod train;
 mod web;
 mod wine;
@@ -15,6 +18,10 @@ const USAGE: &str = "\
 usage: cargo xtask demo                       blur a sample photo, restore it, and show both
        cargo xtask test [ARGS...]             run the tests; ARGS go to `cargo test`
        cargo xtask web [build | test]         build the page and serve it; or only build; or lint and test
+       cargo xtask capi install FOLDER        install the C library there, with its header and pkg-config file
+       cargo xtask capi header                write that header anew
+       cargo xtask gegl install [FOLDER]      install the operation for GEGL and GIMP
+       cargo xtask (capi | gegl) test [ARGS]  build and test either; ARGS choose the packages for `cargo build`
        cargo xtask conformance [ICD.json...]  check every back end, and Vulkan on these drivers too
        cargo xtask train NET DAY NIGHT ...    train a network further by these flags of `unsmear train`, and adopt it
        cargo xtask adopt NET DAY NIGHT FILE   build these weights in, unless they score lower on those folders of photos";
@@ -25,6 +32,13 @@ fn main() -> ExitCode {
         Some(("adopt", [network, day, night, weights])) => {
             train::adopt(network, [day, night], Path::new(weights))
         }
+        Some(("capi", [action])) if action == "header" => capi::header(),
+        Some(("capi", [action, folder])) if action == "install" => capi::install(Path::new(folder)),
+        Some(("capi", [action, packages @ ..])) if action == "test" => capi::test(packages),
+        Some(("gegl", [action, folder @ ..])) if action == "install" && folder.len() < 2 => {
+            gegl::install(folder.first().map(Path::new))
+        }
+        Some(("gegl", [action, packages @ ..])) if action == "test" => gegl::test(packages),
         Some(("conformance", drivers)) => conformance::run(drivers),
         Some(("demo", [])) => demo::run(),
         Some(("test", rest)) => test(rest),
@@ -73,4 +87,31 @@ fn run(command: &mut Command) -> Outcome {
         Ok(status) => Err(format!("{command:?} ended with {status}")),
         Err(error) => Err(format!("{command:?} could not start: {error}")),
     }
+}
+
+/// What a command prints. Its errors are shown only if it fails.
+fn output(command: &mut Command) -> Outcome<String> {
+    let output = command.output().map_err(|error| format!("{command:?} could not start: {error}"))?;
+    if !output.status.success() {
+        let errors = String::from_utf8_lossy(&output.stderr);
+        return Err(format!("{command:?} ended with {}: {}", output.status, errors.trim()));
+    }
+    Ok(String::from_utf8_lossy(&output.stdout).into_owned())
+}
+
+fn read(path: &Path) -> Outcome<Vec<u8>> {
+    std::fs::read(path).map_err(|error| format!("cannot read {path:?}: {error}"))
+}
+
+/// Makes any missing folders. An old file is unlinked first, since a running program may have it mapped.
+fn write(path: &Path, bytes: &[u8]) -> Outcome {
+    let _ = std::fs::remove_file(path);
+    let folder = path.parent().map_or(Ok(()), std::fs::create_dir_all);
+    folder
+        .and_then(|()| std::fs::write(path, bytes))
+        .map_err(|error| format!("cannot write {path:?}: {error}"))
+}
+
+fn copy(from: &Path, to: &Path) -> Outcome {
+    write(to, &read(from)?)
 }

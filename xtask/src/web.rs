@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::process::Command;
 
-use crate::{Outcome, cargo, root, run, target};
+use crate::{Outcome, cargo, copy, root, run, target};
 
 const TRIPLE: &str = "wasm32-unknown-unknown";
 const STATIC_FILES: [&str; 4] = [
@@ -26,8 +26,7 @@ pub fn build(is_release: bool) -> Outcome {
         npm(&["ci", "--no-audit", "--no-fund"])?;
     }
     for file in STATIC_FILES.map(|file| root().join(file)) {
-        let copy = root().join("web/dist").join(file.file_name().unwrap_or_default());
-        std::fs::copy(&file, copy).map_err(|error| format!("cannot copy {file:?}: {error}"))?;
+        copy(&file, &root().join("web/dist").join(file.file_name().unwrap_or_default()))?;
     }
     npm(&["run", "build"])
 }
