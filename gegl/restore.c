@@ -47,12 +47,15 @@ static void prepare(GeglOperation *operation) {
     const Babl *source = gegl_operation_get_source_format(operation, "input");
     if (!source) source = babl_format("RGBA float");
     const BablModelFlag model = babl_get_model_flags(source);
-    const gboolean is_grey = (model & BABL_MODEL_FLAG_GRAY) != 0;
-    const Babl *type = model & BABL_MODEL_FLAG_LINEAR ? NULL : babl_format_get_type(source, 0);
+    const Babl *type = babl_format_get_type(source, 0);
+    const gboolean is_whole = type == babl_type("u8") || type == babl_type("u16");
+    const gboolean is_kept = is_whole && !(model & BABL_MODEL_FLAG_LINEAR);
 
-    const char *name = is_grey ? "YA float" : "RGBA float";
-    if (type == babl_type("u8")) name = is_grey ? "Y'A u8" : "R'G'B'A u8";
-    if (type == babl_type("u16")) name = is_grey ? "Y'A u16" : "R'G'B'A u16";
+    const char *stored = model & BABL_MODEL_FLAG_GRAY ? "Y'" : "R'G'B'";
+    const char *linear = model & BABL_MODEL_FLAG_GRAY ? "Y" : "RGB";
+    const char *alpha = babl_format_has_alpha(source) ? "A" : "";
+    g_autofree gchar *name = is_kept ? g_strconcat(stored, alpha, " ", babl_get_name(type), NULL)
+                                     : g_strconcat(linear, alpha, " float", NULL);
     const Babl *format = babl_format_with_space(name, source);
     gegl_operation_set_format(operation, "input", format);
     gegl_operation_set_format(operation, "output", format);
@@ -162,7 +165,7 @@ static gboolean process(GeglOperation *operation, GeglBuffer *input, GeglBuffer 
         .height = area.height,
         .channels = babl_format_get_n_components(format),
         .sample = sample_of(format),
-        .alpha = UNSMEAR_ALPHA_STRAIGHT,
+        .alpha = babl_format_has_alpha(format) ? UNSMEAR_ALPHA_STRAIGHT : UNSMEAR_ALPHA_NONE,
         .row_stride = (ptrdiff_t)row_bytes,
     };
     gegl_buffer_get(input, &area, 1.0, format, pixels, GEGL_AUTO_ROWSTRIDE, GEGL_ABYSS_NONE);
