@@ -9,18 +9,19 @@ use std::time::Instant;
 use unsmear::{Encoding, Image, Method, Options, Problem, PsfShape, Size, blocking};
 use unsmear_capi::*;
 
-const SIZE: Size = Size { width: 1024, height: 1024, channels: 3 };
+const SIZE: Size = Size { width: 512, height: 512, channels: 3 };
 const SHAPE: &str = "motion:15,30";
-const ROUNDS: usize = 15;
+const ROUNDS: usize = 41;
 
 fn main() -> unsmear::Result<()> {
-    let pattern = |index: u32| ((index / 3 % 1024 / 9) * (index / 3072 / 7) % 180 + index % 7) as u8;
+    let pattern =
+        |index: u32| ((index / 3 % SIZE.width / 9) * (index / 3 / SIZE.width / 7) % 180 + index % 7) as u8;
     let mut bytes = Vec::from_iter((0..SIZE.samples()? as u32).map(pattern));
     let image =
         Image::new(SIZE, bytes.iter().map(|&byte| byte.into()).collect())?.with_encoding(Encoding::PHOTO);
     let psf = SHAPE.parse::<PsfShape>()?.to_psf()?;
     let context = blocking::context()?;
-    println!("{SIZE} samples of 8 bits on {}, the least of {ROUNDS} runs", context.name());
+    println!("{SIZE} samples of 8 bits on {}, {ROUNDS} rounds", context.name());
 
     for method in [Method::Unified, Method::Wiener] {
         let mut options = Options::default();
@@ -33,7 +34,12 @@ fn main() -> unsmear::Result<()> {
         let rounds =
             Vec::from_iter((0..ROUNDS).map(|_| [milliseconds(&mut in_rust), milliseconds(&mut through_c)]));
         let [rust, c] = [0, 1].map(|side| rounds.iter().map(|round| round[side]).fold(f64::MAX, f64::min));
-        println!("{method}: Rust {rust:.1} ms, C {c:.1} ms, {:+.1}%", 100.0 * (c / rust - 1.0));
+        let mut ratios = Vec::from_iter(rounds.iter().map(|[rust, c]| c / rust));
+        ratios.sort_by(f64::total_cmp);
+        let extra = 100.0 * (ratios[ROUNDS / 2] - 1.0);
+        println!(
+            "{method}: at best {rust:.1} ms in Rust and {c:.1} ms through C; the median round {extra:+.1}%"
+        );
     }
     Ok(())
 }

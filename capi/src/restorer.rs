@@ -126,7 +126,7 @@ pub unsafe extern "C" fn unsmear_restorer_run(
         let problem = Problem::new(&scene, psf).masked(mask.as_ref());
         let restored = pipeline.restore(problem, unsafe { progress_of(progress, user) });
         restorer.pipeline = Some(pipeline);
-        output.write(&restored?.image, &input);
+        output.write(restored?.image, &input);
         Ok(())
     })
 }

@@ -1,5 +1,7 @@
 //! Reading and writing a host's pixels.
 
+use std::ops::Range;
+
 use rayon::prelude::*;
 use unsmear::{Encoding, Image, Size};
 
@@ -87,12 +89,10 @@ impl View {
         let channels = self.size.channels as usize;
         let mut samples = vec![0.0; self.size.samples()?];
         samples.par_chunks_mut(self.size.width as usize * channels).enumerate().for_each(|(y, row)| {
-            for (x, colours) in row.chunks_exact_mut(channels).enumerate() {
-                let pixel = self.pixel(x, y);
-                let weight = self.weight(pixel).unwrap_or(f32::NAN);
-                for (channel, sample) in colours.iter_mut().enumerate() {
-                    *sample = self.load(pixel, channel) / weight;
-                }
+            self.load(y, 0..channels, row);
+            for (pixel, opacity) in row.chunks_mut(channels).zip(self.opacities(y)) {
+                let weight = self.weight(opacity).unwrap_or(f32::NAN);
+                pixel.iter_mut().for_each(|sample| *sample /= weight);
             }
         });
         Ok(Image::new(self.size, samples)?.with_encoding(self.encoding()))
@@ -112,24 +112,33 @@ impl View {
     }
 
     /// Writes a changed scene under the alpha of the input that it came from, which may be this view.
-    pub fn write(&self, scene: &Image, input: &Self) {
+    pub fn write(&self, mut scene: Image, input: &Self) {
         let channels = self.size.channels as usize;
         let scale = self.sample.white() / input.sample.white();
-        scene.samples().par_chunks(self.size.width as usize * channels).enumerate().for_each(|(y, row)| {
-            for (x, colours) in row.chunks_exact(channels).enumerate() {
-                let pixel = self.pixel(x, y);
-                let original = input.pixel(x, y);
-                let weight = input.weight(original);
-                for (channel, sample) in colours.iter().enumerate() {
-                    let value =
-                        weight.map_or_else(|| input.load(original, channel), |weight| weight * sample);
-                    self.store(pixel, channel, scale * value);
-                }
-                if self.alpha != Alpha::None {
-                    self.store(pixel, channels, scale * input.load(original, channels));
-                }
+        let rows = scene.samples_mut().par_chunks_mut(self.size.width as usize * channels);
+        rows.enumerate().for_each(|(y, row)| {
+            if self.alpha != Alpha::None {
+                let opacities = input.opacities(y);
+                input.put_under_alpha(y, &opacities, row);
+                self.store(y, channels..channels + 1, &opacities, scale);
             }
+            self.store(y, 0..channels, row, scale);
         });
+    }
+
+    /// Gives a row of the scene its weights again, and transparent pixels their own colours.
+    fn put_under_alpha(&self, y: usize, opacities: &[f32], row: &mut [f32]) {
+        let channels = self.size.channels as usize;
+        let mut originals = vec![0.0; row.len()];
+        self.load(y, 0..channels, &mut originals);
+        for ((pixel, original), &opacity) in
+            row.chunks_mut(channels).zip(originals.chunks(channels)).zip(opacities)
+        {
+            match self.weight(opacity) {
+                Some(weight) => pixel.iter_mut().for_each(|sample| *sample *= weight),
+                None => pixel.copy_from_slice(original),
+            }
+        }
     }
 
     fn encoding(&self) -> Encoding {
@@ -145,53 +154,77 @@ impl View {
         encoding
     }
 
-    /// What a pixel's colours have been multiplied by, unless it is transparent.
-    fn weight(&self, pixel: *mut u8) -> Option<f32> {
+    /// A row's alpha as it is stored, or nothing if there is none.
+    fn opacities(&self, y: usize) -> Vec<f32> {
         if self.alpha == Alpha::None {
-            return Some(1.0);
+            return Vec::new();
         }
-        let opacity = self.load(pixel, self.size.channels as usize) / self.sample.white();
-        (opacity >= FAINTEST).then_some(if self.alpha == Alpha::Premultiplied { opacity } else { 1.0 })
+        let last = self.size.channels as usize;
+        let mut opacities = vec![0.0; self.size.width as usize];
+        self.load(y, last..last + 1, &mut opacities);
+        opacities
     }
 
-    fn pixel(&self, x: usize, y: usize) -> *mut u8 {
-        self.data.wrapping_offset(y as isize * self.row_stride + x as isize * self.pixel_stride)
+    /// What a pixel's colours have been multiplied by, unless it is transparent.
+    fn weight(&self, opacity: f32) -> Option<f32> {
+        let share = opacity / self.sample.white();
+        (share >= FAINTEST).then_some(if self.alpha == Alpha::Premultiplied { share } else { 1.0 })
     }
 
-    /// Channels are counted as red, green, blue and alpha, in whichever order they lie.
-    fn place(&self, pixel: *mut u8, channel: usize) -> *mut u8 {
+    /// One channel's samples along a row. Channels count as red, green, blue and alpha, however they lie.
+    fn places(&self, y: usize, channel: usize) -> impl Iterator<Item = *mut u8> {
         let colours = self.size.channels as usize;
         let is_reversed = self.order == Order::Bgr && channel < colours;
         let stored = if is_reversed { colours - 1 - channel } else { channel };
-        pixel.wrapping_offset(stored as isize * self.channel_stride)
+        let first =
+            self.data.wrapping_offset(y as isize * self.row_stride + stored as isize * self.channel_stride);
+        let step = self.pixel_stride;
+        (0..self.size.width as isize).map(move |x| first.wrapping_offset(x * step))
     }
 
-    fn load(&self, pixel: *mut u8, channel: usize) -> f32 {
-        let place = self.place(pixel, channel);
-        // SAFETY: the caller of `new` vouched for every sample within the size.
-        unsafe {
-            match self.sample {
-                Sample::U8 => place.read().into(),
-                Sample::U16 => place.cast::<u16>().read_unaligned().into(),
-                Sample::F32 => place.cast::<f32>().read_unaligned(),
+    /// Reads some channels of a row, with each pixel's together.
+    fn load(&self, y: usize, channels: Range<usize>, row: &mut [f32]) {
+        let count = channels.len();
+        for (index, channel) in channels.enumerate() {
+            for (place, pixel) in self.places(y, channel).zip(row.chunks_exact_mut(count)) {
+                // SAFETY: the caller of `new` vouched for every sample within the size.
+                pixel[index] = unsafe { self.sample.read(place) };
             }
         }
     }
 
-    fn store(&self, pixel: *mut u8, channel: usize, value: f32) {
-        let place = self.place(pixel, channel);
-        // SAFETY: as for `load`.
-        unsafe {
-            match self.sample {
-                Sample::U8 => place.write(value.round_ties_even() as u8),
-                Sample::U16 => place.cast::<u16>().write_unaligned(value.round_ties_even() as u16),
-                Sample::F32 => place.cast::<f32>().write_unaligned(value),
+    fn store(&self, y: usize, channels: Range<usize>, row: &[f32], scale: f32) {
+        let count = channels.len();
+        for (index, channel) in channels.enumerate() {
+            for (place, pixel) in self.places(y, channel).zip(row.chunks_exact(count)) {
+                // SAFETY: as for `load`.
+                unsafe { self.sample.write(place, scale * pixel[index]) };
             }
         }
     }
 }
 
 impl Sample {
+    unsafe fn read(self, place: *const u8) -> f32 {
+        match self {
+            Self::U8 => unsafe { place.read() }.into(),
+            Self::U16 => unsafe { place.cast::<u16>().read_unaligned() }.into(),
+            Self::F32 => unsafe { place.cast::<f32>().read_unaligned() },
+        }
+    }
+
+    unsafe fn write(self, place: *mut u8, value: f32) {
+        // From 2^23 on, floats are whole numbers, so the sum rounds as `round_ties_even` does. That
+        // would be a call for each sample on x86-64.
+        const WHOLE: f32 = 8_388_608.0;
+        let rounded = (value + WHOLE) - WHOLE;
+        match self {
+            Self::U8 => unsafe { place.write(rounded as u8) },
+            Self::U16 => unsafe { place.cast::<u16>().write_unaligned(rounded as u16) },
+            Self::F32 => unsafe { place.cast::<f32>().write_unaligned(value) },
+        }
+    }
+
     fn bytes(self) -> isize {
         match self {
             Self::U8 => 1,
