@@ -114,7 +114,7 @@ fn an_array_with_named_axes_is_a_stack_and_goes_back_in_its_shape() {
     assert_fails(read(&file, "YYX"), "once each");
     let spectra = Picture::decode(&npy("|u1", false, "(8, 8, 100)", &[0; 6400])).unwrap();
     assert_eq!(spectra.image.size().channels, 100);
-    assert_fails(Picture::decode(&npy("|u1", false, "(30, 20, 20)", &[0; 12000])), "--axes");
+    assert_fails(Picture::decode(&npy("|u1", false, "(30, 20, 20)", &[0; 12000])), "name its axes");
 }
 
 #[test]
