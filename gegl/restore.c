@@ -41,24 +41,38 @@ static bool tell_progress(void *user, float share) {
     return true;
 }
 
+// The format with the colours and the alpha of another, and this type of sample.
+static const Babl *format_like(const Babl *source, const Babl *type, gboolean is_linear) {
+    const gboolean is_grey = (babl_get_model_flags(source) & BABL_MODEL_FLAG_GRAY) != 0;
+    const char *linear = is_grey ? "Y" : "RGB";
+    const char *curved = is_grey ? "Y'" : "R'G'B'";
+    const char *alpha = babl_format_has_alpha(source) ? "A" : "";
+    g_autofree gchar *name = g_strconcat(is_linear ? linear : curved, alpha, " ", babl_get_name(type), NULL);
+    return babl_format_with_space(name, source);
+}
+
 // Whole numbers with a tone curve stay as they are stored, as the command would read them from a file.
-// Anything else becomes linear floats.
+// Anything else becomes floats with that curve.
 static void prepare(GeglOperation *operation) {
     const Babl *source = gegl_operation_get_source_format(operation, "input");
     if (!source) source = babl_format("RGBA float");
-    const BablModelFlag model = babl_get_model_flags(source);
     const Babl *type = babl_format_get_type(source, 0);
     const gboolean is_whole = type == babl_type("u8") || type == babl_type("u16");
-    const gboolean is_kept = is_whole && !(model & BABL_MODEL_FLAG_LINEAR);
-
-    const char *stored = model & BABL_MODEL_FLAG_GRAY ? "Y'" : "R'G'B'";
-    const char *linear = model & BABL_MODEL_FLAG_GRAY ? "Y" : "RGB";
-    const char *alpha = babl_format_has_alpha(source) ? "A" : "";
-    g_autofree gchar *name = is_kept ? g_strconcat(stored, alpha, " ", babl_get_name(type), NULL)
-                                     : g_strconcat(linear, alpha, " float", NULL);
-    const Babl *format = babl_format_with_space(name, source);
+    const gboolean is_kept = is_whole && !(babl_get_model_flags(source) & BABL_MODEL_FLAG_LINEAR);
+    const Babl *format = format_like(source, is_kept ? type : babl_type("float"), FALSE);
     gegl_operation_set_format(operation, "input", format);
     gegl_operation_set_format(operation, "output", format);
+}
+
+// Floats in an editor are mostly a processed photo's, whose tone curve the library must be left to find.
+// Only a picture of the light itself goes far past white.
+static gboolean is_photo(const UnsmearImage *image) {
+    const float *samples = image->data;
+    const gsize count = (gsize)image->width * image->height * image->channels;
+    for (gsize index = 0; index < count; index++) {
+        if (samples[index] > 1.05F) return FALSE;
+    }
+    return TRUE;
 }
 
 static UnsmearSample sample_of(const Babl *format) {
@@ -159,7 +173,7 @@ static gboolean process(GeglOperation *operation, GeglBuffer *input, GeglBuffer 
         gegl_buffer_copy(input, &area, GEGL_ABYSS_NONE, output, &area);
         return TRUE;
     }
-    const UnsmearImage image = {
+    UnsmearImage image = {
         .data = pixels,
         .width = area.width,
         .height = area.height,
@@ -169,6 +183,12 @@ static gboolean process(GeglOperation *operation, GeglBuffer *input, GeglBuffer 
         .row_stride = (ptrdiff_t)row_bytes,
     };
     gegl_buffer_get(input, &area, 1.0, format, pixels, GEGL_AUTO_ROWSTRIDE, GEGL_ABYSS_NONE);
+    if (image.sample == UNSMEAR_SAMPLE_F32 && is_photo(&image)) {
+        image.origin = UNSMEAR_ORIGIN_PHOTO;
+    } else if (image.sample == UNSMEAR_SAMPLE_F32) {
+        format = format_like(format, babl_type("float"), TRUE);
+        gegl_buffer_get(input, &area, 1.0, format, pixels, GEGL_AUTO_ROWSTRIDE, GEGL_ABYSS_NONE);
+    }
     gegl_operation_progress(operation, 0.0, "Unsmear");
     const UnsmearStatus status = sharpen(operation, &image);
     gegl_operation_progress(operation, 1.0, "Unsmear");
