@@ -1,6 +1,7 @@
 //! The app as a user drives it: by its buttons, sliders and picture, on a real device.
 
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
@@ -14,11 +15,15 @@ use unsmear_studio::MethodText;
 
 /// Stands in for the system's dialogs, and answers with the path that a test has set.
 #[derive(Default)]
-struct Answer(Mutex<Option<PathBuf>>);
+struct Answer {
+    path: Mutex<Option<PathBuf>>,
+    times_asked: AtomicUsize,
+}
 
 impl Dialogs for Answer {
     fn open(&self, _: &str) -> Option<PathBuf> {
-        self.0.lock().unwrap().take()
+        self.times_asked.fetch_add(1, Ordering::Relaxed);
+        self.path.lock().unwrap().take()
     }
 
     fn save(&self, _: &Path) -> Option<PathBuf> {
@@ -76,7 +81,7 @@ impl Window {
 
     /// Presses a button that opens a dialog, and chooses a file there.
     fn choose(&mut self, button: &str, name: &str) {
-        *self.answer.0.lock().unwrap() = Some(self.path(name));
+        *self.answer.path.lock().unwrap() = Some(self.path(name));
         self.click(button);
     }
 
@@ -216,6 +221,19 @@ fn a_brush_says_where_to_restore_and_undo_goes_back_step_by_step() {
     assert_eq!(window.save("undone.png"), whole);
     window.click("Redo");
     assert_eq!(window.save("redone.png"), painted);
+}
+
+#[test]
+fn a_double_click_opens_one_dialog() {
+    let mut window = Window::new();
+    let answer = window.answer.clone();
+    // The dialog stays open while its answer is locked.
+    let _open = answer.path.lock().unwrap();
+    window.click("Open…");
+    window.click("Open…");
+    window.click("Out of focus");
+    window.wait_for("Click a light");
+    assert_eq!(answer.times_asked.load(Ordering::Relaxed), 1);
 }
 
 #[test]

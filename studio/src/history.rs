@@ -1,6 +1,5 @@
 //! What the user has chosen for the open picture, and the steps that led there.
 
-use std::mem::discriminant;
 use std::rc::Rc;
 
 use crate::mask::Mask;
@@ -99,7 +98,7 @@ impl Recipe {
         let is_resized = match (&self.blur, &next.blur) {
             (Blur::Drawn { path, .. }, Blur::Drawn { path: next, .. }) => path == next,
             (Blur::Motion { .. } | Blur::Disk { .. } | Blur::Gaussian { .. }, next) => {
-                discriminant(&self.blur) == discriminant(next)
+                self.blur.is_same_way(next)
             }
             _ => false,
         };

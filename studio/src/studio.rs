@@ -72,8 +72,9 @@ impl<'a> Studio<'a> {
     /// Brings the PSF, the mask and the preview up to date with the recipe.
     pub async fn work(&mut self) {
         if !self.is_stopped {
-            let found = self.update_psf().await;
-            self.report(found);
+            while let Err(error) = self.update_psf().await {
+                (self.emit)(error.into());
+            }
             self.show_psf();
             let masked = self.update_mask();
             self.report(masked);
@@ -98,7 +99,7 @@ impl<'a> Studio<'a> {
         }
     }
 
-    /// A blur that cannot be had is taken back, which leaves the last one in use.
+    /// A blur that cannot be had is taken back, for the last one of the same way or else the finder's.
     async fn update_psf(&mut self) -> Result<()> {
         let blur = self.wishes.recipe().blur;
         if self.open.as_ref().is_none_or(|open| open.blur.as_ref() == Some(&blur)) {
@@ -116,7 +117,12 @@ impl<'a> Studio<'a> {
                 Ok(())
             }
             Err(error) => {
-                let last = open.blur.get_or_insert_with(|| blur.clone());
+                let last = match &open.blur {
+                    // Nothing is left to fall back on, so it counts as tried.
+                    None if blur == Blur::default() => open.blur.insert(blur.clone()),
+                    Some(last) if last.is_same_way(&blur) || blur == Blur::default() => last,
+                    _ => &Blur::default(),
+                };
                 let mend = |recipe: &mut Recipe| {
                     if recipe.blur == blur {
                         recipe.blur = last.clone();

@@ -81,6 +81,13 @@ fn an_amount_needs_no_restoring_and_a_blur_that_fails_is_taken_back() {
 }
 
 #[test]
+fn a_light_that_fails_leaves_the_finders_blur_rather_than_a_shape() {
+    let blurs = [Blur::Disk { radius: 2.0 }, Place::Light { x: 9999, y: 0 }.into()];
+    let steps = session(photo(0), blurs.map(|blur| Edit::Blur { blur }).into());
+    assert!(psf(&steps[2]).text == psf(&steps[0]).text && psf(&steps[1]).text != psf(&steps[0]).text);
+}
+
+#[test]
 fn a_stroke_shows_at_once() {
     let stroke =
         Edit::Paint(Stroke { path: vec![[-50.0, 0.0], [900.0, 0.0]], radius: 100.0, restores: true });

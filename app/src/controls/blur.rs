@@ -48,8 +48,7 @@ impl Default for BlurControls {
 impl BlurControls {
     /// Shows a blur that was chosen elsewhere.
     pub fn set(&mut self, blur: Blur) {
-        let is_same_way = |other: &Blur| std::mem::discriminant(other) == std::mem::discriminant(&blur);
-        self.way = self.blurs.iter().position(is_same_way).expect("each has its way");
+        self.way = self.blurs.iter().position(|other| other.is_same_way(&blur)).expect("each has its way");
         self.blurs[self.way] = blur;
     }
 

@@ -83,6 +83,10 @@ pub(crate) struct Found {
 }
 
 impl Blur {
+    pub fn is_same_way(&self, other: &Self) -> bool {
+        std::mem::discriminant(self) == std::mem::discriminant(other)
+    }
+
     /// `searches` must hold that of any place that it names.
     pub(crate) fn resolve(&self, page: &Picture, searches: &[Search]) -> Result<Found> {
         let given = |psf: Psf, text| Found { psf: Some(page.orient(&psf, None)), text, ..Found::default() };
