@@ -33,7 +33,7 @@ fn main() -> Result<(), String> {
             .get_or_init(|| Context::from_device(&state.adapter, state.device.clone(), state.queue.clone()));
         // A software driver can draw the window, but restores far more slowly than the native kernels.
         let is_software = state.adapter.get_info().device_type == wgpu::DeviceType::Cpu;
-        let context = if is_software { Context::cpu() } else { gpu.clone() };
+        let context = if is_software { Context::cpu() } else { pollster::block_on(gpu.clone().tried()) };
         let mut app = App::new(context, &creation.egui_ctx, Arc::new(SystemDialogs));
         // The app is dropped within an event of the window, when its job may be waiting to submit.
         studio = app.take_thread();

@@ -10,6 +10,7 @@ mod open;
 mod preview;
 mod screen;
 mod studio;
+mod volumes;
 
 use std::cell::{Cell, RefCell};
 
@@ -27,6 +28,10 @@ use unsmear::Context;
 struct Wishes {
     /// The pixel in the middle of the view.
     centre: Cell<[f32; 2]>,
+    /// The page to show, from 0.
+    page: Cell<usize>,
+    /// A z-stack is being restored, which serves every page.
+    is_deep: Cell<bool>,
     history: RefCell<History>,
     /// Finding the PSF goes on as long as this is the blur that is wanted.
     sought: RefCell<Option<Blur>>,
@@ -48,6 +53,10 @@ impl Wishes {
                 self.history.borrow_mut().edit(edit.clone(), emit);
                 *self.sought.borrow() == Some(self.recipe().blur)
             }
+            Command::Turn { page } => {
+                self.page.set(*page);
+                self.is_deep.get()
+            }
             _ => false,
         }
     }
@@ -60,7 +69,13 @@ pub async fn serve(
     emit: impl Fn(Event),
 ) {
     let history = History::new(Settings::default()).into();
-    let wishes = Wishes { centre: Cell::default(), history, sought: RefCell::default() };
+    let wishes = Wishes {
+        centre: Cell::default(),
+        page: Cell::default(),
+        is_deep: Cell::default(),
+        history,
+        sought: RefCell::default(),
+    };
     let mut studio = Studio::new(context, &wishes, &emit);
     loop {
         let interruption = commands.find(|command| !wishes.hear(command, &emit));
@@ -70,6 +85,7 @@ pub async fn serve(
         };
         let Some(command) = interruption.or(work).await else { return };
         wishes.sought.take();
+        wishes.is_deep.take();
         studio.obey(command);
     }
 }

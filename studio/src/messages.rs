@@ -28,6 +28,10 @@ pub enum Command {
         x: f32,
         y: f32,
     },
+    /// Shows another page or slice, counted from 0.
+    Turn {
+        page: usize,
+    },
     /// Stops until the next command.
     Cancel,
     Resume,
@@ -99,6 +103,7 @@ pub enum Event {
         result: PathBuf,
         width: u32,
         height: u32,
+        pages: usize,
     },
     /// The controls must now show these, since it was not they that chose them.
     Controls {

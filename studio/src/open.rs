@@ -4,12 +4,12 @@ use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 use std::path::{Path, PathBuf};
 
-use unsmear::io::{self, Document, Format};
+use unsmear::io::{self, Document, Format, Picture};
 use unsmear::{Context, Error, Image, Pipeline, Problem, Progress, Report, Result, Size};
 
 use crate::blur::{Found, Search};
 use crate::mask::Painted;
-use crate::preview::Preview;
+use crate::preview::{Preview, blended};
 use crate::screen::Screen;
 use crate::{Blur, Settings};
 
@@ -17,12 +17,14 @@ pub struct Open {
     pub document: Document,
     /// For each page, the one whose settings it is restored with.
     pub references: Vec<usize>,
+    /// The page that is shown, and the screen of the one that it goes by.
+    pub page: usize,
     pub screen: Screen,
     /// Each place is searched once, so that going back to it takes no time.
     pub searches: Vec<Search>,
     /// The blur that `found` came from.
     pub blur: Option<Blur>,
-    /// Its PSF is that of the first page.
+    /// Its PSF is that of the page that is shown.
     pub found: Found,
     /// The interface shows `found`, and has not been told of a search since.
     pub is_found_shown: bool,
@@ -33,9 +35,11 @@ pub struct Open {
 
 impl Open {
     pub fn new(document: Document) -> Self {
+        let references = document.references(false);
         Self {
-            references: document.references(false),
-            screen: Screen::of(&document.pages[0]),
+            page: 0,
+            screen: Screen::of(&document.pages[references[0]]),
+            references,
             document,
             searches: Vec::new(),
             blur: None,
@@ -61,7 +65,20 @@ impl Open {
         if self.document.pages[0].image.samples().len() as u64 > Size::MAX_SAMPLES / 2 {
             self.preview = None;
         }
-        let results = self.restore_pages(context, settings, progress).await?;
+        let results = match &mut self.found.volumes {
+            Some(volumes) => {
+                let results = volumes.restore(context, &self.document, settings, progress).await?;
+                let mask = self.painted.shares.as_ref();
+                let finish = |(page, (image, report)): (&Picture, &(Image, Report))| {
+                    (
+                        blended(page.image.clone(), image, settings.amount, mask),
+                        with_amount(report, settings.amount),
+                    )
+                };
+                self.document.pages.iter().zip(results).map(finish).collect()
+            }
+            None => self.restore_pages(context, settings, progress).await?,
+        };
 
         // The originals are swapped out and back, since a browser has no room for a copy.
         let pages = self.document.pages.iter_mut().zip(results);
@@ -84,12 +101,9 @@ impl Open {
         let mask = self.painted.shares.as_ref();
         let pages = &self.document.pages;
         let mut results = Vec::new();
-        if let Some(whole) =
-            self.preview.as_ref().filter(|preview| preview.is_for(settings)).and_then(Preview::whole)
-        {
-            let mut report = whole.restored.report.clone();
-            report.amount *= settings.amount;
-            report.channels.iter_mut().for_each(|channel| channel.amount *= settings.amount);
+        let previewed = self.preview.as_ref().filter(|preview| self.page == 0 && preview.is_for(settings));
+        if let Some(whole) = previewed.and_then(Preview::whole) {
+            let report = with_amount(&whole.restored.report, settings.amount);
             results.push((whole.blended(&pages[0].scene(), settings.amount, mask)?, report));
         }
         let mut pipeline = Pipeline::new(context, &Settings { confidence: false, ..settings }.options())?;
@@ -113,4 +127,12 @@ impl Open {
         }
         Ok(results)
     }
+}
+
+/// For a restoration in full, of which only so much is taken.
+fn with_amount(report: &Report, amount: f32) -> Report {
+    let mut report = report.clone();
+    report.amount *= amount;
+    report.channels.iter_mut().for_each(|channel| channel.amount *= amount);
+    report
 }

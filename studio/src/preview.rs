@@ -86,19 +86,21 @@ impl Part {
     pub fn blended(&self, scene: &Image, amount: f32, mask: Option<&Image>) -> Result<Image> {
         let Region { left, top, width, height } = self.region;
         let mask = mask.map(|mask| mask.crop(left, top, width, height)).transpose()?;
-        let mut blend = scene.crop(left, top, width, height)?;
-        let channels = blend.size().channels as usize;
-        let pixels =
-            blend.samples_mut().chunks_mut(channels).zip(self.restored.image.samples().chunks(channels));
-        for (index, (pixel, restored)) in pixels.enumerate() {
-            let share = amount * mask.as_ref().map_or(1.0, |mask| mask.samples()[index]);
-            for (sample, restored) in pixel.iter_mut().zip(restored).filter(|(sample, _)| sample.is_finite())
-            {
-                *sample = share * restored + (1.0 - share) * *sample;
-            }
-        }
-        Ok(blend)
+        Ok(blended(scene.crop(left, top, width, height)?, &self.restored.image, amount, mask.as_ref()))
     }
+}
+
+/// So much of a restoration on top of its scene.
+pub fn blended(mut blend: Image, restored: &Image, amount: f32, mask: Option<&Image>) -> Image {
+    let channels = blend.size().channels as usize;
+    let pixels = blend.samples_mut().chunks_mut(channels).zip(restored.samples().chunks(channels));
+    for (index, (pixel, restored)) in pixels.enumerate() {
+        let share = amount * mask.map_or(1.0, |mask| mask.samples()[index]);
+        for (sample, restored) in pixel.iter_mut().zip(restored).filter(|(sample, _)| sample.is_finite()) {
+            *sample = share * restored + (1.0 - share) * *sample;
+        }
+    }
+    blend
 }
 
 /// It is squared, and from the region's middle.

@@ -23,7 +23,11 @@ pub struct Screen {
 impl Screen {
     /// Photos are shown as they are stored. Anything else is stretched between its percentiles.
     pub fn of(page: &Picture) -> Self {
-        let image = &page.image;
+        Self::of_image(&page.image, page)
+    }
+
+    /// The same for another image in that page's place.
+    pub fn of_image(image: &Image, page: &Picture) -> Self {
         let [low, high] = [0.005, 0.999].map(|share| quantile(image.some_samples(), share));
         let is_photo =
             |&top: &f32| image.encoding.processed || image.size().channels == 3 && high > top / 4.0;

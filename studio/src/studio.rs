@@ -1,18 +1,20 @@
 //! The open picture, and the work that is still owed on it. Any job can be dropped at an `await`,
 //! so each step records its result only once it is whole.
 
+use std::cell::Cell;
 use std::ops::ControlFlow;
 use std::path::Path;
 
 use unsmear::cpu::pause;
 use unsmear::io::{Document, Format};
-use unsmear::{Context, Problem, Result};
+use unsmear::{Context, Error, Problem, Result};
 
 use crate::blur::Search;
 use crate::history::{History, Recipe};
 use crate::messages::sentence;
 use crate::open::Open;
-use crate::preview::Preview;
+use crate::preview::{Preview, blended};
+use crate::screen::Screen;
 use crate::{Activity, Blur, Command, Event, File, Layer, MethodText, Place, PsfView, Wishes};
 
 pub struct Studio<'a> {
@@ -21,11 +23,13 @@ pub struct Studio<'a> {
     emit: &'a dyn Fn(Event),
     open: Option<Open>,
     is_stopped: bool,
+    /// The GPU has failed, and the work is to be done again without it.
+    has_failed: Cell<bool>,
 }
 
 impl<'a> Studio<'a> {
     pub(crate) fn new(context: Context, wishes: &'a Wishes, emit: &'a dyn Fn(Event)) -> Self {
-        Self { context, wishes, emit, open: None, is_stopped: false }
+        Self { context, wishes, emit, open: None, is_stopped: false, has_failed: Cell::new(false) }
     }
 
     pub fn obey(&mut self, command: Command) {
@@ -55,15 +59,22 @@ impl<'a> Studio<'a> {
         history.announce(self.emit);
         self.wishes.history.replace(history);
         (self.emit)(Activity::Estimating.status(Some(0.0)));
-        (self.emit)(Event::Opened { name: name.to_owned(), result, width: size.width, height: size.height });
+        let pages = open.document.pages.len();
+        (self.emit)(Event::Opened {
+            name: name.to_owned(),
+            result,
+            width: size.width,
+            height: size.height,
+            pages,
+        });
         (self.emit)(Event::Psf(PsfView::default()));
         (self.emit)(Event::Mask { veil: None });
         open.screen.show(Layer::Before, &first.scene(), [0, 0], self.emit)?;
-        if let pages @ 2.. = open.document.pages.len() {
-            self.note(format_args!(
-                "this is the first of {pages} pages; saving restores them all with its blur"
-            ));
+        if pages > 1 && !open.document.states_optics() {
+            self.note(format_args!("saving restores all {pages} pages with one blur"));
         }
+        self.context.notes().iter().for_each(|note| self.note(note));
+        self.wishes.page.set(0);
         self.wishes.centre.set([size.width, size.height].map(|len| len as f32 / 2.0));
         self.open = Some(open);
         Ok(())
@@ -71,9 +82,11 @@ impl<'a> Studio<'a> {
 
     /// Brings the PSF, the mask and the preview up to date with the recipe.
     pub async fn work(&mut self) {
-        if !self.is_stopped {
-            while let Err(error) = self.update_psf().await {
-                (self.emit)(error.into());
+        let turned = self.turn();
+        self.report(turned);
+        while !self.is_stopped {
+            while !self.has_failed.get() && let Err(error) = self.update_psf().await {
+                self.report(Err(error));
             }
             self.show_psf();
             let masked = self.update_mask();
@@ -83,9 +96,32 @@ impl<'a> Studio<'a> {
             let previewed = self.preview().await;
             self.is_stopped = previewed.is_err();
             self.report(previewed);
+            if !self.has_failed.take() {
+                break;
+            }
+            self.note("the GPU has failed, so the CPU takes over");
+            self.context = Context::cpu();
+            self.open.iter_mut().for_each(|open| open.preview = None);
+            self.is_stopped = false;
         }
         self.clear_stale_results();
         (self.emit)(if self.is_stopped { Activity::Stopped } else { Activity::Idle }.status(None));
+    }
+
+    /// Shows the page that is wanted, if that is another.
+    fn turn(&mut self) -> Result<()> {
+        let Some(open) = &mut self.open else { return Ok(()) };
+        let page = self.wishes.page.get().min(open.document.pages.len() - 1);
+        if page == std::mem::replace(&mut open.page, page) {
+            return Ok(());
+        }
+        // A file may hold another PSF for this page's channel.
+        open.blur.take_if(|_| open.found.source.is_some());
+        open.preview = None;
+        open.screen = Screen::of(&open.document.pages[open.references[page]]);
+        clear_results(self.emit);
+        (self.emit)(Event::Clear { layer: Layer::Before });
+        open.screen.show(Layer::Before, &open.document.pages[page].scene(), [0, 0], self.emit)
     }
 
     /// What is left on screen must not pass for the result of the present recipe.
@@ -93,7 +129,8 @@ impl<'a> Studio<'a> {
         let Some(open) = &mut self.open else { return };
         let Recipe { blur, settings, .. } = self.wishes.recipe();
         let is_current = |preview: &Preview| preview.is_begun() && preview.is_for(settings);
-        if open.blur != Some(blur) || !open.preview.as_ref().is_some_and(is_current) {
+        let has_volumes = open.found.volumes.as_ref().is_some_and(|volumes| volumes.results(settings).is_some());
+        if open.blur != Some(blur) || !(has_volumes || open.preview.as_ref().is_some_and(is_current)) {
             clear_results(self.emit);
             open.preview = None;
         }
@@ -107,7 +144,8 @@ impl<'a> Studio<'a> {
         }
         let searched = self.search(&blur).await;
         let Some(open) = &mut self.open else { return Ok(()) };
-        match searched.and_then(|()| blur.resolve(&open.document.pages[0], &open.searches)) {
+        let flat = || blur.resolve(&open.document.pages[open.page], &open.searches);
+        match searched.and_then(|()| blur.resolve_in_depth(&open.document)?.map_or_else(flat, Ok)) {
             Ok(found) => {
                 found.notes.iter().for_each(|note| (self.emit)(Event::Note { text: sentence(note) }));
                 open.blur = Some(blur);
@@ -116,6 +154,7 @@ impl<'a> Studio<'a> {
                 open.preview = None;
                 Ok(())
             }
+            Err(error) if is_of_gpu(&error, &self.context) => Err(error),
             Err(error) => {
                 let last = match &open.blur {
                     // Nothing is left to fall back on, so it counts as tried.
@@ -137,7 +176,7 @@ impl<'a> Studio<'a> {
     /// Searches any place that the blur names, unless that has been done.
     async fn search(&mut self, blur: &Blur) -> Result<()> {
         let (Some(open), &Blur::Find { place, .. }) = (&mut self.open, blur) else { return Ok(()) };
-        if open.searches.iter().any(|search| search.place == place) {
+        if blur.is_stated_by(&open.document) || open.searches.iter().any(|search| search.place == place) {
             return Ok(());
         }
         // A search takes a while, and meanwhile the last blur must not pass for its outcome.
@@ -148,7 +187,7 @@ impl<'a> Studio<'a> {
         open.preview.iter_mut().for_each(Preview::forget_shown);
 
         // A light or an area is pointed at on the page that is shown.
-        let page = &open.document.pages[if place == Place::Whole { open.references[0] } else { 0 }];
+        let page = &open.document.pages[if place == Place::Whole { open.references[open.page] } else { open.page }];
         let progress = teller(self.emit, Activity::Estimating);
         self.wishes.sought.replace(Some(blur.clone()));
         let search = Search::new(&self.context, page, &open.screen, place, progress).await;
@@ -187,7 +226,10 @@ impl<'a> Studio<'a> {
     async fn preview(&mut self) -> Result<()> {
         let emit = self.emit;
         let settings = self.wishes.recipe().settings;
-        let Some(Open { document, references, screen, found, painted, preview, .. }) = &mut self.open else {
+        if self.open.as_ref().is_some_and(|open| open.found.volumes.is_some()) {
+            return self.preview_slice().await;
+        }
+        let Some(Open { document, references, page, screen, found, painted, preview, .. }) = &mut self.open else {
             return Ok(());
         };
         let Some(psf) = &found.psf else { return Ok(()) };
@@ -195,11 +237,11 @@ impl<'a> Studio<'a> {
             Some(kept) => preview.insert(kept),
             None => {
                 emit(Activity::Restoring.status(Some(0.0)));
-                let reference = document.pages[references[0]].scene();
+                let reference = document.pages[references[*page]].scene();
                 preview.insert(Preview::new(&self.context, Problem::new(&reference, psf), settings).await?)
             }
         };
-        let scene = document.pages[0].scene();
+        let scene = document.pages[*page].scene();
         loop {
             // A slider sends many commands, of which only the last need be shown.
             pause().await;
@@ -233,13 +275,32 @@ impl<'a> Studio<'a> {
         }
     }
 
+    async fn preview_slice(&mut self) -> Result<()> {
+        let settings = self.wishes.recipe().settings;
+        let Some(Open { document, found, .. }) = &mut self.open else { return Ok(()) };
+        let Some(volumes) = &mut found.volumes else { return Ok(()) };
+        self.wishes.is_deep.set(true);
+        let restored = volumes.restore(&self.context, document, settings, teller(self.emit, Activity::Restoring)).await;
+        self.wishes.is_deep.set(false);
+        restored?;
+        self.turn()?;
+
+        let Some(Open { document, references, page, found, painted, .. }) = &self.open else { return Ok(()) };
+        let Some(results) = found.volumes.as_ref().and_then(|volumes| volumes.results(settings)) else { return Ok(()) };
+        let [slice, reference] = [*page, references[*page]].map(|page| {
+            blended(document.pages[page].image.clone(), &results[page].0, settings.amount, painted.shares.as_ref())
+        });
+        // Restoring gathers the light into far brighter points, so the result has a scale of its own.
+        Screen::of_image(&reference, &document.pages[*page]).show(Layer::After, &slice, [0, 0], self.emit)
+    }
+
     async fn save(&mut self) -> Result<()> {
         let Some(open) = &mut self.open else { return Ok(()) };
         let Some(name) = open.to_save.clone() else { return Ok(()) };
         (self.emit)(Activity::Saving.status(Some(0.0)));
         let progress = teller(self.emit, Activity::Saving);
         let encoded = open.encode(&self.context, &name, self.wishes.recipe().settings, progress).await;
-        open.to_save = None;
+        open.to_save.take_if(|_| !encoded.as_ref().is_err_and(|error| is_of_gpu(error, &self.context)));
         let (bytes, notes) = encoded?;
         (self.emit)(Event::Saved(File { name, bytes }));
         notes.into_iter().for_each(|note| self.note(note));
@@ -251,10 +312,16 @@ impl<'a> Studio<'a> {
     }
 
     fn report(&self, outcome: Result<()>) {
-        if let Err(error) = outcome {
-            (self.emit)(error.into());
+        match outcome {
+            Err(error) if is_of_gpu(&error, &self.context) => self.has_failed.set(true),
+            Err(error) => (self.emit)(error.into()),
+            Ok(()) => {}
         }
     }
+}
+
+fn is_of_gpu(error: &Error, context: &Context) -> bool {
+    error.is_of_device() && !context.is_cpu()
 }
 
 fn clear_results(emit: &dyn Fn(Event)) {

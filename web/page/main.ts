@@ -6,6 +6,7 @@ import { download, fetchSample, onChoice, read } from "./files.js";
 import type { Activity, Command, Edit, NamedBytes, News } from "./messages.js";
 import { dismiss, tell } from "./notices.js";
 import { SettingsControls } from "./settings.js";
+import { Slider } from "./slider.js";
 import { Tools } from "./tools.js";
 import { View } from "./view.js";
 
@@ -21,6 +22,7 @@ const tools = new Tools();
 const view = new View(tools);
 const blur = new BlurControls(edit);
 const settings = new SettingsControls(edit);
+const slice = element("slice", Slider);
 const state = {
   activity: "idle" as Activity,
   hasPsf: false,
@@ -96,6 +98,9 @@ function take(news: News): void {
       state.isEdited = false;
       tools.take(undefined);
       blur.forget();
+      slice.hidden = news.pages < 2;
+      slice.max = news.pages;
+      slice.value = 1;
       view.open(news.width, news.height);
       view.focus();
       break;
@@ -145,6 +150,9 @@ worker.onerror = (event: Event) => {
 
 view.onLook = ([x, y]) => {
   send({ kind: "look", x, y });
+};
+slice.onChange = () => {
+  send({ kind: "turn", page: slice.value - 1 });
 };
 settings.onLayer = view.showOnRight.bind(view);
 tools.onPlace = blur.lookAt.bind(blur);

@@ -42,6 +42,7 @@ export type Command =
   | ({ kind: "open" } & NamedBytes)
   | { kind: "edit"; edit: Edit }
   | { kind: "look"; x: number; y: number }
+  | { kind: "turn"; page: number }
   | { kind: "cancel" | "resume" }
   | { kind: "save"; name: string };
 
@@ -66,7 +67,7 @@ export interface PsfView<Pixels = ImageBitmap> {
 
 /** The worker turns the studio's pixels into bitmaps, and adds the last two kinds. */
 export type News<Pixels = ImageBitmap> =
-  | { kind: "opened"; name: string; result: string; width: number; height: number }
+  | { kind: "opened"; name: string; result: string; width: number; height: number; pages: number }
   | { kind: "controls"; blur: Blur; settings: Settings }
   | { kind: "history"; can_undo: boolean; can_redo: boolean }
   | { kind: "patch"; layer: Layer; x: number; y: number; pixels: Pixels }

@@ -23,7 +23,7 @@ export class Slider extends HTMLElement {
       max: this.#positionOf(Number(max)),
       step: this.#isLogarithmic ? "any" : step,
     });
-    Object.assign(this.#number, { type: "number", min, max, step, ariaLabel: `${name}, in ${unit}` });
+    Object.assign(this.#number, { type: "number", min, max, step, ariaLabel: unit ? `${name}, in ${unit}` : `${name}, by number` });
     this.append(
       Object.assign(document.createElement("label"), { htmlFor: this.#range.id, textContent: name }),
       this.#range,
@@ -51,6 +51,11 @@ export class Slider extends HTMLElement {
     this.#number.valueAsNumber = this.#value;
     this.#range.valueAsNumber = this.#positionOf(this.#value);
     this.#range.ariaValueText = `${String(this.#value)} ${unit}`;
+  }
+
+  /** For a slider of whole numbers whose end is known only later. */
+  set max(max: number) {
+    this.dataset.max = this.#range.max = this.#number.max = String(max);
   }
 
   /** Such a slider gives small lengths their share of it. */

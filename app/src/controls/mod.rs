@@ -8,7 +8,7 @@ use std::ops::RangeInclusive;
 pub use blur::BlurControls;
 use eframe::egui::{self, RichText, Slider, Ui};
 use unsmear::Method;
-use unsmear_studio::{Edit, MethodText, Settings};
+use unsmear_studio::{Command, Edit, MethodText, Settings};
 
 use crate::files::Files;
 use crate::link::Link;
@@ -20,13 +20,22 @@ pub struct Controls {
     pub blur: BlurControls,
     pub tools: Tools,
     pub has_mask: bool,
+    pub pages: usize,
+    /// The one that is shown, from 1.
+    pub page: usize,
 }
 
 impl Controls {
     pub fn show(&mut self, ui: &mut Ui, link: &Link, files: &Files) {
         let earlier = self.settings;
-        let name = heading(ui, "Amount");
         ui.spacing_mut().slider_width = ui.available_width() - 70.0;
+        if self.pages > 1 {
+            let name = heading(ui, "Slice");
+            if ui.add(Slider::new(&mut self.page, 1..=self.pages)).labelled_by(name).changed() {
+                link.send(Command::Turn { page: self.page - 1 });
+            }
+        }
+        let name = heading(ui, "Amount");
         ui.add(percentage(&mut self.settings.amount, 0.0..=1.0)).labelled_by(name);
         ui.spacing_mut().slider_width = 130.0;
 

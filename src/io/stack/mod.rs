@@ -126,9 +126,15 @@ impl Stack {
         &self.series
     }
 
-    /// The first volume that a page is part of.
-    pub fn series_of(&self, page: usize) -> Option<&Series> {
-        self.series.iter().find(|series| series.planes.contains(&(page as u32 * self.size.channels)))
+    /// The index of the first of those that a page is part of.
+    pub fn series_of(&self, page: usize) -> usize {
+        let plane = page as u32 * self.size.channels;
+        self.series.iter().position(|series| series.planes.contains(&plane)).unwrap_or(0)
+    }
+
+    /// The dimensions of a volume.
+    pub fn extent(&self, series: &Series) -> Extent {
+        Extent { depth: series.planes.len() as u32, ..self.planes.extent() }
     }
 
     /// What the file says of how a volume was taken.
@@ -142,7 +148,7 @@ impl Stack {
     ///
     /// Fails if there is no room for it.
     pub fn volume(&self, series: &Series) -> Result<Volume> {
-        let extent = Extent { depth: series.planes.len() as u32, ..self.planes.extent() };
+        let extent = self.extent(series);
         self.planes.derived(extent, |slice| self.planes.slice(series.planes[slice as usize]))
     }
 
@@ -173,7 +179,7 @@ impl Stack {
     ///
     /// Fails if its extent is another.
     pub fn replace(&mut self, series: &Series, volume: &Volume, history: &str) -> Result<()> {
-        let extent = Extent { depth: series.planes.len() as u32, ..self.planes.extent() };
+        let extent = self.extent(series);
         ensure!(volume.extent() == extent, "a volume of {} cannot replace one of {extent}", volume.extent());
         for (&plane, slice) in series.planes.iter().zip(volume.slices()) {
             self.planes.set_band(plane, 0, &slice?)?;

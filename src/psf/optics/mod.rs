@@ -225,7 +225,7 @@ impl std::fmt::Display for Optics {
             ("NA", self.aperture, ""),
             ("emission", self.emission, " nm"),
             ("excitation", self.excitation.filter(|_| is_confocal), " nm"),
-            ("pinhole", Some(self.pinhole.unwrap_or(1.0)).filter(|_| is_confocal), " AU"),
+            ("pinhole", is_confocal.then_some(self.pinhole.unwrap_or(1.0)), " AU"),
             ("immersion index", self.aperture.map(|aperture| self.immersion_for(aperture)), ""),
             ("specimen index", self.specimen, ""),
             ("distance", self.distance, " nm"),

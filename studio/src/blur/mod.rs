@@ -5,10 +5,11 @@ mod search;
 
 pub(crate) use search::Search;
 use serde::{Deserialize, Serialize};
-use unsmear::io::{self, Picture};
+use unsmear::io::{self, Document, Picture};
 use unsmear::{Error, Psf, PsfShape, Result};
 
 use crate::screen::picture_of;
+use crate::volumes::Volumes;
 use crate::{File, PsfView};
 
 #[derive(Clone, PartialEq, Deserialize, Serialize)]
@@ -75,6 +76,8 @@ pub(crate) struct Found {
     pub psf: Option<Psf>,
     /// The PSF's file, which may hold another for each channel of a stack.
     pub source: Option<Picture>,
+    /// For a z-stack that is restored in 3-D. `psf` is then only to look at.
+    pub volumes: Option<Volumes>,
     pub notes: Vec<String>,
     text: String,
     advice: &'static str,
@@ -85,6 +88,26 @@ pub(crate) struct Found {
 impl Blur {
     pub fn is_same_way(&self, other: &Self) -> bool {
         std::mem::discriminant(self) == std::mem::discriminant(other)
+    }
+
+    /// Whether the file's own optics say what it is, so that there is nothing to search for.
+    pub(crate) fn is_stated_by(&self, document: &Document) -> bool {
+        *self == Self::default() && document.states_optics()
+    }
+
+    /// What it comes to, if that is a 3-D PSF.
+    pub(crate) fn resolve_in_depth(&self, document: &Document) -> Result<Option<Found>> {
+        let beads = match self {
+            Self::File { file: Some(File { name, bytes }) } => io::decode_beads(name, bytes, None)?,
+            _ => None,
+        };
+        if beads.is_none() && !self.is_stated_by(document) {
+            return Ok(None);
+        }
+        let volumes = Volumes::new(document, beads)?;
+        let (psf, account) = volumes.glimpse()?;
+        let text = format!("{}.", [vec!["In 3-D".to_owned()], account].concat().join(": "));
+        Ok(Some(Found { psf: Some(psf), volumes: Some(volumes), text, ..Found::default() }))
     }
 
     /// `searches` must hold that of any place that it names.
