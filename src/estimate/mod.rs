@@ -39,7 +39,7 @@ const CLEAR_TRAILS: f32 = 3.0;
 const LIKE_TRAILS: f32 = 0.8;
 /// The judge's forecast is for the share of a restoration that it would take. A little of almost any PSF
 /// sharpens a blurred picture, so a trail must be good for at least this share.
-const LEAST_TRAIL_TRUST: f32 = 0.5;
+const LEAST_TRAIL_TRUST: f32 = 0.75;
 /// With this evidence, a picture has too little noise to speckle its PSF, and the network's correction
 /// would only thicken it.
 const CLEAN_EVIDENCE: f32 = 0.6;
