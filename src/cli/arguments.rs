@@ -68,9 +68,9 @@ pub fn unusable_weights(path: &Path, error: &dyn std::error::Error) -> Failure {
 
 #[derive(clap::Args)]
 pub struct PsfArgument {
-    /// The blur: a picture or table of a point of light, or a shape such as gaussian:1.5 or
-    /// motion:15,30. `restore` can also find it, by auto (the default), blind, streak, streak:X,Y,
-    /// stars, moffat, gaussian, disk or motion. For a z-stack it takes a stack of beads, or
+    /// The blur: a picture or table of what it makes of a point of light (its PSF), or a shape such as
+    /// defocus:4 or motion:15,30. `restore` can also find it, by auto (the default), defocus, motion,
+    /// blind, streak, streak:X,Y, stars, moffat or gaussian. For a z-stack it takes a stack of beads, or
     /// widefield:NA,NANOMETRES or confocal:NA,NANOMETRES.
     #[arg(long, value_name = "FILE | SPEC")]
     psf: Option<OsString>,
@@ -159,9 +159,17 @@ pub struct Samples {
 
 impl Samples {
     pub fn decode(&self, path: &Path, bytes: &[u8]) -> unsmear::Result<Document> {
-        let mut document = Document::decode_with_axes(path, bytes, self.axes.as_ref())?;
+        let mut document = Document::decode_with_axes(path, bytes, self.axes.as_ref()).map_err(with_flag)?;
         document.set_output_depth(self.depth);
         Ok(document)
+    }
+}
+
+/// The library's advice on axes serves the app too, and so names no flag.
+pub fn with_flag(error: Error) -> Error {
+    match error {
+        Error::Input(message) if message.contains("name its axes") => Error::Input(message + ", with --axes"),
+        other => other,
     }
 }
 

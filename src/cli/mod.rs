@@ -21,7 +21,7 @@ use clap::{CommandFactory, Parser, Subcommand};
 
 /// Image deconvolution on any GPU.
 #[derive(Parser)]
-#[command(version, max_term_width = 100)]
+#[command(version, max_term_width = 104, before_help = restore::EXAMPLES)]
 struct Cli {
     #[command(subcommand)]
     command: Command,

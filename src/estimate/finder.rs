@@ -36,7 +36,8 @@ pub enum Finder {
 
 impl Finder {
     /// The forms that parse.
-    pub const FORMS: &str = "auto, blind, streak, streak:X,Y, stars, moffat, gaussian, disk or motion";
+    pub const FORMS: &str =
+        "auto, blind, streak, streak:X,Y, stars, moffat, gaussian, disk (or defocus) or motion";
 }
 
 impl FromStr for Finder {
@@ -55,7 +56,7 @@ impl FromStr for Finder {
             ["stars"] => Self::Stars,
             ["moffat"] => Self::Moffat,
             ["gaussian"] => Self::Gaussian,
-            ["disk"] => Self::Disk,
+            ["disk" | "defocus"] => Self::Disk,
             ["motion"] => Self::Motion,
             _ => return Err(unknown()),
         })

@@ -127,7 +127,7 @@ impl FromStr for PsfShape {
         let numbers: Result<Vec<f64>, _> = numbers.split(',').map(|number| number.trim().parse()).collect();
         Ok(match (name.trim().to_lowercase().as_str(), numbers.as_deref()) {
             ("gaussian", Ok(&[sigma])) => Self::Gaussian { sigma },
-            ("disk", Ok(&[radius])) => Self::Disk { radius },
+            ("disk" | "defocus", Ok(&[radius])) => Self::Disk { radius },
             ("box", Ok(&[size])) => Self::Box { size },
             ("motion", Ok(&[length, degrees])) => Self::Motion { length, degrees },
             ("moffat", Ok(&[fwhm, beta])) => Self::Moffat { fwhm, beta },

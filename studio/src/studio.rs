@@ -85,7 +85,9 @@ impl<'a> Studio<'a> {
         let turned = self.turn();
         self.report(turned);
         while !self.is_stopped {
-            while !self.has_failed.get() && let Err(error) = self.update_psf().await {
+            while !self.has_failed.get()
+                && let Err(error) = self.update_psf().await
+            {
                 self.report(Err(error));
             }
             self.show_psf();
@@ -129,7 +131,8 @@ impl<'a> Studio<'a> {
         let Some(open) = &mut self.open else { return };
         let Recipe { blur, settings, .. } = self.wishes.recipe();
         let is_current = |preview: &Preview| preview.is_begun() && preview.is_for(settings);
-        let has_volumes = open.found.volumes.as_ref().is_some_and(|volumes| volumes.results(settings).is_some());
+        let has_volumes =
+            open.found.volumes.as_ref().is_some_and(|volumes| volumes.results(settings).is_some());
         if open.blur != Some(blur) || !(has_volumes || open.preview.as_ref().is_some_and(is_current)) {
             clear_results(self.emit);
             open.preview = None;
@@ -187,7 +190,8 @@ impl<'a> Studio<'a> {
         open.preview.iter_mut().for_each(Preview::forget_shown);
 
         // A light or an area is pointed at on the page that is shown.
-        let page = &open.document.pages[if place == Place::Whole { open.references[open.page] } else { open.page }];
+        let page =
+            &open.document.pages[if place == Place::Whole { open.references[open.page] } else { open.page }];
         let progress = teller(self.emit, Activity::Estimating);
         self.wishes.sought.replace(Some(blur.clone()));
         let search = Search::new(&self.context, page, &open.screen, place, progress).await;
@@ -229,7 +233,8 @@ impl<'a> Studio<'a> {
         if self.open.as_ref().is_some_and(|open| open.found.volumes.is_some()) {
             return self.preview_slice().await;
         }
-        let Some(Open { document, references, page, screen, found, painted, preview, .. }) = &mut self.open else {
+        let Some(Open { document, references, page, screen, found, painted, preview, .. }) = &mut self.open
+        else {
             return Ok(());
         };
         let Some(psf) = &found.psf else { return Ok(()) };
@@ -280,15 +285,23 @@ impl<'a> Studio<'a> {
         let Some(Open { document, found, .. }) = &mut self.open else { return Ok(()) };
         let Some(volumes) = &mut found.volumes else { return Ok(()) };
         self.wishes.is_deep.set(true);
-        let restored = volumes.restore(&self.context, document, settings, teller(self.emit, Activity::Restoring)).await;
+        let restored =
+            volumes.restore(&self.context, document, settings, teller(self.emit, Activity::Restoring)).await;
         self.wishes.is_deep.set(false);
         restored?;
         self.turn()?;
 
         let Some(Open { document, references, page, found, painted, .. }) = &self.open else { return Ok(()) };
-        let Some(results) = found.volumes.as_ref().and_then(|volumes| volumes.results(settings)) else { return Ok(()) };
+        let Some(results) = found.volumes.as_ref().and_then(|volumes| volumes.results(settings)) else {
+            return Ok(());
+        };
         let [slice, reference] = [*page, references[*page]].map(|page| {
-            blended(document.pages[page].image.clone(), &results[page].0, settings.amount, painted.shares.as_ref())
+            blended(
+                document.pages[page].image.clone(),
+                &results[page].0,
+                settings.amount,
+                painted.shares.as_ref(),
+            )
         });
         // Restoring gathers the light into far brighter points, so the result has a scale of its own.
         Screen::of_image(&reference, &document.pages[*page]).show(Layer::After, &slice, [0, 0], self.emit)

@@ -427,3 +427,18 @@ fn a_headers_gain_is_used_where_it_fits() {
 fn completions_know_the_flags() {
     assert!(Folder::new().run("completions bash").contains("--skip-existing"));
 }
+
+#[test]
+fn the_help_begins_with_examples_and_defocus_is_a_disk() {
+    let folder = Folder::new();
+    let help = folder.run("restore --help");
+    let (common, further) = help.split_once("Further options").unwrap();
+    assert!(
+        common.starts_with("Examples:") && common.contains("--amount <") && further.contains("--lambda <")
+    );
+    assert!(!common.contains("--lambda"));
+
+    folder.run("blur sharp.png --psf defocus:3 --noise 1 -o soft.png");
+    let found = folder.json("restore soft.png --psf defocus --method wiener -o out.png");
+    assert!(found[0]["estimate"]["shape"].as_str().unwrap().starts_with("disk:"));
+}

@@ -23,7 +23,13 @@ export class Slider extends HTMLElement {
       max: this.#positionOf(Number(max)),
       step: this.#isLogarithmic ? "any" : step,
     });
-    Object.assign(this.#number, { type: "number", min, max, step, ariaLabel: unit ? `${name}, in ${unit}` : `${name}, by number` });
+    Object.assign(this.#number, {
+      type: "number",
+      min,
+      max,
+      step,
+      ariaLabel: unit ? `${name}, in ${unit}` : `${name}, by number`,
+    });
     this.append(
       Object.assign(document.createElement("label"), { htmlFor: this.#range.id, textContent: name }),
       this.#range,

@@ -290,3 +290,20 @@ test("a file of the page that does not arrive is called a failed download", asyn
     await page.close();
   }
 });
+
+test("a file of several pages has a slider for them, and one picture has none", async () => {
+  const stack = boxes(16, 16);
+  stack.write("(3, 16, 16)", stack.indexOf("(16, 16, 3)"), "latin1");
+  writeFileSync(site.path("stack.npy"), stack);
+  site.unsmear("blur", "stack.npy", "--axes", "CYX", "--psf", "box:1", "-o", "stack.tif");
+  const page = await site.open();
+  await open(page, "stack.tif");
+  await page.getByRole("status").getByText("Ready").waitFor();
+  const first = await page.locator("#picture").screenshot();
+  await type(page, "Slice", 9);
+  assert.equal(await number(page, "Slice").inputValue(), "3");
+  while (first.equals(await page.locator("#picture").screenshot())) await page.waitForTimeout(50);
+  await open(page, "photo.png");
+  assert(await slider(page, "Slice").isHidden());
+  await page.close();
+});

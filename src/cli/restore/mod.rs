@@ -17,13 +17,29 @@ use self::blur::{OpticsArguments, PsfSource, Volumes};
 use self::masks::MaskFiles;
 use self::record::Record;
 use self::worker::Worker;
-use super::arguments::{Adapter, PsfArgument, Samples, Settings};
+use super::arguments::{Adapter, PsfArgument, Samples, Settings, with_flag};
 use super::batch::{self, Job};
 use super::output::check_outputs;
 use super::{Failure, Outcome, note, print_json, tell};
 
+pub const EXAMPLES: &str = "\
+Examples:
+  unsmear restore photo.jpg -o sharp.jpg --compare both.png   finds the blur, and undoes it
+  unsmear restore photo.jpg -o sharp.jpg --amount 0.6         more gently
+  unsmear restore soft.jpg -o sharp.jpg --psf defocus         a lens that was out of focus
+  unsmear restore night.jpg -o sharp.jpg --psf streak:412,230 by the trail of the lamp at that pixel
+  unsmear restore stars.fits -o sharp.fits                    by its own stars
+  unsmear restore cells.ome.tiff -o sharp.ome.tiff            a z-stack, by the optics that it states";
+
+/// The flags that most people need come first in the help.
+fn with_heading(argument: clap::Arg) -> clap::Arg {
+    let is_common = ["inputs", "output", "psf", "amount", "compare", "mask", "crop"]
+        .contains(&argument.get_id().as_str());
+    if is_common { argument } else { argument.help_heading("Further options") }
+}
+
 #[derive(clap::Args)]
-#[command(allow_negative_numbers = true)]
+#[command(allow_negative_numbers = true, before_help = EXAMPLES, mut_args = with_heading)]
 pub struct Args {
     /// Blurred images, or folders of them.
     #[arg(required = true, value_name = "INPUT")]
@@ -189,7 +205,7 @@ pub fn run(args: Args) -> Outcome {
 fn read_input(args: &Args, job: &Job, volumes: Volumes, may_stay: bool) -> Result<Input> {
     if volumes.include(&job.input) {
         let folder = Path::new(".").join(&job.output).with_file_name(".");
-        let mut stack = Stack::read(&job.input, args.samples.axes.as_ref(), &folder)?;
+        let mut stack = Stack::read(&job.input, args.samples.axes.as_ref(), &folder).map_err(with_flag)?;
         stack.set_output_depth(args.samples.depth);
         return Ok(Input::Stack(stack));
     }

@@ -4,7 +4,7 @@ use std::path::Path;
 use std::time::Instant;
 
 use serde::Serialize;
-use unsmear::{Context, Estimate, Method, Report, Size};
+use unsmear::{Context, Estimate, Finding, Method, Report, Size};
 
 use crate::cli::batch::Job;
 
@@ -61,6 +61,22 @@ impl Record {
 /// Results get shared, so their logs leave out folders, which may tell who made them.
 pub fn logged_name(path: &Path) -> String {
     path.file_name().unwrap_or_default().to_string_lossy().into_owned()
+}
+
+/// The end of the sentence on an estimate: what to try if it is in doubt.
+pub fn next_step(found: &Estimate) -> &'static str {
+    const TIMID: f32 = 0.7;
+    match (found.finding, &found.psf) {
+        (Finding::Sharp, None) => {
+            ", so it is left as it is; if it looks blurred, try --psf defocus or --psf blind"
+        }
+        (_, None) => {
+            ", so it is left as it is; try --psf blind, --psf defocus, or --psf streak:X,Y on a lamp's trail"
+        }
+        (Finding::Streak, Some(psf)) if psf.trust() < TIMID => "; --psf streak undoes all of it",
+        (_, Some(psf)) if psf.trust() < TIMID => "; --psf blind undoes all of it",
+        _ => "",
+    }
 }
 
 /// What was done that nobody asked for.

@@ -44,7 +44,11 @@ impl Worker<'_> {
             if !self.channels.contains_key(&series.channel) {
                 let treatment =
                     self.treatment_of(&stack, stack.reference(series.channel)?, ignore.as_ref())?;
-                treatment.account.iter().for_each(|text| tell(format!("channel {}: {text}", series.channel)));
+                tell(format!(
+                    "channel {} is restored in 3-D; PSF: {}",
+                    series.channel,
+                    treatment.account.join("; ")
+                ));
                 self.channels.insert(series.channel, treatment);
             }
         }

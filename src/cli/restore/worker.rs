@@ -6,6 +6,7 @@ use std::ops::ControlFlow;
 use std::rc::Rc;
 use std::time::Instant;
 
+use indicatif::ProgressBar;
 use unsmear::blocking::{self, Pipeline};
 use unsmear::io::{Depth, Document, Format, Picture, history};
 use unsmear::{
@@ -15,7 +16,7 @@ use unsmear::{
 
 use super::blur::PsfSource;
 use super::masks::Masks;
-use super::record::{Record, logged_name, remarks};
+use super::record::{Record, logged_name, next_step, remarks};
 use super::{Args, Finished, Input, Output, stacks};
 use crate::cli::batch::Job;
 use crate::cli::{note, progress_bar};
@@ -93,7 +94,7 @@ impl<'a> Worker<'a> {
         Format::of(&job.output)?.ensure_holds(&document)?;
         self.warn(job, &document);
         let name = format!("{:?}", job.input.file_name().unwrap_or_default());
-        let bar = progress_bar(name, document.pages.len() as u64 * STEPS as u64);
+        let bar = progress_bar(name.clone(), document.pages.len() as u64 * STEPS as u64);
         bar.tick();
         let tell = |text: String| bar.suspend(|| note(&job.input, text));
 
@@ -106,8 +107,9 @@ impl<'a> Worker<'a> {
             // A reference is looked at before any frame of its series is changed.
             let treatment = match treatments.entry(reference) {
                 Entry::Occupied(entry) => entry.into_mut(),
-                Entry::Vacant(entry) => entry.insert(self.treatment(&pages[reference], tell)?),
+                Entry::Vacant(entry) => entry.insert(self.treatment(&pages[reference], &bar, tell)?),
             };
+            bar.set_message(name.clone());
             let page = &mut pages[index];
             let progress = |share| bar.set_position(((index as f32 + share) * STEPS) as u64);
             let restored = self.restore_page(page, treatment, progress)?;
@@ -166,7 +168,12 @@ impl<'a> Worker<'a> {
     }
 
     /// The treatment of this page, and of those that go by it.
-    fn treatment(&mut self, page: &Picture, tell: impl Fn(String)) -> Result<Rc<Treatment>> {
+    fn treatment(
+        &mut self,
+        page: &Picture,
+        bar: &ProgressBar,
+        tell: impl Fn(String),
+    ) -> Result<Rc<Treatment>> {
         let channel = page.series().unwrap_or(0);
         if let Some(shared) = self.series.get(&channel) {
             return Ok(shared.clone());
@@ -181,13 +188,11 @@ impl<'a> Worker<'a> {
                 (Some(psf), None, [vec![name], repairs].concat())
             }
             PsfSource::Found(finder) => {
-                let found = blocking::estimate(&self.context, &scene, *finder)?;
-                let outcome = if found.psf.is_some() {
-                    ""
-                } else {
-                    ", so it is left as it is; --psf gives or forces one"
-                };
-                tell(format!("{found}{outcome}"));
+                let found = blocking::estimate_with_progress(&self.context, &scene, *finder, |share| {
+                    bar.set_message(format!("finding the blur: {:.0}%", 100.0 * share));
+                    ControlFlow::Continue(())
+                })?;
+                tell(format!("{found}{}", next_step(&found)));
                 let account = vec![found.to_string()];
                 (found.psf.clone(), Some(found), account)
             }
