@@ -54,6 +54,11 @@ impl Axes {
         }
     }
 
+    /// Whether one of them is Z.
+    pub fn has_depth(&self) -> bool {
+        self.position('Z').is_some()
+    }
+
     /// Says what the pages are, of a file that is no bare array. That gives no lengths, so there can
     /// be only one axis of pages.
     pub(super) fn label(&self, pages: &mut [Picture]) -> Result<()> {

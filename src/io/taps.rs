@@ -42,7 +42,7 @@ pub fn decode_beads(path: &Path, bytes: &[u8], axes: Option<&Axes>) -> Result<Op
     if is_table(path) {
         return Ok(None);
     }
-    let is_deep = axes.is_some_and(|axes| axes.position('Z').is_some());
+    let is_deep = axes.is_some_and(Axes::has_depth);
     let as_slices = || Document::decode_with_axes(path, bytes, Some(&"ZYX".parse().ok()?)).ok();
     let is_array = matches!(Format::of_contents(bytes), Ok(Format::Npy));
     let document = match (is_deep && is_array).then(as_slices).flatten() {

@@ -118,8 +118,10 @@ impl Pipeline {
         let scene = scene.as_ref().unwrap_or(problem.volume);
 
         let mut unseen = 0;
+        let mut group = group.clone();
         for slice in scene.slices() {
             let slice = slice?;
+            group.make_room_for(&slice);
             if group.has_padding || !all_finite(slice.samples()) {
                 unseen += count_unseen(&slice, group.has_padding);
             }
@@ -136,7 +138,7 @@ impl Pipeline {
 
         let figures = Figures::from_values(numbers);
         let clipped = (figures.clipped_share * scene.extent().voxels()? as f32).round() as usize;
-        let report = Report { unseen, clipped, ..Report::new(&options, &psf, group, figures, solver) };
+        let report = Report { unseen, clipped, ..Report::new(&options, &psf, &group, figures, solver) };
         Ok(RestoredVolume { volume: problem.protect(volumes.remove(0), window, unseen > 0)?, report })
     }
 }

@@ -74,7 +74,8 @@ fn a_hyperstack_is_restored_by_the_optics_that_it_states() {
     assert_eq!(places, [[0, 0], [0, 1], [1, 0], [1, 1]]);
     assert!(records[0]["psf"][0].as_str().unwrap().starts_with("widefield, NA 1.4, emission 450 nm"));
     assert!(records[2]["psf"][0].as_str().unwrap().starts_with("confocal, NA 1.4, emission 670 nm"));
-    assert_eq!(records[0]["background"], records[1]["background"]);
+    assert_eq!(records[0]["lambda"], records[1]["lambda"]);
+    assert!(records[0]["background"].as_f64() < records[1]["background"].as_f64());
     assert_eq!(folder.read("both.png").size().height, 20 + 3 * 10);
 
     let result = Stack::read(&folder.path("out.ome.tif"), None, &folder.path(".")).unwrap();

@@ -84,10 +84,11 @@ impl PsfSource {
         }
     }
 
-    pub fn volumes(&self, given: Optics, options: &Options) -> Volumes {
+    pub fn volumes(&self, given: Optics, axes: Option<&Axes>, options: &Options) -> Volumes {
+        let may_be_deep = axes.is_none_or(Axes::has_depth) && options.for_volumes().is_ok();
         match self {
             Self::Optics(_) | Self::Beads { .. } => Volumes::All,
-            Self::Found(Finder::Auto) if options.for_volumes().is_ok() => Volumes::Described(given),
+            Self::Found(Finder::Auto) if may_be_deep => Volumes::Described(given),
             _ => Volumes::None,
         }
     }

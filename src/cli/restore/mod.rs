@@ -116,7 +116,7 @@ struct Finished {
 pub fn run(args: Args) -> Outcome {
     let psf = PsfSource::new(&args.psf, args.samples.axes.as_ref())?;
     let mut options = args.settings.options.clone();
-    let volumes = psf.volumes(args.optics.given(), &options);
+    let volumes = psf.volumes(args.optics.given(), args.samples.axes.as_ref(), &options);
     // The default method then takes iterations.
     if args.inputs.iter().all(|input| volumes.include(input)) {
         options = options.for_volumes().map_err(Failure::usage)?;

@@ -33,7 +33,8 @@ impl Background {
         Self(self.0.into_iter().chain(other.0).reduce(f32::min))
     }
 
-    pub fn level(self) -> f32 {
-        self.0.unwrap_or(0.0)
+    /// There is none where nothing was seen.
+    pub fn level(self) -> Option<f32> {
+        self.0
     }
 }

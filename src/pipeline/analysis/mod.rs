@@ -31,7 +31,7 @@ use super::settings::Settings;
 use super::tiling::{ALIGNMENT, BLEND, Request};
 use crate::engine::Context;
 use crate::error::{Result, ensure};
-use crate::image::Size;
+use crate::image::{Image, Size};
 use crate::methods::richardson_lucy::points;
 use crate::psf::Psf;
 
@@ -99,6 +99,14 @@ impl Statistics {
 }
 
 impl Group {
+    /// Lowers a volume's background to this slice's. A time point that has bleached is darker than the one
+    /// that the settings came from, and would be held too high.
+    pub fn make_room_for(&mut self, slice: &Image) {
+        let Settings { zero, range, sky, .. } = &mut self.settings;
+        let own = Background::of(&padding::removed(slice).0).level();
+        *sky = own.map_or(*sky, |own| sky.min((own - *zero) / *range));
+    }
+
     /// The settings before any survey. `shares` are those of the range that each colour has.
     pub fn expected(overview: &Overview, shares: [f32; 3], psf: &Psf, options: &Options) -> Self {
         let Levels { settings, black, white } = Levels::of(overview, shares, psf, options);
@@ -186,7 +194,7 @@ impl Analyst {
         let options = self.options.for_volumes()?;
         let group = Group::expected(&overview, [1.0; 3], psf, &options);
         let Settings { zero, range, .. } = group.settings;
-        let sky = (background.level() - zero) / range;
+        let sky = background.level().map_or(0.0, |level| (level - zero) / range);
         let settings = Settings { sky, slice_weight: psf.slice_weight(), ..group.settings };
         self.survey(&overview, Group { settings, is_volume: true, ..group }, psf, &options).await
     }
