@@ -64,7 +64,7 @@ def main() -> None:
         stack(folder / "stack.tif")
         keep("shaken", Image.open(compared(ASSETS / "samples/shaken.jpg")))
         keep("soft", Image.open(compared(ASSETS / "samples/defocused.jpg")))
-        keep("night", Image.open(compared(folder / "night.jpg")))
+        keep("night", Image.open(compared(folder / "night.jpg", "--psf", "blind")))
         keep("rings", Image.open(compared(ASSETS / "samples/defocused.jpg", "--psf", "defocus:7")))
         keep("stack", Image.open(compared(folder / "stack.tif", "--psf", "widefield:1.4,520", "--voxel", "65,200")))
         field = fits.getdata(compared(folder / "stars.fits", extension="fits"))
