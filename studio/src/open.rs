@@ -11,7 +11,7 @@ use crate::blur::{Found, Search};
 use crate::mask::Painted;
 use crate::preview::{Preview, blended};
 use crate::screen::Screen;
-use crate::{Blur, Settings};
+use crate::{Blur, Event, Layer, Settings};
 
 pub struct Open {
     pub document: Document,
@@ -49,6 +49,13 @@ impl Open {
             preview: None,
             to_save: None,
         }
+    }
+
+    /// Shows the page as it came, on the scale of the one that it goes by.
+    pub fn show_page(&mut self, emit: &dyn Fn(Event)) -> Result<()> {
+        self.screen = Screen::of(&self.document.pages[self.references[self.page]]);
+        emit(Event::Clear { layer: Layer::Before });
+        self.screen.show(Layer::Before, &self.document.pages[self.page].scene(), [0, 0], emit)
     }
 
     /// The file that the command would write, which a preview's regions only come close to.

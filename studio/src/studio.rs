@@ -120,10 +120,8 @@ impl<'a> Studio<'a> {
         // A file may hold another PSF for this page's channel.
         open.blur.take_if(|_| open.found.source.is_some());
         open.preview = None;
-        open.screen = Screen::of(&open.document.pages[open.references[page]]);
         clear_results(self.emit);
-        (self.emit)(Event::Clear { layer: Layer::Before });
-        open.screen.show(Layer::Before, &open.document.pages[page].scene(), [0, 0], self.emit)
+        open.show_page(self.emit)
     }
 
     /// What is left on screen must not pass for the result of the present recipe.
@@ -152,9 +150,16 @@ impl<'a> Studio<'a> {
             Ok(found) => {
                 found.notes.iter().for_each(|note| (self.emit)(Event::Note { text: sentence(note) }));
                 open.blur = Some(blur);
+                // The slices of a volume belong together, even if the file does not say so.
+                let was_deep = open.found.volumes.is_some();
+                let is_deep = found.volumes.is_some();
                 open.found = found;
                 open.is_found_shown = false;
                 open.preview = None;
+                if is_deep != was_deep {
+                    open.references = open.document.references(is_deep);
+                    open.show_page(self.emit)?;
+                }
                 Ok(())
             }
             Err(error) if is_of_gpu(&error, &self.context) => Err(error),
