@@ -62,7 +62,8 @@ fn a_hyperstack_is_restored_by_the_optics_that_it_states() {
     let psfs = ["widefield:1.4,450", "confocal:1.4,670"]
         .map(|spec| optics(spec, [70.0, 200.0]).to_psf(SMALL).unwrap());
     let [[wide_truth, wide], [confocal_truth, confocal]] = psfs.each_ref().map(|psf| specimen(SMALL, psf));
-    let faded = |stack: &[f32]| Vec::from_iter(stack.iter().map(|sample| (sample + OFFSET) / 2.0));
+    // Bleaching dims the even glow too.
+    let faded = |stack: &[f32]| Vec::from_iter(stack.iter().map(|sample| sample / 2.0));
     let volumes = [[faded(&wide), faded(&confocal)], [wide, confocal]];
     let page = |at: usize| &volumes[at / 20][at % 2][at / 2 % 10 * PAGE..][..PAGE];
     write(&folder, "in.ome.tif", SMALL, &Vec::from_iter((0..40).map(page)).concat(), &ome("XYCZT", 2, VOXEL));

@@ -120,6 +120,23 @@ fn each_classical_method_sharpens_a_stack_and_keeps_its_flux() {
 }
 
 #[test]
+fn a_clean_cell_that_fills_the_stack_stays_solid() {
+    let ball = |extent: Extent, radius: f32| {
+        let middle = extent.axes().map(|len| len as i32 / 2);
+        let distance = |at: [i32; 3]| (0..3).map(|axis| (at[axis] - middle[axis]).pow(2)).sum::<i32>() as f32;
+        Vec::from_iter(positions(extent).map(|at| (-distance(at) / radius.powi(2)).exp()))
+    };
+    let extent = Extent { width: 24, height: 24, depth: 11 };
+    for (radius, blur) in [(2.5, 2.0), (4.0, 2.0), (4.0, 3.0), (6.0, 3.0)] {
+        let psf = Psf::from_slices([15; 3].into(), &ball([15; 3].into(), blur)).unwrap();
+        let seen = Vec::from_iter(ball(extent, radius).iter().map(|light| OFFSET + 1000.0 * light));
+        let truth = ball(extent, f32::sqrt(radius * radius - blur * blur));
+        let restored = restored_samples(extent, &seen, &psf, &Options::default());
+        assert!(correlation(&restored, &truth) > correlation(&seen, &truth), "{radius} under {blur}");
+    }
+}
+
+#[test]
 fn an_even_glow_has_no_bright_or_dark_faces() {
     let glow = with_noise(vec![OFFSET + 400.0; EXTENT.voxels().unwrap() as usize]);
     for method in [Method::RichardsonLucy, Method::Tv, Method::Wiener] {

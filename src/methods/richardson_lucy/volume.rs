@@ -22,14 +22,17 @@ const SPECKLE: f32 = 5.0;
 const PACE: f32 = 8.0;
 const MOST_ITERATIONS: u32 = 64;
 /// In deviations of the background's noise: how far below that the result may go,
-const PEDESTAL: f32 = 1.0;
+const PEDESTAL: f32 = 0.25;
 /// and the light whose noise is as great.
 const FAINT: f32 = 2.0;
+/// The background is measured under some haze, so it is a little too high. A floor there would cut off
+/// each object's skirt and leave it hollow, so the deviation is at least this share of the typical gradient.
+const HAZE: f32 = 0.06;
 
 fn solve<'g>(obs: &Observation<'g>, controls: &Controls<'g>) -> Solution<'g> {
     let smoothness = (CAUTION * controls.noise_to_detail.sqrt()).clamp(SMOOTHNESS[0], SMOOTHNESS[1]);
     let iterations = controls.iterations((PACE / smoothness.sqrt()).floor().min(MOST_ITERATIONS as f32));
-    let noise = obs.variance_at(controls.sky).sqrt();
+    let noise = obs.variance_at(controls.sky).max(HAZE * HAZE * controls.detail).sqrt();
     let lift = PEDESTAL * noise - controls.sky;
     let darkest = (FAINT * noise).max(DARKEST);
     obs.y.graph().settle(&[smoothness, lift, darkest]);

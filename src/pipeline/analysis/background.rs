@@ -4,8 +4,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::image::Image;
 
-/// Squares of this side have a sixteenth of the noise, and still fit between cells.
-const SIDE: usize = 16;
+/// Squares of this side fit beside a cell that fills the frame. Noise puts the darkest of them about
+/// one deviation too low, which does far less harm than a level that is too high.
+const SIDE: usize = 4;
 
 /// The least mean of any square, in a form that adds up over parts.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
