@@ -181,7 +181,9 @@ mod tests {
                 let extent = [random.random_range(2..400), size.height, size.width].into();
                 request = Request::of_volume(extent, boundary, [psf_side / 2 + 1; 3].into());
             }
-            let most_points = random.random_range(1_000_000..3_000_000);
+            // A volume's smallest tile has a third axis to hold.
+            let least = if request.slices.is_some() { 1_000_000 } else { 300_000 };
+            let most_points = random.random_range(least..3_000_000);
             let tiling = Tiling::best(&request, [2048; 2], most_points).expect("there is room for a tile");
             assert!(tiling.points() <= most_points && fft_supports(tiling.both(|axis| axis.canvas)));
             tiled += usize::from(tiling.count() > 1);
