@@ -4,11 +4,8 @@ use std::path::Path;
 
 use super::{Axes, Depth, Document, Format, Picture, Stack, cannot_read, interleave, read, table};
 use crate::error::ensure;
-use crate::psf::resampled;
+use crate::psf::resample::{self, resampled};
 use crate::{Psf, Result, Size};
-
-/// Pixels whose sizes differ by less than this share count as alike.
-const SAME_SIZE: f64 = 0.02;
 
 /// Reads the taps of a PSF: any image, a stack with a page for each channel, or a text table of numbers.
 ///
@@ -113,9 +110,7 @@ impl Picture {
             return Ok((page.orient(&Psf::from_image(&light)?, Some(self)), Vec::new()));
         }
         let mut notes = Vec::new();
-        if let Some(zoom) =
-            self.zoom_to(page).filter(|zoom| zoom.iter().any(|zoom| (zoom - 1.0).abs() > SAME_SIZE))
-        {
+        if let Some(zoom) = self.zoom_to(page).filter(|zoom| zoom.iter().copied().any(resample::is_needed)) {
             light = resampled(&light, [zoom[1], zoom[0]])?;
             let ratio = zoom[0] as f32;
             notes.push(format!(

@@ -4,7 +4,7 @@ use super::volume::positions;
 use super::{Psf, resample};
 use crate::error::ensure;
 use crate::image::statistics::{NORMAL_MEDIAN, quantile};
-use crate::{Extent, Result, Volume};
+use crate::{Extent, Result, Size, Volume};
 
 /// A fainter peak than this share of the highest is no bead.
 const FAINTEST: f32 = 0.25;
@@ -12,8 +12,6 @@ const FAINTEST: f32 = 0.25;
 const APART: u32 = 4;
 /// A peak this many times as high as the usual one is a clump.
 const CLUMP: f32 = 1.8;
-/// Voxels whose sizes differ by less than this share count as alike.
-const SAME_SIZE: f64 = 0.02;
 
 type At = [u32; 3];
 
@@ -32,7 +30,7 @@ impl Psf {
     ///
     /// As for [`Self::from_taps`], with the limit on size applied after the margins are cut.
     pub fn from_beads(beads: &Volume, zoom: [f64; 3]) -> Result<(Self, Vec<String>)> {
-        let most = u64::from(crate::Size::MAX_SAMPLES as u32) / 4;
+        let most = Size::MAX_SAMPLES / 4;
         ensure!(beads.extent().voxels()? <= most, "it has over {most} voxels; crop it round a few beads");
         let mut stack = Stack { axes: beads.extent().axes(), values: beads.to_samples()? };
         ensure!(
@@ -60,7 +58,7 @@ impl Psf {
             stack.keep_above(ground.level, ground.noise / (centres.len() as f32).sqrt());
             notes.push(format!("a background of {} was subtracted from the PSF", ground.level));
         }
-        let zooms = zoom.map(|zoom| ((zoom - 1.0).abs() > SAME_SIZE).then_some(zoom));
+        let zooms = zoom.map(|zoom| resample::is_needed(zoom).then_some(zoom));
         if zooms != [None; 3] {
             let [deep, _, wide] = zoom.map(|zoom| zoom as f32);
             notes.push(format!(

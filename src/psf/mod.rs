@@ -3,13 +3,11 @@
 mod beads;
 mod measured;
 mod optics;
-mod resample;
+pub(crate) mod resample;
 mod shapes;
 mod volume;
 
 pub use optics::{Microscope, Optics};
-#[cfg(feature = "io")]
-pub(crate) use resample::resampled;
 pub use shapes::PsfShape;
 
 use crate::error::ensure;

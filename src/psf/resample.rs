@@ -4,6 +4,12 @@ use super::Psf;
 use crate::error::ensure;
 use crate::{Image, Result, Size};
 
+/// Whether cells that are `zoom` times as long differ enough to be worth it.
+pub(crate) fn is_needed(zoom: f64) -> bool {
+    const SAME_SIZE: f64 = 0.02;
+    (zoom - 1.0).abs() > SAME_SIZE
+}
+
 /// The picture on pixels that are `zoom` times as high and as wide, about its middle.
 #[cfg_attr(not(feature = "io"), expect(dead_code, reason = "only files state their pixels' size"))]
 pub(crate) fn resampled(image: &Image, [down, across]: [f64; 2]) -> Result<Image> {
