@@ -60,7 +60,7 @@ impl Axes {
     }
 
     /// Says what the pages are, of a file that is no bare array. That gives no lengths, so there can
-    /// be only one axis of pages.
+    /// be only one axis of pages. Channels that the file states stay apart, and so do its z-stacks.
     pub(super) fn label(&self, pages: &mut [Picture]) -> Result<()> {
         let kind = self.0.strip_suffix("YXS").or(self.0.strip_suffix("YX"));
         ensure!(
@@ -69,12 +69,14 @@ impl Axes {
         );
         let count = pages.len() as u32;
         for (index, page) in (0..).zip(pages).filter(|_| count > 1) {
-            page.layer = if kind == Some("Z") { Layer::Slice(index) } else { Layer::Other };
-            page.channel = Some(if kind == Some("C") {
-                Channel { index, count }
-            } else {
-                Channel { index: 0, count: 1 }
-            });
+            let named =
+                if kind == Some("C") { Channel { index, count } } else { Channel { index: 0, count: 1 } };
+            page.channel = page.channel.filter(|stated| stated.count > 1).or(Some(named));
+            page.layer = match (kind, page.layer) {
+                (Some("Z"), Layer::Slice(stated)) => Layer::Slice(stated),
+                (Some("Z"), _) => Layer::Slice(index),
+                _ => Layer::Other,
+            };
         }
         Ok(())
     }

@@ -113,6 +113,23 @@ fn a_stack_is_the_same_in_any_container_and_with_its_psf_in_a_file() {
 }
 
 #[test]
+fn naming_the_axes_keeps_stated_channels_and_times_apart() {
+    let folder = Folder::new();
+    let pages = with_noise(vec![200.0; 20 * PAGE]);
+    for (axes, volumes) in [
+        ("channels=2\nframes=10", [[0, 0], [1, 0]]),
+        ("channels=2\nslices=10", [[0, 0], [1, 0]]),
+        ("slices=10\nframes=2", [[0, 0], [0, 1]]),
+    ] {
+        write(&folder, "in.tif", SMALL, &pages, &format!("ImageJ=1.54\nimages=20\n{axes}\n"));
+        let named = "ZYX".parse().unwrap();
+        let stack = Stack::read(&folder.path("in.tif"), Some(&named), &folder.path(".")).unwrap();
+        let places = Vec::from_iter(stack.series().iter().map(|series| [series.channel, series.time]));
+        assert_eq!(places, volumes, "{axes}");
+    }
+}
+
+#[test]
 fn what_is_missing_or_cannot_be_is_named() {
     let folder = Folder::new();
     let pages = with_noise(vec![200.0; 20 * PAGE]);
