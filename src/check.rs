@@ -97,14 +97,15 @@ fn input() -> Image {
 }
 
 /// Tests that a device gives the right picture with every method, and trains as it should. Each
-/// job runs in f32, and the networks also in the adapter's default tier.
+/// job runs in f32, and the networks also in each faster tier.
 pub async fn check(context: &Context) -> Vec<Check> {
     let mut checks = Vec::new();
     for (name, method) in jobs() {
-        let has_tiers = method.is_none_or(Method::is_network) && context.tier(Precision::Auto) != Tier::F32;
-        for precision in [Precision::F32, Precision::Auto].into_iter().take(1 + usize::from(has_tiers)) {
-            let (tier, exact) = (context.tier(precision), stored(&name));
-            let run = async || job(context, &input(), method, precision).await;
+        let tiers =
+            if method.is_none_or(Method::is_network) { context.usual_tiers() } else { vec![Tier::F32] };
+        for tier in tiers {
+            let exact = stored(&name);
+            let run = async || job(context, &input(), method, tier.into()).await;
             let runs: Result<_> = async { Ok([run().await?, run().await?]) }.await;
             let agreement = runs.as_ref().map_or(0.0, |[first, _]| {
                 let errors =

@@ -11,4 +11,6 @@ jobs:
     steps:
       - uses: actions/checkout@v4
       - run: rustup update stable
+      - if: runner.os == 'Linux'
+        run: sudo apt-get update && sudo apt-get install --yes mesa-vulkan-drivers
       - run: cargo xtask conformance

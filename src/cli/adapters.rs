@@ -5,6 +5,7 @@ use serde::Serialize;
 use unsmear::engine::Choice;
 use unsmear::{Check, Context, Precision, Tier};
 
+use super::arguments::Adapter;
 use super::{Failure, Outcome, print, print_json, tell};
 
 #[derive(clap::Args)]
@@ -12,6 +13,10 @@ pub struct Args {
     /// Test that each gives the right picture with every method, and trains as it should.
     #[arg(long)]
     check: bool,
+    /// Find the fastest shapes of the kernels on the default GPU, or on the one with this in its name,
+    /// and keep them for later runs.
+    #[arg(long, value_name = "NAME", conflicts_with = "check")]
+    tune: Option<Option<String>>,
     /// Write the results that the test expects, from the default adapter.
     #[arg(long, hide = true, value_name = "FILE")]
     record: Option<std::path::PathBuf>,
@@ -72,10 +77,23 @@ fn open(choice: &Choice) -> Option<Context> {
     opened.inspect_err(|error| tell(format_args!("note: {} cannot be opened: {error}", choice.label()))).ok()
 }
 
+fn tune(context: &Context, json: bool) -> Outcome {
+    let tuned = block_on(context.tuned())?;
+    let gpu = tuned.gpu().ok_or(Failure::Work("only a GPU can be tuned, and the CPU is in use".into()))?;
+    match json {
+        true => print_json(&gpu.target(Precision::Auto).tuning),
+        false => print(format_args!("{} is tuned", tuned.name())),
+    }
+    Ok(())
+}
+
 pub fn run(args: Args) -> Outcome {
     if let Some(path) = &args.record {
         let results = block_on(unsmear::record_checks(&block_on(Context::new())?))?;
         return Ok(unsmear::io::write_atomically(path, &results)?);
+    }
+    if let Some(name) = args.tune {
+        return tune(&Adapter { adapter: name }.open()?, args.json);
     }
     let mut failures = 0;
     for (index, context) in block_on(Choice::all()).iter().filter_map(open).enumerate() {

@@ -4,6 +4,7 @@ use std::cell::RefCell;
 use std::collections::HashSet;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use pollster::block_on;
 use unsmear::io::{self, Axes, Depth, Document, OutputDepth, Picture};
@@ -15,7 +16,7 @@ use super::{Failure, Outcome, note, tell};
 pub struct Adapter {
     /// `cpu`, or part of the name of the GPU to use; `unsmear adapters` lists them.
     #[arg(long, value_name = "NAME")]
-    adapter: Option<String>,
+    pub adapter: Option<String>,
 }
 
 impl Adapter {
@@ -27,6 +28,15 @@ impl Adapter {
         context.notes().iter().for_each(|text| tell(format_args!("note: {text}")));
         Ok(context)
     }
+}
+
+/// The context to go on with, if work of this length repays tuning it and that succeeds.
+pub fn tuned_for(context: &Context, work: Duration) -> Option<Context> {
+    if !context.repays_tuning(work) {
+        return None;
+    }
+    tell(format_args!("note: this job is long, so {} is tuned first", context.name()));
+    block_on(context.tuned()).inspect_err(|error| tell(format_args!("note: it stays untuned: {error}"))).ok()
 }
 
 /// The library's options, and the one that needs a file.

@@ -4,13 +4,14 @@ use std::collections::HashMap;
 use std::fmt::Write;
 use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use pollster::block_on;
 use unsmear::io::{self, Depth, Document, Picture};
 use unsmear::train::{Checkpoint, Event, Options, Pictures, Trainer, Validation};
 use unsmear::{Error, Image};
 
-use super::arguments::{Adapter, GivenPsf, read_weights, unusable_weights};
+use super::arguments::{Adapter, GivenPsf, read_weights, tuned_for, unusable_weights};
 use super::batch::images_in;
 use super::output::check_places;
 use super::{Failure, Outcome, note, plot, print_json, progress_bar, tell};
@@ -49,7 +50,11 @@ pub fn run(args: Args) -> Outcome {
     let files = Files::beside(&args.output)?;
     let options = args.load(&files)?;
     let pictures = read_pictures(&args.images)?;
-    let trainer = Trainer::new(&args.adapter.open()?, &pictures, &options)?;
+    let context = args.adapter.open()?;
+    // A run of so many steps must repeat exactly, which timings would not.
+    let length = Duration::from_secs_f64(60.0 * options.minutes.unwrap_or(0.0));
+    let context = tuned_for(&context, length).unwrap_or(context);
+    let trainer = Trainer::new(&context, &pictures, &options)?;
     std::fs::create_dir_all(&files.folder)
         .map_err(|error| Failure::Work(format!("cannot make the folder {:?}: {error}", files.folder)))?;
     announce(&trainer, &options);

@@ -1,9 +1,11 @@
 //! Choosing where the work is done.
 
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
 use wgpu::{Adapter, Device, Features, Queue};
 
-use super::verdicts::Verdict;
-use super::{Choice, Target, trial};
+use super::{Choice, Target, trial, tuner};
 use crate::cpu::Cpu;
 use crate::gpu::Gpu;
 use crate::{Error, Precision, Result, Tier};
@@ -30,12 +32,11 @@ impl Context {
     /// Opens the best GPU, or takes the CPU if there is none. A software driver does not count as
     /// a GPU, since it is many times slower than the native kernels.
     ///
-    /// A GPU is first [tried](Self::tried), unless the user's cache folder says that it has passed with
-    /// this driver.
+    /// A GPU is first [tried](Self::tried), and is [remembered](Self::with_cache) in the user's cache folder.
     pub async fn new() -> Result<Self> {
         let best = &Choice::all().await[0];
         Ok(match best.open().await {
-            Ok(context) => context.tried_once().await,
+            Ok(context) => context.with_users_cache().await,
             Err(error) => Self::cpu_instead(format_args!("{} cannot be opened ({error})", best.label())),
         })
     }
@@ -56,7 +57,7 @@ impl Context {
         }
         let all = Choice::all().await;
         match all.iter().find(|choice| choice.label().to_lowercase().contains(&wanted)) {
-            Some(choice) => Ok(choice.open().await?.tried_once().await),
+            Some(choice) => Ok(choice.open().await?.with_users_cache().await),
             None => {
                 let labels = Vec::from_iter(all.iter().map(Choice::label)).join("; ");
                 Err(Error::Input(format!("no adapter is named {name:?}; choose from: {labels}")))
@@ -83,15 +84,22 @@ impl Context {
     /// Runs a small job in each of the GPU's tiers, and compares it with the CPU's result. A tier that
     /// fails is dropped, and if f32 does, the CPU takes over. The [notes](Self::notes) say so.
     pub async fn tried(self) -> Self {
-        self.tried_up_to(Precision::CooperativeMatrix).await
+        let tiers = self.gpu().map(|gpu| gpu.target(Precision::F32).tiers());
+        self.tried_in(tiers.unwrap_or_default()).await
     }
 
-    async fn tried_up_to(self, precision: Precision) -> Self {
+    /// A software driver has only f32 by default, and takes long to compile the rest.
+    pub(crate) fn usual_tiers(&self) -> Vec<Tier> {
+        match self.target(Precision::Auto) {
+            Target::Gpu(target) if !target.cpu => target.tiers(),
+            _ => vec![Tier::F32],
+        }
+    }
+
+    async fn tried_in(self, tiers: Vec<Tier>) -> Self {
         let Some(gpu) = self.gpu() else { return self };
         let mut target = gpu.target(Precision::F32);
         let mut notes = Vec::new();
-        let mut tiers = target.tiers();
-        tiers.truncate(1 + tiers.iter().take_while(|&&tier| tier != self.tier(precision)).count());
         for (tier, fault) in trial::faults(&self, tiers).await {
             let cause = format!("in {tier}, {} {fault}", self.name());
             if tier == Tier::F32 {
@@ -103,16 +111,50 @@ impl Context {
         Self { notes, ..gpu.with_target(target).into() }
     }
 
+    /// Keeps in `folder` that the GPU has passed its [trial](Self::tried), its [tuning](Self::tuned), and
+    /// its compiled pipelines, and takes up what earlier runs left there. If it has not passed with this
+    /// driver, it is tried now. The folder may be missing, read-only or damaged.
+    pub async fn with_cache(self, folder: &Path) -> Self {
+        let Some(gpu) = self.gpu().map(|gpu| gpu.with_cache(folder)) else { return self };
+        Self { notes: self.notes, ..gpu.into() }.tried_once().await
+    }
+
+    async fn with_users_cache(self) -> Self {
+        match users_cache() {
+            Some(folder) => self.with_cache(&folder).await,
+            None => self.tried_once().await,
+        }
+    }
+
     async fn tried_once(self) -> Self {
-        let Some(verdict) = self.gpu().map(Verdict::of).filter(|verdict| !verdict.has_passed()) else {
-            return self;
-        };
-        // A software driver has only f32 by default, and takes long to compile the rest.
-        let tried = self.tried_up_to(Precision::Auto).await;
+        const PASSED: &str = "passed";
+        let cache = self.gpu().map(|gpu| gpu.cache.clone());
+        let Some(cache) = cache.filter(|cache| cache.read(PASSED).is_none()) else { return self };
+        let tiers = self.usual_tiers();
+        let tried = self.tried_in(tiers).await;
         if tried.notes.is_empty() {
-            verdict.pass();
+            cache.write(PASSED, b"yes");
         }
         tried
+    }
+
+    /// Times other shapes of the GPU's kernels, and takes the fastest that give the same result. That
+    /// needs some tens of seconds, and changes pictures only by rounding. The CPU has nothing to tune.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the device is lost or has no memory to spare.
+    pub async fn tuned(&self) -> Result<Self> {
+        let Some(gpu) = self.gpu() else { return Ok(self.clone()) };
+        let gpu = gpu.tuned(tuner::fastest(gpu).await?);
+        gpu.save_tuning();
+        Ok(Self { notes: self.notes.clone(), ..gpu.into() })
+    }
+
+    /// Whether it is a GPU with no saved tuning, and work of this length would repay [one](Self::tuned).
+    pub fn repays_tuning(&self, work: Duration) -> bool {
+        let is_untuned = |gpu: &Gpu| !gpu.target(Precision::Auto).cpu && gpu.saved_tuning().is_none();
+        work >= Duration::from_mins(10) && self.gpu().is_some_and(is_untuned)
     }
 
     fn cpu_instead(cause: impl std::fmt::Display) -> Self {
@@ -188,6 +230,17 @@ impl Context {
             Processor::Cpu(cpu) => Target::Cpu(*cpu),
         }
     }
+}
+
+#[cfg(not(target_arch = "wasm32"))]
+fn users_cache() -> Option<PathBuf> {
+    use etcetera::BaseStrategy;
+    Some(etcetera::choose_base_strategy().ok()?.cache_dir().join("unsmear"))
+}
+
+#[cfg(target_arch = "wasm32")]
+fn users_cache() -> Option<PathBuf> {
+    None
 }
 
 const NO_DEVICE: &str =

@@ -3,9 +3,10 @@
 mod choice;
 mod context;
 mod plan;
+mod probes;
 mod target;
 mod trial;
-mod verdicts;
+mod tuner;
 
 pub use choice::Choice;
 pub use context::Context;

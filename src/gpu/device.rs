@@ -1,11 +1,13 @@
 //! Finding an adapter, and holding the device with what is cached for it.
 
 use std::future::Future;
+use std::path::Path;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
 use wgpu::{Adapter, AdapterInfo, Backend, Device, DeviceType, ErrorFilter, Features, Queue};
 
+use super::cache::Cache;
 use super::pipelines::Pipelines;
 use super::wait::{Finished, Waiter};
 use super::{Target, Tuning};
@@ -18,12 +20,17 @@ pub struct Gpu {
     pub(super) device: Device,
     pub(super) queue: Queue,
     pub(super) pipelines: Pipelines,
+    pub(crate) cache: Cache,
     waiter: Waiter,
     submitting: Arc<Mutex<()>>,
     target: Target,
     /// For tests: how many submissions are still to go before one is lost.
     until_loss: Option<Arc<AtomicU32>>,
+    /// For tests: a plan that takes more bytes finds no memory.
+    pub(super) free_bytes: u64,
 }
+
+const TUNING: &str = "tuning";
 
 /// The adapters that can run compute shaders, the best one first. Software ones come last.
 pub async fn adapters() -> Vec<Adapter> {
@@ -62,6 +69,7 @@ impl Gpu {
     pub const HELPFUL_FEATURES: Features = Features::TIMESTAMP_QUERY
         .union(Features::SHADER_F16)
         .union(Features::SUBGROUP)
+        .union(Features::PIPELINE_CACHE)
         .union(Features::EXPERIMENTAL_COOPERATIVE_MATRIX);
 
     /// Asks for every feature and limit of `adapter` that helps.
@@ -94,7 +102,35 @@ impl Gpu {
         let target = Target::new(&adapter.get_info(), device.features(), &device.limits(), &matrices);
         let submitting = Arc::default();
         let waiter = Waiter::new(&device, &queue, &submitting);
-        Self { device, queue, pipelines: Pipelines::default(), waiter, submitting, target, until_loss: None }
+        Self {
+            device,
+            queue,
+            pipelines: Pipelines::default(),
+            cache: Cache::default(),
+            waiter,
+            submitting,
+            target,
+            until_loss: None,
+            free_bytes: u64::MAX,
+        }
+    }
+
+    /// The same device, with the tuning and the pipelines that are saved in this folder. It saves new ones there.
+    #[must_use]
+    pub fn with_cache(&self, folder: &Path) -> Self {
+        let cache = Cache::new(folder, (self.device.adapter_info(), self.target));
+        let pipelines = self.pipelines.clone().with_saved(&self.device, &cache);
+        let gpu = Self { cache, pipelines, ..self.clone() };
+        gpu.tuned(gpu.saved_tuning().unwrap_or(self.target.tuning))
+    }
+
+    pub(crate) fn saved_tuning(&self) -> Option<Tuning> {
+        let saved: Tuning = serde_json::from_slice(&self.cache.read(TUNING)?).ok()?;
+        saved.is_valid().then_some(saved)
+    }
+
+    pub(crate) fn save_tuning(&self) {
+        self.cache.write(TUNING, &serde_json::to_vec(&self.target.tuning).expect("plain numbers"));
     }
 
     pub fn device(&self) -> &Device {
@@ -136,6 +172,12 @@ impl Gpu {
     #[must_use]
     pub fn losing_a_submission_after(&self, sound: u32) -> Self {
         Self { until_loss: Some(Arc::new(sound.into())), ..self.clone() }
+    }
+
+    /// For tests: the same device, as if other programs had left only this much of its memory.
+    #[must_use]
+    pub fn with_free_bytes(&self, free_bytes: u64) -> Self {
+        Self { free_bytes, ..self.clone() }
     }
 
     /// Submits commands, and calls `then` before anyone starts to wait for them.

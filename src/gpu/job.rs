@@ -1,10 +1,10 @@
 //! Running a plan as a job of short submissions. Between two of them the job yields, reports
 //! progress and can be cancelled, and no driver's watchdog sees a long one.
 
-use super::Plan;
 use super::plan::Step;
 use super::wait::Finished;
-use crate::program::{Precision, Progress, Storage, effort};
+use super::{Plan, Reading};
+use crate::program::{Precision, Progress, Repeat, effort};
 use crate::{Error, Result};
 
 /// The work of one submission: a few tenths of a second on a slow GPU, and on a CPU.
@@ -12,8 +12,6 @@ const GPU_WORK: u64 = 50_000_000_000;
 const CPU_WORK: u64 = 2_000_000_000;
 /// Submitting early lets the device start while the host is still encoding.
 const MAX_STEPS: usize = 48;
-/// Asking whether a loop is done drains the queue, so quick rounds go this many at a time.
-const MAX_UNCHECKED_ROUNDS: u64 = 4;
 
 impl Plan {
     /// Submits every dispatch. The last may still be running when this returns; reading waits.
@@ -29,27 +27,14 @@ impl Plan {
         };
         let mut next = 0;
         for repeat in &self.repeats {
-            job.submit(&self.steps[next..repeat.dispatches.start]).await?;
-            let body = &self.steps[repeat.dispatches.clone()];
-            let after = job.submitted + u64::from(repeat.rounds) * work(body);
-            let check_every = (job.budget / 8 / work(body)).clamp(1, MAX_UNCHECKED_ROUNDS) as u32;
-            for round in 1..=repeat.rounds {
-                job.submit(body).await?;
-                if round % check_every == 0 && self.is_raised(repeat.done).await? {
-                    break;
-                }
-            }
-            (job.submitted, next) = (after, repeat.dispatches.end);
+            job.submit(&Vec::from_iter(&self.steps[next..repeat.dispatches.start])).await?;
+            job.repeat(repeat).await?;
+            next = repeat.dispatches.end;
         }
-        job.submit(&self.steps[next..]).await
+        job.submit(&Vec::from_iter(&self.steps[next..])).await
     }
 
-    async fn is_raised(&self, flags: Storage) -> Result<bool> {
-        let reading = self.start_copy(&self.flag_readback, &[(self.locate(flags), flags.bytes())]).await?;
-        reading.finish(|flags| flags.iter().all(|&flag| flag > 0.0)).await
-    }
-
-    fn encode(&self, steps: &[Step]) -> wgpu::CommandBuffer {
+    fn encode(&self, steps: &[&Step]) -> wgpu::CommandBuffer {
         let mut encoder = self.gpu.device.create_command_encoder(&Default::default());
         let mut pass = encoder.begin_compute_pass(&Default::default());
         steps.iter().for_each(|step| step.encode(&mut pass));
@@ -59,8 +44,8 @@ impl Plan {
     }
 }
 
-fn work(steps: &[Step]) -> u64 {
-    effort(steps, &[])
+fn work(steps: &[&Step]) -> u64 {
+    steps.iter().map(|step| step.effort()).sum()
 }
 
 struct Job<'a, P> {
@@ -73,7 +58,34 @@ struct Job<'a, P> {
 }
 
 impl<P: Progress> Job<'_, P> {
-    async fn submit(&mut self, mut steps: &[Step]) -> Result<()> {
+    /// Quick rounds go several at a time. Their flag is read while the next ones run, since waiting
+    /// for it at once would leave the device idle.
+    async fn repeat(&mut self, repeat: &Repeat) -> Result<()> {
+        let plan = self.plan;
+        let body = Vec::from_iter(&plan.steps[repeat.dispatches.clone()]);
+        let after = self.submitted + u64::from(repeat.rounds) * work(&body);
+        let together = (MAX_STEPS / body.len()).min((self.budget / work(&body)) as usize).max(1);
+        let flags = [(plan.locate(repeat.done), repeat.done.bytes())];
+        let mut left = repeat.rounds as usize;
+        let mut reading: Option<Reading<'_>> = None;
+        while left > 0 {
+            let rounds = together.min(left);
+            self.submit(&body.repeat(rounds)).await?;
+            left -= rounds;
+            if let Some(reading) = reading.take()
+                && reading.finish(|flags| flags.iter().all(|&flag| flag > 0.0)).await?
+            {
+                break;
+            }
+            if left > together {
+                reading = Some(plan.start_copy(&plan.flag_readback, &flags).await?);
+            }
+        }
+        self.submitted = after;
+        Ok(())
+    }
+
+    async fn submit(&mut self, mut steps: &[&Step]) -> Result<()> {
         while !steps.is_empty() {
             if (self.progress)(self.submitted as f32 / self.total as f32).is_break() {
                 return Err(Error::Cancelled);

@@ -11,6 +11,7 @@ use super::{Program, Shader};
 use crate::program::{Dispatch, Place, Storage};
 
 /// The work of a dispatch. Its regions are bound after the uniforms.
+#[derive(Hash)]
 pub struct Launch {
     pub shader: Shader,
     pub(super) params: Vec<u32>,

@@ -1,5 +1,6 @@
 //! The WGSL back end: the device, each op's shaders, and the machinery that runs them.
 
+mod cache;
 mod ceilings;
 mod device;
 mod job;

@@ -1,10 +1,12 @@
 //! Compiling shaders, each once per device.
 
 use std::collections::{HashMap, HashSet};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use wgpu::{BindGroupLayout, BufferBindingType, ComputePipeline, Device};
+use wgpu::{BindGroupLayout, BufferBindingType, ComputePipeline, Device, Features, PipelineCache};
 
+use super::cache::Cache;
 use super::{Gpu, Shader};
 use crate::Result;
 
@@ -14,32 +16,67 @@ pub struct Pipeline {
     pub layout: BindGroupLayout,
 }
 
+const SAVED: &str = "pipelines";
+/// Every size of image adds to what is saved, so past this it begins afresh.
+const MOST_SAVED_BYTES: usize = 16 << 20;
+
 #[derive(Clone, Default)]
-pub struct Pipelines(Arc<Mutex<HashMap<Shader, Pipeline>>>);
+pub struct Pipelines {
+    ready: Arc<Mutex<HashMap<Shader, Pipeline>>>,
+    /// The driver's machine code, where it lets that be saved.
+    binaries: Option<PipelineCache>,
+    saved_bytes: Arc<AtomicUsize>,
+}
 
 impl Pipelines {
-    pub fn len(&self) -> usize {
-        self.cache().len()
+    /// The same, and whatever earlier runs have compiled.
+    pub fn with_saved(self, device: &Device, cache: &Cache) -> Self {
+        if !device.features().contains(Features::PIPELINE_CACHE) {
+            return self;
+        }
+        let saved = cache.read(SAVED).filter(|saved| saved.len() <= MOST_SAVED_BYTES);
+        let descriptor =
+            wgpu::PipelineCacheDescriptor { label: None, data: saved.as_deref(), fallback: true };
+        // SAFETY: `save` wrote the data for this adapter and driver, and its checksum holds.
+        let binaries = Some(unsafe { device.create_pipeline_cache(&descriptor) });
+        Self { binaries, saved_bytes: Arc::new(saved.map_or(0, |saved| saved.len()).into()), ..self }
     }
 
-    fn cache(&self) -> MutexGuard<'_, HashMap<Shader, Pipeline>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    fn save(&self, cache: &Cache) {
+        if let Some(data) = self.binaries.as_ref().and_then(PipelineCache::get_data)
+            && self.saved_bytes.swap(data.len(), Relaxed) != data.len()
+        {
+            cache.write(SAVED, &data);
+        }
+    }
+
+    pub fn len(&self) -> usize {
+        self.ready().len()
+    }
+
+    fn ready(&self) -> MutexGuard<'_, HashMap<Shader, Pipeline>> {
+        self.ready.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// The pipeline of each shader, compiling those that are new.
     pub async fn get(&self, gpu: &Gpu, shaders: &[&Shader]) -> Result<Vec<Pipeline>> {
         let missing: HashSet<&Shader> = {
-            let cache = self.cache();
-            shaders.iter().copied().filter(|shader| !cache.contains_key(shader)).collect()
+            let ready = self.ready();
+            shaders.iter().copied().filter(|shader| !ready.contains_key(shader)).collect()
         };
         let missing = Vec::from_iter(missing);
-        let compiled = each(gpu, &missing, |shader| gpu.checked(move || compile(&gpu.device, shader)));
+        let binaries = self.binaries.as_ref();
+        let compiled =
+            each(gpu, &missing, |shader| gpu.checked(move || compile(&gpu.device, shader, binaries)));
+        if !missing.is_empty() {
+            self.save(&gpu.cache);
+        }
         for (shader, pipeline) in missing.into_iter().zip(compiled) {
             let pipeline = pipeline.await?;
-            self.cache().insert(shader.clone(), pipeline);
+            self.ready().insert(shader.clone(), pipeline);
         }
-        let cache = self.cache();
-        Ok(shaders.iter().map(|shader| cache[shader].clone()).collect())
+        let ready = self.ready();
+        Ok(shaders.iter().map(|shader| ready[shader].clone()).collect())
     }
 }
 
@@ -56,7 +93,7 @@ fn each<'s, T>(_: &Gpu, shaders: &[&'s Shader], work: impl Fn(&'s Shader) -> T) 
     shaders.iter().copied().map(work).collect()
 }
 
-fn compile(device: &Device, shader: &Shader) -> Pipeline {
+fn compile(device: &Device, shader: &Shader, binaries: Option<&PipelineCache>) -> Pipeline {
     let label = Some(shader.name);
     let source = shader.source();
     log::trace!("compiling {}:\n{source}", shader.name);
@@ -93,7 +130,7 @@ fn compile(device: &Device, shader: &Shader) -> Pipeline {
             zero_initialize_workgroup_memory: false,
             ..Default::default()
         },
-        cache: None,
+        cache: binaries,
     });
     Pipeline { pipeline, layout }
 }

@@ -1,12 +1,14 @@
 //! A program made ready on a device: buffers, pipelines and bind groups. A run only encodes.
 
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+
 use wgpu::{BindGroup, Buffer, BufferUsages, ComputePipeline};
 
 use super::pipelines::Pipeline;
 use super::tally::Tally;
 use super::{Gpu, Program, Shader};
-use crate::Result;
 use crate::program::{Dispatch, POISON, Place, Repeat, Storage, assign_memory};
+use crate::{Error, Result};
 
 /// The size and alignment that WebGPU allows everywhere for one dispatch's uniforms.
 const UNIFORM_BYTES: usize = 256;
@@ -35,6 +37,12 @@ impl Program {
     pub fn shaders(&self) -> impl Iterator<Item = &Shader> {
         self.dispatches.iter().map(|dispatch| &dispatch.work.shader)
     }
+
+    /// It is the same for two programs that launch the same kernels.
+    pub fn fingerprint(&self) -> u64 {
+        let launches = Vec::from_iter(self.dispatches.iter().map(|dispatch| &dispatch.work));
+        BuildHasherDefault::<DefaultHasher>::default().hash_one(launches)
+    }
 }
 
 /// A prepared [`Program`].
@@ -53,6 +61,9 @@ pub struct Plan {
 
 impl Plan {
     pub async fn new(gpu: &Gpu, program: &Program) -> Result<Self> {
+        if program.cost().peak_memory > gpu.free_bytes {
+            return Err(Error::OutOfMemory);
+        }
         let tally = Tally::shader();
         let mut pipelines =
             gpu.pipelines.get(gpu, &Vec::from_iter(program.shaders().chain([&tally]))).await?;

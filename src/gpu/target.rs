@@ -47,7 +47,7 @@ impl Target {
         let has_f16 = features.contains(Features::SHADER_F16);
         let has_subgroups =
             features.contains(Features::SUBGROUP) && info.subgroup_min_size == info.subgroup_max_size;
-        // The kernel gives each of eight subgroups a row of its tile.
+        // The kernel shares a tile among as many as eight subgroups.
         let has_matrices = has_f16
             && has_subgroups
             && features.contains(Features::EXPERIMENTAL_COOPERATIVE_MATRIX)
@@ -63,10 +63,15 @@ impl Target {
             .max();
         // A browser's software adapter takes minutes to compile the CPU's long loops.
         let cpu = info.device_type == DeviceType::Cpu && info.backend != wgpu::Backend::BrowserWebGpu;
+        let mut tuning = Tuning::new(cpu);
+        // The f16 tier holds each sum twice, which would overflow the registers of a laptop's or a phone's GPU.
+        if has_f16 && !cpu && info.device_type != DeviceType::DiscreteGpu {
+            tuning.thread_quads = 2;
+        }
         Self {
             tier: Tier::F32,
             cpu,
-            tuning: Tuning::new(cpu),
+            tuning,
             has_f16,
             has_subgroups,
             matrix_side,

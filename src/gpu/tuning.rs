@@ -1,11 +1,16 @@
 //! The shapes of kernels that only timing on a device can choose between.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
+
+use crate::Result;
+
+/// A smaller gain may be chance.
+const LEAST_GAIN: f64 = 1.03;
 
 macro_rules! knobs {
     ($($(#[$doc:meta])* $name:ident: gpu $gpu:literal, cpu $cpu:literal, of $choices:expr;)*) => {
-        /// Every choice gives the same picture, to rounding. `unsmear bench --tune` times them.
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+        /// Every choice gives the same picture, to rounding.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
         pub struct Tuning { $($(#[$doc])* pub $name: u32),* }
 
         impl Tuning {
@@ -29,7 +34,14 @@ knobs! {
     /// How many threads' quads, or how many matrices, a layer's tile is deep at most.
     tile_depth: gpu 4, cpu 4, of [1, 2, 3, 4];
     /// How many matrices it is wide at most.
-    tile_matrices: gpu 2, cpu 2, of [1, 2, 4];
+    tile_matrices: gpu 2, cpu 2, of [1, 2];
+    /// The subgroups that share a tile of matrices, and the most rows that each computes.
+    tile_subgroups: gpu 8, cpu 8, of [4, 8];
+    subgroup_rows: gpu 1, cpu 1, of [1, 2, 4];
+    /// How many matrices of input channels are staged at a time, at most.
+    chunk_matrices: gpu 1, cpu 1, of [1, 2, 4];
+    /// Fetching the next chunk early hides its latency, but takes registers.
+    chunks_ahead: gpu 0, cpu 0, of [0, 1];
     /// A layer takes smaller tiles rather than have fewer workgroups, which would leave cores idle.
     least_workgroups: gpu 128, cpu 0, of [0, 64, 128, 256, 512];
     /// The largest radix for a short line. A GPU is bound by latency there, and smaller radices use
@@ -41,6 +53,35 @@ knobs! {
     long_columns: gpu 8, cpu 8, of [2, 4, 8];
     /// The values of a line for which an FFT has one thread.
     thread_values: gpu 8, cpu 8, of [4, 8, 16];
+    /// The most threads that it has.
+    fft_threads: gpu 256, cpu 256, of [64, 128, 256];
+}
+
+impl Tuning {
+    /// Turns one knob after another, and keeps each choice that is faster. `time` is told which one
+    /// was turned, if any, and gives infinity for a tuning that cannot be used.
+    pub async fn fastest<'k>(
+        self,
+        knobs: impl Iterator<Item = &'k Knob>,
+        mut time: impl AsyncFnMut(Option<(&str, u32)>, Self) -> Result<f64>,
+    ) -> Result<Self> {
+        let mut best = self;
+        let mut least = time(None, best).await?;
+        for knob in knobs {
+            for (choice, tuning) in knob.alternatives(best) {
+                let seconds = time(Some((knob.name, choice)), tuning).await?;
+                if seconds * LEAST_GAIN < least {
+                    (best, least) = (tuning, seconds);
+                }
+            }
+        }
+        Ok(best)
+    }
+
+    /// Whether each knob is at one of its choices, which a saved tuning need not be.
+    pub(super) fn is_valid(mut self) -> bool {
+        Self::KNOBS.iter().all(|knob| knob.choices.contains((knob.field)(&mut self)))
+    }
 }
 
 /// One field of a [`Tuning`].
@@ -59,5 +100,23 @@ impl Knob {
             (choice, tuning)
         };
         self.choices.iter().map(turned).filter(move |&(_, tuning)| tuning != from)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_clear_gains_are_kept() {
+        let start = Tuning::new(false);
+        let time = async |_: Option<(&str, u32)>, tuning: Tuning| {
+            let slight = if tuning.long_radix == 8 { 0.99 } else { 1.0 };
+            let unusable = if tuning.thread_rows == 16 { f64::INFINITY } else { 1.0 };
+            Ok(slight * unusable / f64::from(tuning.thread_rows * tuning.subgroup_rows))
+        };
+        let best = pollster::block_on(start.fastest(Tuning::KNOBS.iter(), time)).unwrap();
+        assert_eq!(best, Tuning { thread_rows: 8, subgroup_rows: 4, ..start });
+        assert!(best.is_valid() && !Tuning { tile_depth: 0, ..start }.is_valid());
     }
 }

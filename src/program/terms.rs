@@ -54,3 +54,13 @@ impl std::fmt::Display for Tier {
 pub fn parse_bytes(text: &str) -> Result<u64, String> {
     text.parse().map(|size: bytesize::ByteSize| size.0)
 }
+
+impl From<Tier> for Precision {
+    fn from(tier: Tier) -> Self {
+        match tier {
+            Tier::F32 => Self::F32,
+            Tier::F16 => Self::F16,
+            Tier::CooperativeMatrix => Self::CooperativeMatrix,
+        }
+    }
+}

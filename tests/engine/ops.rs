@@ -1,7 +1,7 @@
 //! The op table: each op against plain f64 code, and its gradient against that code's finite
 //! differences. A new op adds a row.
 
-use unsmear::graph::{Border, Convolution, Shape, Spectrum, Tensor};
+use unsmear::graph::{Border, Convolution, Shape, Spectrum, Tensor, fft_size_within};
 use unsmear::methods::{irestnet, nbdn, variation};
 use unsmear::train::parts::ssim;
 
@@ -260,19 +260,21 @@ fn volumes() -> Vec<Row> {
     blurs.into_iter().chain([adjoint, slices]).map(|row| row.varying(0)).collect()
 }
 
+fn blur([h, w]: [u32; 2], [psf_h, psf_w]: [u32; 2]) -> Row {
+    let inputs = [signed(Shape::new(2, 2, h, w), 1), signed(Shape::new(2, 1, psf_h, psf_w), 2)];
+    Row::new(
+        "blur",
+        inputs,
+        |[x, psf]| Spectrum::of(psf, size(x)).apply(x),
+        |[x, psf]| plain::blur(x, psf, 1),
+    )
+    .varying(1)
+}
+
 fn blurs() -> Vec<Row> {
     // Between them the sides have every prime radix, and lines of one, two and three steps.
     let sizes = [([4, 7], [4, 4]), ([22, 45], [5, 8]), ([1200, 13], [6, 3]), ([36, 2048], [3, 2])];
-    let rows = sizes.map(|([h, w], [psf_h, psf_w])| {
-        let inputs = [signed(Shape::new(2, 2, h, w), 1), signed(Shape::new(2, 1, psf_h, psf_w), 2)];
-        Row::new(
-            "blur",
-            inputs,
-            move |[x, psf]| Spectrum::of(psf, size(x)).apply(x),
-            move |[x, psf]| plain::blur(x, psf, 1),
-        )
-        .varying(1)
-    });
+    let rows = sizes.map(|(image, psf)| blur(image, psf));
     let inputs = || [signed(Shape::new(2, 3, 12, 15), 1), Array::random(Shape::new(1, 1, 3, 4), 0.0, 0.2, 2)];
     let power = Row::new(
         "filter with a real response",
@@ -503,10 +505,20 @@ fn in_f16_a_layer_saturates_but_its_gradient_overflows() {
 }
 
 #[test]
+fn the_longest_lines_match_plain_f64() {
+    for target in [crate::harness::native(), crate::harness::wgsl()].concat() {
+        let [height, width] = target.1.fft_limit().map(|side| fft_size_within(side.min(8192)));
+        for [height, width] in [[4, width], [height, 4]] {
+            blur([height, width], [3, 3]).check(std::slice::from_ref(&target));
+        }
+    }
+}
+
+#[test]
 #[ignore = "slow in software"]
 fn every_tuning_matches_plain_f64() {
-    let layers = crate::harness::retuned(&["rows", "quads", "tile", "workgroups"]);
+    let layers = crate::harness::retuned(&["rows", "quads", "tile", "chunk", "workgroups"]);
     convolutions().iter().take(6).for_each(|row| row.check(&layers));
-    let transforms = crate::harness::retuned(&["radix", "columns", "values"]);
+    let transforms = crate::harness::retuned(&["radix", "columns", "values", "threads"]);
     blurs().iter().for_each(|row| row.check(&transforms));
 }

@@ -2,7 +2,7 @@
 
 use pollster::block_on;
 use unsmear::blocking::{self, Restorer};
-use unsmear::gpu::Target;
+use unsmear::gpu::{Target, Tuning};
 use unsmear::{Context, Method, Precision, Size, Tier};
 
 use crate::driver::adapter;
@@ -86,16 +86,57 @@ fn no_dispatch_is_long_enough_for_a_watchdog() {
 }
 
 #[test]
-fn the_trial_is_remembered_where_it_can_be() {
+fn a_device_that_is_short_of_memory_gets_smaller_tiles_or_says_so() {
+    let Some(context) = hosts_context() else { return };
+    let size = Size { width: 2000, height: 2000, channels: 3 };
+    let prepare = |free_bytes| {
+        let crowded = context.gpu().unwrap().with_free_bytes(free_bytes).into();
+        Restorer::new(&crowded, size, 9, &options(Method::Wiener))
+    };
+    let whole = prepare(u64::MAX).unwrap().cost();
+    let tiled = prepare(whole.peak_memory / 4).unwrap().cost();
+    assert!(tiled.dispatches >= 4 * whole.dispatches, "{whole:?}, {tiled:?}");
+    assert_fails(prepare(1000).map(drop), "ran out of memory");
+}
+
+#[test]
+fn the_trial_and_the_tuning_are_remembered_where_they_can_be() {
     let Some(adapter) = adapter() else { return };
-    let folder = Folder::new();
-    let line = format!("blur sharp.png --psf box:1 -o out.png --adapter {}", adapter.get_info().backend);
-    let compiles = |cache: &str| {
+    let (folder, backend) = (Folder::new(), adapter.get_info().backend);
+    let line = format!(
+        "restore sharp.png --psf box:3 --method wiener --boundary periodic -o out.png --adapter {backend}"
+    );
+    let trace = |cache: &str| {
         let mut command = folder.command(&line);
         command.env("XDG_CACHE_HOME", folder.path(cache)).env("LOCALAPPDATA", folder.path(cache));
         let output = command.env("RUST_LOG", "unsmear=trace").output().unwrap();
         assert!(output.status.success());
-        String::from_utf8_lossy(&output.stderr).contains("compiling conv")
+        String::from_utf8_lossy(&output.stderr).into_owned()
     };
-    assert_eq!(["cache", "cache", "sharp.png"].map(compiles), [true, false, true]);
+    let is_tried = |cache| trace(cache).contains("compiling conv");
+    assert_eq!(["cache", "cache", "sharp.png"].map(is_tried), [true, false, true]);
+
+    let entries = |path| std::fs::read_dir(path).unwrap().map(|entry| entry.unwrap().path());
+    let own = entries(folder.path("cache/unsmear")).next().unwrap();
+    let takes_columns = |short_columns| {
+        let tuning = serde_json::to_vec(&Tuning { short_columns, ..Target::portable().tuning }).unwrap();
+        let checksum = crc32fast::hash(&tuning).to_le_bytes();
+        std::fs::write(own.join("tuning"), [&checksum, &tuning[..]].concat()).unwrap();
+        trace("cache").contains(&format!("let lane = thread % {short_columns};"))
+    };
+    // Only the first is among the choices.
+    assert_eq!([2, 16].map(takes_columns), [true, false]);
+
+    entries(own.clone()).for_each(|file| std::fs::write(file, "damaged").unwrap());
+    assert_eq!(["cache", "cache"].map(is_tried), [true, false]);
+}
+
+#[test]
+#[ignore = "slow in software"]
+fn a_tuned_gpu_gives_the_same_picture() {
+    let Some(context) = hosts_context() else { return };
+    let ((_, blurred), options) = (shaken_photo(), options(Method::Unified));
+    let [before, after] = [&context, &block_on(context.tuned()).unwrap()]
+        .map(|context| blocking::restore(context, &blurred, &shake(), &options).unwrap().image);
+    assert!(psnr(&before, &after) > 100.0);
 }

@@ -4,6 +4,13 @@ use std::process::Command;
 
 use crate::{Outcome, cargo, root, run as execute, target, unsmear, web, wine};
 
+/// Without this one, a run could pass having checked nothing.
+const OWN_BACKEND: &str = cfg_select! {
+    target_os = "macos" => "metal",
+    windows => "dx12",
+    _ => "vulkan",
+};
+
 pub fn run(drivers: &[String]) -> Outcome {
     execute(cargo().args(["build", "--locked", "--release"]))?;
     let mut outcomes =
@@ -27,6 +34,9 @@ fn adapters(backend: &str) -> Command {
 fn native(backend: &str) -> Outcome {
     let listing = adapters(backend).arg("--json").output().map_err(|error| error.to_string())?;
     if !String::from_utf8_lossy(&listing.stdout).contains(&format!(r#""backend":"{backend}""#)) {
+        if backend == OWN_BACKEND {
+            return Err("this system's own back end has no adapter; install a driver".into());
+        }
         println!("{backend}: no adapter");
         return Ok(());
     }

@@ -5,6 +5,7 @@ mod conformance;
 mod demo;
 mod gegl;
 mod pictures;
+mod report;
 mod train;
 mod web;
 mod wine;
@@ -23,6 +24,7 @@ usage: cargo xtask demo                       blur a sample photo, restore it, a
        cargo xtask gegl install [FOLDER]      install the operation for GEGL and GIMP
        cargo xtask (capi | gegl) test [ARGS]  build and test either; ARGS choose the packages for `cargo build`
        cargo xtask conformance [ICD.json...]  check every back end, and Vulkan on these drivers too
+       cargo xtask gpu-report [ADAPTER]       check, tune and time the GPU, and write a report
        cargo xtask train NET DAY NIGHT ...    train a network further by these flags of `unsmear train`, and adopt it
        cargo xtask adopt NET DAY NIGHT FILE   build these weights in, unless they score lower on those folders of photos";
 
@@ -41,6 +43,7 @@ fn main() -> ExitCode {
         Some(("gegl", [action, packages @ ..])) if action == "test" => gegl::test(packages),
         Some(("conformance", drivers)) => conformance::run(drivers),
         Some(("demo", [])) => demo::run(),
+        Some(("gpu-report", adapter)) if adapter.len() < 2 => report::run(adapter.first().map(AsRef::as_ref)),
         Some(("test", rest)) => test(rest),
         Some(("train", [network, day, night, flags @ ..])) => train::train(network, [day, night], flags),
         Some(("web", [])) => web::build(true).and_then(|()| web::npm(&["run", "serve"])),

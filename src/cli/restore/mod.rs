@@ -9,6 +9,7 @@ mod worker;
 
 use std::path::{Path, PathBuf};
 use std::sync::mpsc::sync_channel;
+use std::time::Instant;
 
 use unsmear::io::{self, Document, Format, OutputDepth, Picture, Stack};
 use unsmear::{Context, Error, Region, Result};
@@ -17,7 +18,7 @@ use self::blur::{OpticsArguments, PsfSource, Volumes};
 use self::masks::MaskFiles;
 use self::record::Record;
 use self::worker::Worker;
-use super::arguments::{Adapter, PsfArgument, Samples, Settings, with_flag};
+use super::arguments::{Adapter, PsfArgument, Samples, Settings, tuned_for, with_flag};
 use super::batch::{self, Job};
 use super::output::check_outputs;
 use super::{Failure, Outcome, note, print_json, tell};
@@ -171,6 +172,7 @@ pub fn run(args: Args) -> Outcome {
         });
         let mut worker = Worker::new(args, args.adapter.open()?, options, psf, masks)?;
         for (index, (job, input)) in jobs.iter().zip(inputs).enumerate() {
+            let start = Instant::now();
             let mut finished = input.and_then(|input| worker.restore(job, input));
             // A pipe cannot be read again.
             if let Err(error) = &finished
@@ -185,6 +187,13 @@ pub fn run(args: Args) -> Outcome {
             }
             if let Some(error) = finished.as_ref().err().filter(|error| !matches!(error, Error::Input(_))) {
                 return Err(Failure::Work(error.to_string()));
+            }
+            // The first file also pays for compiling, so the second sets the pace.
+            let rest = start.elapsed() * (jobs.len() - index - 1) as u32;
+            if index == 1
+                && let Some(tuned) = tuned_for(&worker.context, rest)
+            {
+                worker.move_to(tuned)?;
             }
             // On a software adapter, the device's memory is the host's.
             if index + 1 == jobs.len() {

@@ -14,6 +14,7 @@ const SHARED_DILATION: u32 = 5;
 struct Layer {
     geometry: Convolution,
     size: u32,
+    inputs: u32,
     out_quads: u32,
     /// The images, rows and columns that it computes.
     extent: [u32; 3],
@@ -102,25 +103,41 @@ impl Layer {
     }
 
     fn on_matrices(self, target: Target, side: u32) -> (Kernel, Tile) {
+        let tuning = target.tuning;
+        let subgroups = tuning.tile_subgroups;
         let fits = |tile: &Tile| {
             let [rows, columns] = self.footprint(*tile);
-            let staged =
-                rows * columns * padded(side / 4) + self.size * self.size * side * padded(tile.quads);
-            8 * staged + 8 * side * side * 4 <= target.workgroup_bytes
+            let input = rows * columns * padded(tile.chunk / 4);
+            let weights = self.size * self.size * tile.chunk * padded(tile.quads);
+            let sums = subgroups * side * (side / 4 + 1);
+            8 * (input + weights) + 16 * sums <= target.workgroup_bytes
         };
-        let tiles = halvings(target.tuning.tile_matrices).flat_map(|across| {
-            self.blocks(side / 4, target).map(move |quads| Tile {
-                height: 8,
-                width: across * side,
-                quads,
-                chunk: side,
-                threads: 8 * target.subgroup_size,
-            })
-        });
+        let shapes = halvings(tuning.tile_matrices).map(|across| [tuning.subgroup_rows, across]);
+        let shapes = shapes.chain(halvings(tuning.subgroup_rows).skip(1).map(|rows| [rows, 1]));
+        let tile = |[rows, across]: [u32; 2], quads| Tile {
+            height: subgroups * rows,
+            width: across * side,
+            quads,
+            chunk: side,
+            threads: subgroups * target.subgroup_size,
+        };
+        let tiles =
+            shapes.flat_map(|shape| self.blocks(side / 4, target).map(move |quads| tile(shape, quads)));
         let tile = self.choose(tiles.filter(fits), target);
+        let counts =
+            (1..=tuning.chunk_matrices).filter(|&count| self.inputs.div_ceil(side).is_multiple_of(count));
+        let tile = counts.map(|count| Tile { chunk: count * side, ..tile }).rfind(fits).unwrap_or(tile);
+
         let mut kernel = Kernel::new("conv_matrix");
-        kernel.enable("wgpu_cooperative_matrix").constant("side", side);
-        kernel.constant("pixel_stride", padded(side / 4)).constant("weight_stride", padded(tile.quads));
+        kernel
+            .enable("wgpu_cooperative_matrix")
+            .constant("side", side)
+            .constant("subgroups", subgroups)
+            .constant("rows", tile.height / subgroups)
+            .constant("chunk", tile.chunk)
+            .constant("prefetches", tuning.chunks_ahead > 0)
+            .constant("pixel_stride", padded(tile.chunk / 4))
+            .constant("weight_stride", padded(tile.quads));
         (kernel, tile)
     }
 }
@@ -145,6 +162,7 @@ impl Lowering<'_> {
         let layer = Layer {
             geometry: Convolution { stride, ..geometry },
             size: nodes[*weight].shape.width.div_ceil(spread),
+            inputs: channels,
             out_quads: output.channels.div_ceil(4) * spread * spread,
             extent: [output.batch, output.height.div_ceil(spread), output.width.div_ceil(spread)],
         };

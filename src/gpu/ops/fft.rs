@@ -173,6 +173,12 @@ impl Lowering<'_> {
         self.table(Table::Roots(order), |this| this.upload(&Vec::from_iter((0..order).flat_map(root))))
     }
 
+    /// The size of a workgroup that transforms this many values.
+    fn fft_threads(&self, values: u32) -> u32 {
+        let tuning = self.target.tuning;
+        self.threads((values / tuning.thread_values).min(tuning.fft_threads))
+    }
+
     fn mirrors(&mut self, width: u32) -> Storage {
         self.table(Table::Mirrors(width), |this| this.upload(&Line::new(width, this.target).mirrors()))
     }
@@ -181,7 +187,7 @@ impl Lowering<'_> {
         let shape = sweep.domain;
         let line = Line::new(shape.width, self.target);
         let lines_in_all = u64::from(shape.batch * shape.channels * shape.height / 2);
-        let threads = self.threads(shape.width / self.target.tuning.thread_values);
+        let threads = self.fft_threads(shape.width);
         let steps = [sweep.head.map(|_| line.inverse()), sweep.tail.map(|_| line.forward())];
         let steps = Vec::from_iter(steps.into_iter().flatten().flatten());
         let group_lines = if self.target.cpu { 8 } else { 1 };
@@ -245,7 +251,7 @@ impl Lowering<'_> {
         let tuning = self.target.tuning;
         let most_lanes = if length > 256 { tuning.long_columns } else { tuning.short_columns };
         let lanes = 1 << (self.target.workgroup_bytes / 8 / length).min(most_lanes).ilog2();
-        let threads = self.threads(lanes * length / tuning.thread_values);
+        let threads = self.fft_threads(lanes * length);
         let steps = line.steps_across(pass);
 
         let mut kernel = Kernel::new("fft_columns");
