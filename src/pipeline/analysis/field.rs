@@ -34,26 +34,34 @@ impl Relief {
         let samples = image.samples();
         let across = (2.0 * width(psf) + 2.0) as usize * image.size().channels as usize;
         let down = across * image.size().width as usize;
-        // Against the middle two of four neighbours, neither a slope nor a star nearby counts.
-        let of_sample = |i: usize| {
-            let [a, b, c, d] = [i - down, i + down, i - across, i + across].map(|at| samples[at]);
-            let middle = [a.min(b).max(c.min(d)), a.max(b).min(c.max(d))];
-            let above = f64::from((samples[i] - middle[0].max(middle[1])).max(0.0));
-            let below = f64::from((middle[0].min(middle[1]) - samples[i]).max(0.0));
-            let is_seen = (samples[i] + a + b + c + d).is_finite();
-            is_seen.then_some(Self {
-                count: 1.0,
-                cubes_above: above.powi(3),
-                cubes_below: below.powi(3),
-                sum_below: below,
-            })
-        };
         let end = samples.len().saturating_sub(down);
         let of_piece = |start: usize| {
-            (start..end.min(start + PIECE)).filter_map(of_sample).fold(Self::default(), Self::merged)
+            let len = PIECE.min(end - start);
+            let [own, a, b, c, d] = [start, start - down, start + down, start - across, start + across]
+                .map(|at| &samples[at..][..len]);
+            Self::of_heights((0..len).map(|i| height(own[i], [a[i], b[i], c[i], d[i]])).collect())
         };
         let pieces: Vec<_> = (down..end).into_par_iter().step_by(PIECE).map(of_piece).collect();
         pieces.into_iter().fold(Self::default(), Self::merged)
+    }
+
+    /// Several sums side by side let the compiler use vectors.
+    fn of_heights(mut heights: Vec<f32>) -> Self {
+        const LANES: usize = 4;
+        let count = heights.iter().filter(|height| !height.is_nan()).count() as f64;
+        heights.resize(heights.len().next_multiple_of(LANES), 0.0);
+        let mut sums = [[0.0; LANES]; 3];
+        for run in heights.as_chunks::<LANES>().0 {
+            for (lane, &height) in run.iter().enumerate() {
+                let above = f64::from(greater(height, 0.0));
+                let below = f64::from(greater(-height, 0.0));
+                sums[0][lane] += above * above * above;
+                sums[1][lane] += below * below * below;
+                sums[2][lane] += below;
+            }
+        }
+        let [cubes_above, cubes_below, sum_below] = sums.map(|lanes| lanes.iter().sum());
+        Self { count, cubes_above, cubes_below, sum_below }
     }
 
     pub fn merged(self, other: Self) -> Self {
@@ -72,6 +80,24 @@ impl Relief {
         let noise = OF_NOISE * self.sum_below.powi(3) / self.count.powi(2);
         (self.cubes_above - self.cubes_below) / (self.cubes_below - noise).max(0.1 * self.cubes_below)
     }
+}
+
+/// How far a sample stands above the middle two of its neighbours, or below them, so that neither a
+/// slope nor a star nearby counts. It is NaN where any of them is no data.
+fn height(sample: f32, [a, b, c, d]: [f32; 4]) -> f32 {
+    let first = greater(lesser(a, b), lesser(c, d));
+    let second = lesser(greater(a, b), greater(c, d));
+    let nearest = lesser(greater(sample, lesser(first, second)), greater(first, second));
+    if (sample + a + b + c + d).is_finite() { sample - nearest } else { f32::NAN }
+}
+
+// Unlike `max` and `min`, each of these is one instruction. If `a` is NaN they give `b`.
+fn greater(a: f32, b: f32) -> f32 {
+    if a > b { a } else { b }
+}
+
+fn lesser(a: f32, b: f32) -> f32 {
+    if a < b { a } else { b }
 }
 
 /// Whether thin things stand on a ground that is even, beside their height. This finds points that
