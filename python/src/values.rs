@@ -102,6 +102,23 @@ impl Psf {
     }
 
     #[staticmethod]
+    fn of_grid(columns: u32, cells: Vec<PyRef<'_, Self>>) -> PyResult<Self> {
+        let cells = Vec::from_iter(cells.iter().map(|cell| cell.0.clone()));
+        unsmear::Psf::from_grid(columns, &cells).map(Self).map_err(exception)
+    }
+
+    /// Row by row.
+    fn cells(&self) -> Vec<Vec<Self>> {
+        let [_, columns] = self.0.grid_size();
+        self.0.cells().chunks(columns as usize).map(|row| row.iter().cloned().map(Self).collect()).collect()
+    }
+
+    /// For the part of an image with this first row and column. Sizes are heights and widths.
+    fn window(&self, corner: [i64; 2], size: [u32; 2], whole: [u32; 2]) -> Self {
+        Self(self.0.window(corner, size, Size { height: whole[0], width: whole[1], channels: 1 }))
+    }
+
+    #[staticmethod]
     fn of_shape(spec: &str) -> PyResult<Self> {
         spec.parse().and_then(PsfShape::to_psf).map(Self).map_err(exception)
     }

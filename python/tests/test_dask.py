@@ -75,3 +75,14 @@ def test_masks_and_series_are_as_for_a_whole_array(series):
     assert np.array_equal(chunked[..., 0], frames[..., 0])
     alone = unsmear.restore(frames[0], "disk:2", "wiener", mask=mask)
     assert np.array_equal(whole[0], alone) != series
+
+
+def test_chunks_follow_a_psf_that_varies():
+    shapes = [unsmear.Psf.shape(f"gaussian:{sigma}").taps for sigma in (0.5, 1, 1.5, 2)]
+    grid = np.reshape([np.pad(taps, 8 - len(taps) // 2) for taps in shapes], (2, 2, 17, 17))
+    truth = np.random.default_rng(0).random((60, 70)).repeat(8, 0).repeat(8, 1)
+    image = unsmear.blur(truth, grid)
+    options = {"method": "richardson-lucy", "iterations": 8}
+    whole = unsmear.restore(image, grid, **options)
+    assert psnr(unsmear.restore(da.from_array(image, 200), grid, **options).compute(), whole) > 50
+    assert psnr(whole, truth) > psnr(unsmear.restore(image, grid.mean((0, 1)), **options), truth) + 1

@@ -3,7 +3,7 @@
 import functools
 import threading
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import dask
@@ -85,7 +85,15 @@ def _check_shape(array: da.Array) -> None:
 
 
 def _of_plane(psf: Psf | str, index: int) -> Psf | str:
-    return psf if isinstance(psf, str) or np.ndim(psf.taps) == 2 else replace(psf, taps=psf.taps[..., index])
+    if isinstance(psf, str) or np.ndim(psf.taps) == 2:
+        return psf
+    return replace(psf, taps=psf.taps[..., index], grid=None if psf.grid is None else psf.grid[..., index])
+
+
+def _found_in(middle: NDArray[Any], way: str, whole: tuple[int, ...]) -> Psf | None:
+    """How a PSF varies over the middle says nothing of the rest."""
+    psf = found(middle, way, -1)
+    return psf if psf is None or middle.shape == whole else replace(psf, grid=None)
 
 
 def _for_chunks(options: Mapping[str, object]) -> Settings:
@@ -97,7 +105,7 @@ def _measured(image: da.Array, psf: Psf | str, options: Mapping[str, object]) ->
     """The delayed job with the image's PSF and statistics."""
     middle = tuple(slice(max(n - SEARCHED_SIDE, 0) // 2, (n + SEARCHED_SIDE) // 2) for n in image.shape[:2])
     own = (
-        dask.delayed(found)(image[middle], psf, -1)
+        dask.delayed(_found_in)(image[middle], psf, image.shape)
         if isinstance(psf, str)
         else dask.delayed(psf, traverse=False)
     )
@@ -148,8 +156,24 @@ def _overlapping(
     samples = padded(image)
     masks = None if mask is None else padded(mask)
     meta = image._meta.astype(np.float32)
-    result = samples.map_blocks(work, masks, job, chunks=samples.chunks, meta=meta)
+    starts = [np.cumsum((0, *chunks[axis])) - depth[axis] for axis in chunks]
+    corners = [(start if wraps else start.clip(0)).tolist() for start in starts]
+    placed = functools.partial(_placed, work, corners, image.shape)
+    result = samples.map_blocks(placed, masks, job, chunks=samples.chunks, meta=meta)
     return da.overlap.trim_internal(result, depth, boundary).rechunk(image.chunks)
+
+
+def _placed(
+    work: Callable[..., NDArray[Any]],
+    corners: list[list[int]],
+    whole: tuple[int, ...],
+    block: NDArray[Any],
+    mask: NDArray[Any] | None,
+    job: "_Job",
+    block_id: tuple[int, ...] = (),
+) -> NDArray[Any]:
+    corner = [starts[index] for starts, index in zip(corners, block_id, strict=False)]
+    return work(block, mask, replace(job, corner=corner, whole=whole))
 
 
 def _aligned(length: int, usual: int, overlap: int) -> tuple[int, ...]:
@@ -167,6 +191,9 @@ class _Job:
     settings: Settings
     statistics: bytes = b""
     is_volume: bool = False
+    corner: list[int] = field(default_factory=list)
+    """Where a task's chunk starts, in an array whose shape is `whole`."""
+    whole: tuple[int, ...] = ()
 
     def native_psf(self) -> _core.Psf:
         assert self.psf is not None
@@ -195,7 +222,8 @@ def _restored_part(part: NDArray[Any], mask: NDArray[Any] | None, job: _Job) -> 
     wanted = None if mask is None else samples(mask, -1)
     with _device_in_use:
         pipeline = _core.Pipeline(device(), job.settings.native())
-        result, _, _ = pipeline.restore(samples(part, -1), job.native_psf(), wanted, job.statistics, None)
+        psf = job.native_psf().window(job.corner, part.shape[:2], job.whole[:2])
+        result, _, _ = pipeline.restore(samples(part, -1), psf, wanted, job.statistics, None)
     return like(part, result, -1)
 
 

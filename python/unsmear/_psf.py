@@ -27,6 +27,15 @@ class Psf:
     """It is an estimate, which the methods should trust less."""
     trust: float = 1.0
     """The share of a restoration by it that is taken. An estimate that is unsure has less than 1."""
+    grid: Array | None = None
+    """If it varies over the frame: [rows, columns, H, W], and then any channels. `taps` are their mean."""
+
+    @classmethod
+    def varying(cls, grid: ArrayLike) -> Self:
+        """Takes the PSF in the middle of each of the frame's equal cells, as for `grid`."""
+        if np.ndim(grid) not in (4, 5):
+            raise ValueError(f"a grid of PSFs is [rows, columns, H, W], but its shape is {np.shape(grid)}")
+        return cls._of(cls(np.empty(0, np.float32), grid=np.asarray(grid))._native())
 
     @classmethod
     def shape(cls, spec: str) -> Self:
@@ -43,12 +52,23 @@ class Psf:
 
     @classmethod
     def _of(cls, native: _core.Psf) -> Self:
-        taps = native.taps()
-        return cls(taps[0] if len(taps) == 1 else np.moveaxis(taps, 0, -1), native.rough(), native.trust())
+        rows = native.cells()
+        cells = np.array([[_taps_of(cell) for cell in row] for row in rows])
+        grid = cells if len(rows) * len(rows[0]) > 1 else None
+        return cls(_taps_of(native), native.rough(), native.trust(), grid)
 
     def _native(self) -> _core.Psf:
-        taps = samples(self.taps, -1 if np.ndim(self.taps) == 3 else None)[0]
-        return _core.Psf(taps, self.rough, self.trust)
+        def one(taps: Array) -> _core.Psf:
+            return _core.Psf(samples(taps, -1 if np.ndim(taps) == 3 else None)[0], self.rough, self.trust)
+
+        if self.grid is None:
+            return one(self.taps)
+        return _core.Psf.of_grid(self.grid.shape[1], [one(cell) for row in self.grid for cell in row])
+
+
+def _taps_of(native: _core.Psf) -> Array:
+    taps = native.taps()
+    return taps[0] if len(taps) == 1 else np.moveaxis(taps, 0, -1)
 
 
 PsfLike = Psf | str | ArrayLike
@@ -59,6 +79,8 @@ def given(psf: PsfLike, channel_axis: int | None = None) -> Psf:
         return psf
     if isinstance(psf, str):
         return Psf.shape(psf)
+    if np.ndim(psf) > 3:
+        return Psf.varying(psf)
     return Psf.measured(psf, channel_axis if np.ndim(psf) == 3 else None)
 
 
@@ -94,7 +116,7 @@ def estimate_psf(image: ArrayLike, way: str = "auto", *, channel_axis: int | Non
     """Finds the PSF from the image.
 
     `way` is auto, blind, streak, streak:X,Y (a light's trail at that column and row), stars, or a
-    shape to fit: moffat, gaussian, disk or motion.
+    shape to fit: moffat, gaussian, disk or motion. For a blur that varies over a photo it is lens or regions.
     """
     psf, message, rest = _core.estimate(device(), samples(image, channel_axis), way)
     return Estimate(None if psf is None else Psf._of(psf), message, **json.loads(rest))

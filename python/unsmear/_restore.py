@@ -124,6 +124,7 @@ def restore(
         [Z, Y, X], a z-stack is restored as by `restore_volume`.
     psf
         An array, a `Psf`, a shape such as "gaussian:1.5", or a way to find it as for `estimate_psf`.
+        An array of [rows, columns, H, W] is a grid of PSFs over the frame.
         By default it is found; if none can be, the image comes back unchanged, with a warning.
     method
         To measure rather than look, prefer "richardson-lucy", "tv" or "wiener" to the networks.

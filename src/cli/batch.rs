@@ -15,9 +15,11 @@ pub fn images_in(folder: &Path) -> Outcome<Vec<PathBuf>> {
     let visible = entries.flatten().filter(|entry| !entry.file_name().to_string_lossy().starts_with('.'));
     let mut files = Vec::from_iter(visible.map(|entry| entry.path()).filter(|path| !path.is_dir()));
     files.sort();
-    // Most RAW files begin as a TIFF does, so only a file with no extension goes by its contents.
+    // Many other kinds of file begin as a TIFF does, so only one with no extension goes by its contents.
     let is_image = |path: &PathBuf| {
-        Format::of(path).is_ok() || path.extension().is_none() && format_within(path).is_some()
+        Format::of(path).is_ok()
+            || Format::is_raw(path)
+            || path.extension().is_none() && format_within(path).is_some()
     };
     let (images, others): (Vec<_>, Vec<_>) = files.into_iter().partition(is_image);
     if !others.is_empty() {
@@ -68,7 +70,8 @@ pub fn jobs(inputs: &[PathBuf], out: &Path, other: &Path) -> Outcome<Vec<Job>> {
     std::fs::create_dir_all(out)
         .map_err(|error| Failure::Work(format!("cannot make the folder {out:?}: {error}")))?;
     let job = |input: PathBuf| {
-        let format = format_within(&input).unwrap_or(Format::Tiff);
+        let format =
+            if Format::is_raw(&input) { Format::Dng } else { format_within(&input).unwrap_or(Format::Tiff) };
         Job { output: out.join(format.name_after(&input, "")), input }
     };
     Ok(files.into_iter().map(job).collect())

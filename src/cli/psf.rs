@@ -3,7 +3,7 @@
 use std::ops::ControlFlow;
 use std::path::PathBuf;
 
-use unsmear::io::{Depth, Document, Format, Picture};
+use unsmear::io::{self, Depth, Document, Format, Picture};
 use unsmear::{Finder, Image, Psf, PsfShape, Size, blocking};
 
 use super::arguments::{Adapter, looks_like_shape, shape};
@@ -17,7 +17,8 @@ const SHOWN_SIDE: u32 = 400;
 pub struct Args {
     #[arg(help = format!("A blurred image, or a shape in pixels: {}", PsfShape::FORMS))]
     input: PathBuf,
-    /// The file to write. In PNG, JPEG and WebP the brightest tap is white; else they sum to 1.
+    /// The file to write. In PNG, JPEG and WebP the brightest tap is white; else they sum to 1. Only NPY
+    /// holds a PSF that varies over the frame.
     #[arg(short, long, value_name = "FILE")]
     output: PathBuf,
     #[arg(long, value_name = "WAY", default_value = "auto", help = format!("How to find an image's PSF: {}", Finder::FORMS))]
@@ -46,21 +47,32 @@ pub fn run(args: Args) -> Outcome {
         Some(page) => save(&page.of_own_psf(image, depth).into(), path),
         None => save(&Picture::of_shape(image, depth).into(), path),
     };
-    let peak = psf.taps().iter().copied().fold(0.0, f32::max);
-    let (depth, factor) = match Format::of(&args.output)? {
-        Format::Png => (Depth::U16, 65535.0 / peak),
-        Format::Jpeg | Format::WebP => (Depth::U8, 255.0 / peak),
-        _ => (Depth::F32, 1.0),
-    };
-    write(enlarged(&psf, 1, |tap| tap * factor)?, depth, &args.output)?;
+    match Format::of(&args.output)? {
+        Format::Npy if psf.varies() => io::write_atomically(&args.output, &io::encode_grid(&psf)?)?,
+        format => {
+            if psf.varies() {
+                note(&args.output, "this is the mean PSF; to keep how it varies over the frame, write .npy");
+            }
+            let (depth, factor) = match format {
+                Format::Png => (Depth::U16, 65535.0 / peak(&psf)),
+                Format::Jpeg | Format::WebP => (Depth::U8, 255.0 / peak(&psf)),
+                _ => (Depth::F32, 1.0),
+            };
+            write(sheet(&[&psf], 1, 1, |tap| tap * factor)?, depth, &args.output)?;
+        }
+    }
     let Some(path) = &args.show else { return Ok(()) };
+    let cells = Vec::from_iter(psf.cells());
+    let [_, columns] = psf.grid_size();
+    let brightest = psf.cells().iter().map(peak).fold(0.0, f32::max);
+    let zoom = SHOWN_SIDE.div_ceil(columns * psf.side()).max(if psf.varies() { 2 } else { 1 });
     // The root brings out its faint parts.
-    write(
-        enlarged(&psf, SHOWN_SIDE.div_ceil(psf.side()), |tap| 255.0 * (tap / peak).sqrt())?,
-        Depth::U8,
-        path,
-    )?;
+    write(sheet(&cells, columns, zoom, |tap| 255.0 * (tap.max(0.0) / brightest).sqrt())?, Depth::U8, path)?;
     Ok(())
+}
+
+fn peak(psf: &Psf) -> f32 {
+    psf.taps().iter().copied().fold(0.0, f32::max)
 }
 
 /// The first page's PSF, and that page.
@@ -86,8 +98,19 @@ fn estimate(args: &Args) -> Outcome<(Psf, Picture)> {
     Ok((psf, page))
 }
 
-fn enlarged(psf: &Psf, zoom: u32, level: impl Fn(f32) -> f32) -> unsmear::Result<Image> {
-    let size = Size { width: zoom * psf.width(), height: zoom * psf.height(), channels: 1 };
-    let tap = |i: u32| psf.taps()[(i / size.width / zoom * psf.width() + i % size.width / zoom) as usize];
-    Image::new(size, (0..size.width * size.height).map(tap).map(level).collect())
+/// PSFs of one size side by side, enlarged.
+fn sheet(cells: &[&Psf], columns: u32, zoom: u32, level: impl Fn(f32) -> f32) -> unsmear::Result<Image> {
+    let (width, height, channels) = (cells[0].width(), cells[0].height(), cells[0].channels());
+    let size = Size {
+        width: zoom * width * columns,
+        height: zoom * height * cells.len() as u32 / columns,
+        channels,
+    };
+    let tap = |index: u32| {
+        let pixel = index / channels;
+        let [y, x] = [pixel / size.width / zoom, pixel % size.width / zoom];
+        let cell = cells[(y / height * columns + x / width) as usize];
+        cell.taps()[((index % channels * height + y % height) * width + x % width) as usize]
+    };
+    Image::new(size, (0..size.width * size.height * channels).map(tap).map(level).collect())
 }

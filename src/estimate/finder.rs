@@ -32,12 +32,15 @@ pub enum Finder {
     Disk,
     /// The straight line that fits the picture.
     Motion,
+    /// A Gaussian that widens towards the corners, with any coloured fringes.
+    Lens,
+    /// The blur of each region by itself, as where the camera turned.
+    Regions,
 }
 
 impl Finder {
     /// The forms that parse.
-    pub const FORMS: &str =
-        "auto, blind, streak, streak:X,Y, stars, moffat, gaussian, disk (or defocus) or motion";
+    pub const FORMS: &str = "auto, blind, streak, streak:X,Y, stars, moffat, gaussian, disk (or defocus), motion, lens or regions";
 }
 
 impl FromStr for Finder {
@@ -58,6 +61,8 @@ impl FromStr for Finder {
             ["gaussian"] => Self::Gaussian,
             ["disk" | "defocus"] => Self::Disk,
             ["motion"] => Self::Motion,
+            ["lens"] => Self::Lens,
+            ["regions"] => Self::Regions,
             _ => return Err(unknown()),
         })
     }

@@ -37,6 +37,8 @@ pub struct Gauge(Mutex<Reading>);
 
 #[derive(Clone, Copy, Default)]
 struct Reading {
+    /// If several searches follow each other, those before this one and those after it.
+    others: [usize; 2],
     share: f32,
     stage_end: f32,
     runs_left: u32,
@@ -49,20 +51,29 @@ impl Gauge {
 
     pub fn begin(&self, stage: Stage) {
         let mut reading = self.reading();
-        (reading.stage_end, reading.runs_left) = stage.plan();
+        let ([before, after], (end, runs)) = (reading.others, stage.plan());
+        reading.stage_end = (before as f32 + end) / (before + 1 + after) as f32;
+        reading.runs_left = runs;
+    }
+
+    /// Begins one of so many searches.
+    pub fn begin_part(&self, index: usize, count: usize) {
+        self.reading().others = [index, count - index - 1];
+        self.begin(Stage::Network);
     }
 
     /// Runs a plan as the stage's next. No run counts for more than half of what is left of the
     /// stage, so the share keeps rising if there are more runs than usual.
     pub async fn run(&self, plan: &Plan) -> Result<()> {
-        let Reading { share: start, stage_end, runs_left } = *self.reading();
+        let Reading { share: start, stage_end, runs_left, others } = *self.reading();
         let span = (stage_end - start) / runs_left.max(2) as f32;
         let mut advance = |share: f32| {
             self.reading().share = start + span * share.min(1.0);
             ControlFlow::Continue(())
         };
         plan.run(&mut advance).await?;
-        *self.reading() = Reading { share: start + span, stage_end, runs_left: runs_left.saturating_sub(1) };
+        *self.reading() =
+            Reading { share: start + span, stage_end, runs_left: runs_left.saturating_sub(1), others };
         Ok(())
     }
 

@@ -1,18 +1,22 @@
 //! Finding the PSF from the picture itself. Each way proposes PSFs, and one judge chooses among them.
 
+mod algebra;
 mod blind;
 mod descent;
 mod equations;
 mod finder;
 mod fits;
 mod gauge;
+mod lens;
 pub mod network;
 mod outcome;
 mod pyramid;
+mod regions;
 mod stars;
 mod taps;
 mod trails;
 mod trials;
+mod variation;
 mod verdict;
 
 use std::ops::ControlFlow;
@@ -22,6 +26,7 @@ pub use finder::Finder;
 use gauge::{Gauge, Stage};
 pub use outcome::{Estimate, Finding};
 use pyramid::Pyramid;
+use stars::Sky;
 pub use stars::Stars;
 use taps::Taps;
 use trials::Trials;
@@ -81,17 +86,24 @@ pub async fn estimate_with_progress(
 }
 
 async fn find(context: &Context, image: &Image, finder: Finder, gauge: &Gauge) -> Result<Estimate> {
+    match finder {
+        Finder::Lens => return regions::of_lens(context, image, gauge).await,
+        Finder::Regions => return regions::of_each(context, image, gauge).await,
+        _ => {}
+    }
     let Some(mut pyramid) = Pyramid::new(image) else { return Ok(Estimate::without_psf(Finding::Unclear)) };
     let missing = |advice: &str| Error::Input(advice.to_owned());
     if matches!(finder, Finder::Auto | Finder::Stars | Finder::Moffat) {
         let enough =
             if finder == Finder::Auto { ENOUGH_STARS[usize::from(image.encoding.processed)] } else { 1 };
-        match stars::stacked(&pyramid).filter(|(_, stars)| stars.count >= enough) {
+        let sky = Sky::of(&pyramid);
+        match sky.stacked().filter(|(_, stars)| stars.count >= enough) {
             Some((taps, stars)) => {
                 let shape = fits::moffat(&taps, stars.fwhm).filter(|_| finder == Finder::Moffat);
                 let taps = shape.map_or(Ok(taps), fits::drawn)?;
                 let found = Candidate { shape, ..Candidate::new(taps, Finding::Stars) }.accepted()?;
-                return Ok(Estimate { stars: Some(stars), ..found });
+                let varying = (finder != Finder::Moffat).then(|| sky.varying()).flatten();
+                return Ok(Estimate { stars: Some(stars), psf: varying.or(found.psf), ..found });
             }
             None if finder == Finder::Auto => {}
             None => {

@@ -73,11 +73,17 @@ impl Estimate {
 impl std::fmt::Display for Estimate {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         let side = self.psf.as_ref().map_or(1, |psf| Taps::from_psf(psf).extent());
+        let varies = self.psf.as_ref().is_some_and(Psf::varies);
         match (self.finding, self.shape) {
             (_, Some(shape)) => write!(f, "the blur fits {shape}"),
             (Finding::Sharp, _) => write!(f, "it is sharp already"),
             (Finding::Unclear, _) => write!(f, "no estimate of its blur can be trusted"),
             (Finding::Streak, _) => write!(f, "a light's trail shows a blur of {side} pixels"),
+            (Finding::Stars, _) if varies => write!(f, "the PSF follows its stars over the frame"),
+            (Finding::Shape, _) if varies => {
+                write!(f, "its lens blurs the corners more, or the colours apart")
+            }
+            (Finding::Blind, _) if varies => write!(f, "each region shows a blur of its own"),
             (Finding::Stars, _) => write!(f, "the PSF is a stack of its stars"),
             _ => write!(f, "its edges show a blur of {side} pixels"),
         }?;

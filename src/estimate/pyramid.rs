@@ -141,7 +141,7 @@ impl Pyramid {
     }
 }
 
-fn is_rgb(image: &Image) -> bool {
+pub fn is_rgb(image: &Image) -> bool {
     image.size().channels == 3 && !image.encoding.independent
 }
 

@@ -90,6 +90,8 @@ pub struct Encoding {
     pub processed: bool,
     /// They have also been through lossy compression.
     pub compressed: bool,
+    /// They were interpolated from a colour mosaic, which smooths their finest noise.
+    pub demosaiced: bool,
     /// The channels are planes that have nothing to do with each other, and not colours. Each is
     /// restored by itself, with its own settings.
     pub independent: bool,
@@ -110,12 +112,18 @@ impl Encoding {
         rounded: true,
         processed: true,
         compressed: false,
+        demosaiced: false,
         independent: false,
         gain: None,
         read_noise: None,
         saturation: None,
         black: None,
     };
+
+    /// A camera's RAW file is given sRGB's curve when it is read.
+    pub(crate) fn has_known_curve(&self) -> bool {
+        self.demosaiced && self.processed
+    }
 }
 
 /// Samples in any units: rows from the top, with each pixel's channels together.

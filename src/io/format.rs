@@ -22,15 +22,17 @@ pub enum Format {
     Npy,
     /// FITS, compressed whole by gzip.
     GzipFits,
+    /// A camera's linear colours, for a raw developer.
+    Dng,
 }
 
 const NAMES: &str = "PNG, JPEG, TIFF, WebP, OpenEXR, Radiance HDR, FITS or NPY";
 /// Each format's usual ending comes first.
 #[rustfmt::skip]
-const ENDINGS: [(&str, Format); 22] = {
+const ENDINGS: [(&str, Format); 23] = {
     use Format::*;
     [
-        (".png", Png), (".webp", WebP), (".exr", Exr), (".hdr", Hdr), (".npy", Npy),
+        (".png", Png), (".webp", WebP), (".exr", Exr), (".hdr", Hdr), (".npy", Npy), (".dng", Dng),
         (".jpg", Jpeg), (".jpeg", Jpeg), (".jpe", Jpeg), (".jfif", Jpeg),
         (".tif", Tiff), (".tiff", Tiff), (".ome.tif", Tiff), (".ome.tiff", Tiff),
         (".fits", Fits), (".fit", Fits), (".fts", Fits), (".fz", Fits), (".fits.fz", Fits), (".fit.fz", Fits),
@@ -39,15 +41,6 @@ const ENDINGS: [(&str, Format); 22] = {
 };
 const RAW_EXTENSIONS: [&str; 14] =
     ["arw", "cr2", "cr3", "crw", "dng", "iiq", "nef", "nrw", "orf", "pef", "raf", "rw2", "srw", "3fr"];
-pub(super) const RAW: &str =
-    "it is a camera's RAW file; develop it to a 16-bit TIFF first, as `darktable-cli FILE out.tif` does";
-
-/// Most RAW files are TIFFs whose first page is a small preview, so only their names give them away.
-pub(super) fn refuse_by_name(path: &Path) -> Result<()> {
-    let extension = path.extension().unwrap_or_default();
-    ensure!(!RAW_EXTENSIONS.iter().any(|raw| extension.eq_ignore_ascii_case(raw)), "{RAW}");
-    Ok(())
-}
 
 /// The longest of the known endings that a file's name has.
 fn ending(path: &Path) -> Option<(&'static str, Format)> {
@@ -58,13 +51,20 @@ fn ending(path: &Path) -> Option<(&'static str, Format)> {
 }
 
 impl Format {
+    /// Whether a path names a camera's RAW file. Most are TIFFs whose first page is a small preview, so only
+    /// their names give them away.
+    pub fn is_raw(path: &Path) -> bool {
+        let extension = path.extension().unwrap_or_default();
+        RAW_EXTENSIONS.iter().any(|raw| extension.eq_ignore_ascii_case(raw))
+    }
+
     /// The format that a path's extension names.
     ///
     /// # Errors
     ///
     /// Fails if it names none.
     pub fn of(path: &Path) -> Result<Self> {
-        let endings = ".png, .jpg, .tif, .webp, .exr, .hdr, .fits or .npy";
+        let endings = ".png, .jpg, .tif, .webp, .exr, .hdr, .fits, .npy or .dng";
         let unknown = || Error::Input(format!("cannot write {path:?}: its name must end in {endings}"));
         ending(path).map(|(_, format)| format).ok_or_else(unknown)
     }
@@ -121,6 +121,7 @@ impl Format {
             Self::Jpeg | Self::WebP => &[Depth::U8],
             Self::Exr => &[Depth::F16, Depth::F32],
             Self::Hdr => &[Depth::F32],
+            Self::Dng => &[Depth::U16],
             Self::Tiff | Self::Fits | Self::GzipFits | Self::Npy => &Depth::ALL,
         }
     }
@@ -150,6 +151,8 @@ impl Format {
             _ => matches!(self, Self::Tiff | Self::Fits | Self::GzipFits | Self::Exr),
         };
         ensure!(count == 1 || has_pages, "{self} cannot hold {count} pages; write .tif or .fits instead");
+        let is_raw = matches!(document.pages[0].native, Native::Raw(_));
+        ensure!(is_raw || self != Self::Dng, "only a camera's RAW file can become a DNG; write .tif instead");
         let longest = match self {
             Self::WebP => 16383,
             Self::Jpeg => 65535,
@@ -161,7 +164,7 @@ impl Format {
                 Self::Png | Self::WebP if page.alpha.is_none() => size.channels <= 4 && !page.is_cmyk(),
                 Self::Png | Self::WebP | Self::Jpeg | Self::Hdr => size.channels == 1 || size.channels == 3,
                 Self::Tiff | Self::Exr => size.channels < u16::MAX.into(),
-                Self::Fits | Self::GzipFits | Self::Npy => true,
+                Self::Fits | Self::GzipFits | Self::Npy | Self::Dng => true,
             };
             let has_depth = page.output_depth.named().is_none_or(|depth| self.has_depth(depth));
             ensure!(has_depth, "{self} has no samples of that depth; write .tif instead");
@@ -186,6 +189,7 @@ impl std::fmt::Display for Format {
             Self::Hdr => "Radiance HDR",
             Self::Fits | Self::GzipFits => "FITS",
             Self::Npy => "NPY",
+            Self::Dng => "DNG",
         })
     }
 }

@@ -17,6 +17,7 @@ mod depth;
 mod exr;
 mod fits;
 mod format;
+mod grid;
 mod gzip;
 mod jpeg;
 mod notes;
@@ -26,6 +27,8 @@ mod photo;
 mod picture;
 mod png;
 mod raster;
+#[cfg_attr(not(feature = "raw"), path = "raw/absent.rs")]
+mod raw;
 mod stack;
 mod storage;
 mod table;
@@ -41,6 +44,8 @@ use std::sync::RwLock;
 pub use axes::Axes;
 pub use depth::Depth;
 pub use format::Format;
+pub use grid::encode_grid;
+use picture::Native;
 pub use picture::Picture;
 use raster::Raster;
 pub use stack::{Series, Stack};
@@ -71,7 +76,6 @@ impl Document {
     ///
     /// Fails if it cannot be read, is damaged or cut short, or holds no image that can be restored.
     pub fn read(path: &Path) -> Result<Self> {
-        format::refuse_by_name(path).map_err(|error| cannot_read(path, error))?;
         Self::decode_file(path, &read(path)?)
     }
 
@@ -90,9 +94,9 @@ impl Document {
     ///
     /// As for [`Self::read`], or if the file is no array with such axes.
     pub fn decode_with_axes(path: &Path, bytes: &[u8], axes: Option<&Axes>) -> Result<Self> {
-        format::refuse_by_name(path)
-            .and_then(|()| decode(bytes, axes))
-            .map_err(|error| cannot_read(path, error))
+        let decoded =
+            if Format::is_raw(path) { raw::decode(bytes).map(Self::from) } else { decode(bytes, axes) };
+        decoded.map_err(|error| cannot_read(path, error))
     }
 
     /// The same for bytes with no name.
@@ -123,6 +127,14 @@ impl Document {
             .enumerate()
             .map(|(index, channel)| channel.map_or(index, |channel| best[&channel].1))
             .collect()
+    }
+
+    /// Whether its file held a sensor's mosaic or a camera's own colours, rather than these pictures.
+    pub fn is_of_sensor(&self) -> bool {
+        self.pages.iter().any(|page| match &page.native {
+            Native::Fits(header) => header.was_mosaic,
+            native => matches!(native, Native::Raw(_)),
+        })
     }
 
     /// Whether it is a z-stack that states all of its optics.
@@ -158,6 +170,12 @@ impl Document {
         format.ensure_holds(self)?;
         if format == Format::GzipFits {
             return self.encode(Format::Fits).and_then(|(bytes, notes)| Ok((gzip::packed(&bytes)?, notes)));
+        }
+        if let [page @ Picture { native: Native::Raw(camera), .. }] = &self.pages[..] {
+            return match format {
+                Format::Dng => Ok((raw::encode(page, camera)?, Vec::new())),
+                _ => Self::from(raw::developed(page, camera, format)?).encode(format),
+            };
         }
         let pages = self.pages.iter().zip(storage::choose(&self.pages, format));
         let rasters = Vec::from_iter(pages.map(|(page, storage)| Raster::new(page, format, storage)));

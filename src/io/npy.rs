@@ -127,6 +127,16 @@ fn descr(depth: Depth) -> String {
     format!("{order}{kind}{}", depth.bytes())
 }
 
+pub fn shape(mut bytes: &[u8]) -> Option<Vec<u64>> {
+    Some(NpyHeader::from_reader(&mut bytes).ok()?.shape().to_vec())
+}
+
+pub fn header(depth: Depth, shape: impl Iterator<Item = u64>) -> Result<Vec<u8>> {
+    let options =
+        npyz::WriteOptions::new_header_only().dtype(DType::Plain(descr(depth).parse().map_err(refused)?));
+    options.shape(&Vec::from_iter(shape)).writer(Vec::new()).write_header_only().map_err(refused)
+}
+
 /// `Format::ensure_holds` has checked that several pages are those of one array.
 pub fn encode(rasters: &[Raster<'_>]) -> Result<Vec<u8>> {
     let Size { width, height, channels } = rasters[0].size;
@@ -139,16 +149,13 @@ pub fn encode(rasters: &[Raster<'_>]) -> Result<Vec<u8>> {
     for (letter, len) in [('Y', height), ('X', width), ('S', channels)] {
         array.axes.position(letter).into_iter().for_each(|axis| array.shape[axis] = len as usize);
     }
-    let options =
-        npyz::WriteOptions::new_header_only().dtype(DType::Plain(descr(depth).parse().map_err(refused)?));
-    let shape = Vec::from_iter(array.shape.iter().map(|&len| len as u64));
-    let mut bytes = options.shape(&shape).writer(Vec::new()).write_header_only().map_err(refused)?;
+    let mut bytes = header(depth, array.shape.iter().map(|&len| len as u64))?;
     let start = bytes.len();
     rasters.iter().for_each(|raster| bytes.extend(raster.pixels()));
     let len = array.shape.iter().product::<usize>() * depth.bytes();
     ensure!(bytes.len() - start == len, "its pages no longer make up one array; write .tif or .fits instead");
 
-    let order = Vec::from_iter(0..shape.len());
+    let order = Vec::from_iter(0..array.shape.len());
     if order != array.axes.as_pages_lie() {
         let pages = bytes[start..].to_vec();
         for (sample, place) in pages.chunks(depth.bytes()).zip(array.places(&order)) {

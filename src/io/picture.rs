@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use rayon::prelude::*;
 
 use super::orientation::Orientation;
-use super::{Depth, Document, OutputDepth, exr, fits, jpeg, npy, tiff};
+use super::{Depth, Document, OutputDepth, exr, fits, jpeg, npy, raw, tiff};
 use crate::error::ensure;
 use crate::image::shared_rows;
 use crate::{Image, Optics, Psf, Result, Size};
@@ -97,6 +97,13 @@ pub(super) enum Native {
     Png(Vec<img_parts::png::PngChunk>),
     Jpeg(jpeg::Extras),
     Npy(npy::Array),
+    /// The cells of a PSF that varies, each below the last.
+    Grid {
+        cell_height: u32,
+        columns: u32,
+    },
+    #[cfg_attr(not(feature = "raw"), expect(dead_code))]
+    Raw(raw::Camera),
     Tiff(tiff::Tags),
     Fits(Box<fits::Header>),
     Exr(Box<exr::Part>),
@@ -256,10 +263,11 @@ impl Picture {
         self.rows == Rows::BottomFirst
     }
 
-    /// Another image with this picture's depth, way up and colour profile, and nothing else.
+    /// Another image with this picture's depth, way up and colours, and nothing else.
     pub fn with_colours_of(&self, image: Image) -> Self {
         let icc_profile = self.icc_profile.clone().filter(|_| !self.is_cmyk());
-        Self { icc_profile, rows: self.rows, ..Self::new(image, self.depth) }
+        let native = if let Native::Raw(_) = self.native { self.native.clone() } else { Native::None };
+        Self { icc_profile, native, rows: self.rows, ..Self::new(image, self.depth) }
     }
 
     /// Cuts the page down to the part of this size whose top left pixel is at `(left, top)`. Its

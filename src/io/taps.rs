@@ -2,12 +2,14 @@
 
 use std::path::Path;
 
-use super::{Axes, Depth, Document, Format, Picture, Stack, cannot_read, interleave, read, table};
+use super::picture::Native;
+use super::{Axes, Depth, Document, Format, Picture, Stack, cannot_read, grid, interleave, read, table};
 use crate::error::ensure;
 use crate::psf::resample::{self, resampled};
 use crate::{Psf, Result, Size};
 
-/// Reads the taps of a PSF: any image, a stack with a page for each channel, or a text table of numbers.
+/// Reads the taps of a PSF: any image, a stack with a page for each channel, a text table of numbers, or
+/// an NPY grid.
 ///
 /// # Errors
 ///
@@ -36,7 +38,7 @@ pub fn read_beads(path: &Path, axes: Option<&Axes>) -> Result<Option<Stack>> {
 ///
 /// As for [`Document::read`].
 pub fn decode_beads(path: &Path, bytes: &[u8], axes: Option<&Axes>) -> Result<Option<Stack>> {
-    if is_table(path) {
+    if is_table(path) || grid::is_in(bytes) {
         return Ok(None);
     }
     let is_deep = axes.is_some_and(Axes::has_depth);
@@ -76,6 +78,9 @@ pub fn decode_taps(path: &Path, bytes: &[u8]) -> Result<Picture> {
             .map_err(|error| cannot_read(path, format!("{error}; save it as UTF-8 text")))?;
         return Ok(Picture::new(table::parse(text).map_err(|error| cannot_read(path, error))?, Depth::F32));
     }
+    if let Some(cells) = grid::decode(bytes) {
+        return cells.map_err(|error| cannot_read(path, error));
+    }
     let mut pages = Document::decode_file(path, bytes)?.pages;
     let count = pages.len();
     let size = pages[0].image.size();
@@ -105,6 +110,9 @@ impl Picture {
         let size = light.size();
         if let Some(channel) = page.channel.filter(|channel| channel.count == size.channels) {
             light = light.channel(channel.index);
+        }
+        if let Native::Grid { cell_height, columns } = self.native {
+            return Ok((grid::to_psf(&light, cell_height, columns)?, Vec::new()));
         }
         if as_is {
             return Ok((page.orient(&Psf::from_image(&light)?, Some(self)), Vec::new()));

@@ -40,10 +40,9 @@ pub fn record<'g>(obs: &Observation<'g>, net: &Parameters<'g>) -> Pass<'g> {
         graph.begin_stage();
         let predicted = |index: u32| predicted.channel(stage * UNIFIED_DIALS + index);
         let weight = (net.get("log_weights").channel(stage) + 1.5 * level + predicted(0)).exp();
-        let power = blur.power();
-        let metric = (1.0 + weight) / (power + weight);
+        let metric = |power: Tensor<'g>| (1.0 + weight) / (power + weight);
         let inverse = blur.adjoint().scaled(metric);
-        let amplification = (power * metric.square()).mean().sqrt();
+        let amplification = blur.local(|power| (power * metric(power).square()).mean().sqrt());
 
         let (before, mut misfit, mut velocity) = (x, x, None);
         for j in 0..UNIFIED_STEPS {

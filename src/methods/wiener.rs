@@ -64,12 +64,12 @@ fn fill_steps<'g>(lambda: Tensor<'g>, controls: &Controls<'g>) -> Iterations<'g>
 fn record<'g>(obs: &Observation<'g>, lambda: Tensor<'g>, fill_steps: Iterations<'g>) -> Tensor<'g> {
     let graph = obs.y.graph();
     let (blur, roughness) = (obs.blur(), roughness(obs));
-    let normal = blur.power() + lambda * roughness;
-    let filter = blur.adjoint().scaled(1.0 / normal);
+    let filter = blur.adjoint().scaled(|power| 1.0 / (power + lambda * roughness));
     if fill_steps.most == 0 {
         return filter.apply(obs.y);
     }
     // The inverse of the samples' covariance, and that covariance without its huge low frequencies.
+    let normal = blur.power() + lambda * roughness;
     let precision = blur.with_response(roughness / normal);
     let preconditioner = blur.with_response(normal / (roughness + normal));
     let unknown = obs.clipped().greater(0.5).max(1.0 - obs.seen);

@@ -7,4 +7,4 @@ mod operator;
 pub mod tone;
 
 pub use observation::{Moments, Observation};
-pub use operator::Operator;
+pub use operator::{Blur, Mixture, Operator};

@@ -43,8 +43,8 @@ impl Probe {
     /// `reach` is the deviation of the quiet filter's window, in pixels. A wider one picks out
     /// narrower gaps in the spectrum, but has less of a small image to work on.
     ///
-    /// A camera's JPEG has lost most of its finest noise, so that is measured at the frequencies it spares.
-    pub fn new(psf: &Psf, reach: f64, is_compressed: bool) -> Self {
+    /// JPEG and demosaicing smooth most of the finest noise, so theirs is measured at the frequencies they spare.
+    pub fn new(psf: &Psf, reach: f64, is_smoothed: bool) -> Self {
         let white = power(psf);
         let second_difference = |k: usize| 2.0 - 2.0 * (std::f64::consts::TAU * k as f64 / GRID as f64).cos();
         let roughness = Vec::from_iter(
@@ -57,7 +57,7 @@ impl Probe {
         let middle = Vec::from_iter(roughness.iter().map(|r| r * r * (-r / 0.8).exp()));
         let spared = Vec::from_iter(roughness.iter().map(|r| r * r * (-r / 0.5).exp()));
         let median = quantile(left.iter().copied(), 0.5);
-        let (band, faint) = match is_compressed {
+        let (band, faint) = match is_smoothed {
             true => (&spared, 0.1 * mean_gain(&spared, &left)),
             false => (&roughness, 0.003 * median + 1e-8),
         };

@@ -1,7 +1,7 @@
 //! What every method starts from.
 
-use super::Operator;
 use super::tone::ToneCurve;
+use super::{Blur, Mixture, Operator};
 use crate::graph::{Shape, Spectrum, Tensor};
 
 /// A batch of blurred images on a periodic canvas, in units where white is about 1. In a
@@ -17,6 +17,8 @@ pub struct Observation<'g> {
     pub seen: Tensor<'g>,
     /// One channel that sums to 1.
     pub psf: Tensor<'g>,
+    /// If the PSF varies. `psf` is then its mean over the whole frame.
+    pub mixture: Option<Mixture<'g>>,
     /// Only in a volume: what a difference between slices counts for, beside one between pixels.
     pub slice_weight: Option<Tensor<'g>>,
     /// The noise's variance is `shot * intensity + read²`.
@@ -52,8 +54,8 @@ impl<'g> Observation<'g> {
         Shape { batch: self.y.shape().batch, ..Shape::SCALAR }
     }
 
-    pub fn blur(&self) -> impl Operator<'g> + use<'g> {
-        self.filter_of(self.psf)
+    pub fn blur(&self) -> Blur<'g> {
+        Blur::new(self.filter_of(self.psf), self.mixture)
     }
 
     pub fn is_volume(&self) -> bool {

@@ -10,7 +10,7 @@ use crate::engine::Context;
 use crate::error::Result;
 use crate::graph::{Border, Spectrum};
 use crate::image::{Image, Size, all_finite};
-use crate::physics::holes;
+use crate::physics::{Blur, Operator, holes};
 use crate::program::Precision;
 use crate::psf::Psf;
 
@@ -32,19 +32,25 @@ pub async fn blur(context: &Context, image: &Image, psf: &Psf, boundary: Boundar
     let size = Size { channels: image.size().channels / problem.planes(), ..image.size() };
     let request = Request::of_image(size, boundary, psf.side(), psf.side() / 2 + tiling::BLEND, 0);
     let has_holes = !all_finite(image.samples());
-    let solver = Solver::new(context, target, request, budget, 1, |tile| {
-        let mut x = tile.padded(tile.samples, Border::Nearest);
-        if has_holes {
-            x = holes::filled(x, x.is_finite(), tile.scalars);
-        }
-        let blurred = Spectrum::of(tile.psf, [x.shape().height, x.shape().width]).apply(x);
-        Recording { images: vec![tile.cropped(blurred)], numbers: tile.scalars }
-    })
-    .await?;
+    let plan = async |psf: &Psf| {
+        Solver::new(context, target, request, Some(psf), budget, 1, |tile| {
+            let mut x = tile.padded(tile.samples, Border::Nearest);
+            if has_holes {
+                x = holes::filled(x, x.is_finite(), tile.scalars);
+            }
+            let blur = Blur::new(Spectrum::of(tile.psf, [x.shape().height, x.shape().width]), tile.mixture);
+            Recording { images: vec![tile.cropped(blur.apply(x))], numbers: tile.scalars }
+        })
+        .await
+    };
+    let mut solver = plan(psf).await?;
 
     let usual = if has_holes { image.median() } else { 0.0 };
     let mut parts = Vec::new();
     for (part, psf) in problem.split(problem.planes()) {
+        if !solver.suits(Some(&psf)) {
+            solver = plan(&psf).await?;
+        }
         let (images, _) = solver.run(&*part, &psf, &[usual], &mut |_| ControlFlow::Continue(())).await?;
         parts.extend(images);
     }

@@ -23,7 +23,9 @@ pub fn to_stored(image: &mut Image, options: &Options) {
 }
 
 fn scale_to_convert(image: &Image, options: &Options) -> Option<f32> {
-    image.encoding.full_scale.filter(|_| options.light == Light::Linear && !options.models_tone())
+    let is_linear =
+        options.light == Light::Linear || options.light == Light::Auto && image.encoding.has_known_curve();
+    image.encoding.full_scale.filter(|_| is_linear && !options.models_tone())
 }
 
 fn apply(image: &mut Image, full_scale: f32, curve: impl Fn(f32) -> f32 + Sync) {

@@ -139,7 +139,8 @@ impl Pipeline {
         let scene = seen.ignoring(ignore.as_deref())?;
 
         let mut parts = Vec::new();
-        let inputs = Problem::new(&scene, problem.psf).split(count);
+        let psf = window.psf(problem.psf, size);
+        let inputs = Problem::new(&scene, &psf).split(count);
         for (index, (group, (channels, psf))) in statistics.groups.iter().cycle().zip(inputs).enumerate() {
             let mut progress = |share| progress((index as f32 + share) / count as f32);
             let part = self.restore_group(&channels, &psf, group, window, &mut progress).await?;
@@ -167,7 +168,7 @@ impl Pipeline {
             has_holes: has_padding || !all_finite(scene.samples()),
         };
         let options = &self.options.clone();
-        let solver = self.prepare(task).await?;
+        let solver = self.prepare(task, Some(psf)).await?;
 
         // No PSF changes an image of one colour, whereas a network may.
         let (mut images, figures) = if scene.is_of_one_colour() {
@@ -196,16 +197,18 @@ impl Pipeline {
         Ok(Restored { image: window.keep(images.remove(0))?, confidence, report })
     }
 
-    async fn prepare(&mut self, task: Task) -> Result<&Solver> {
+    async fn prepare(&mut self, task: Task, psf: Option<&Psf>) -> Result<&Solver> {
         // Any other plan goes first, since the budget has no room for both.
-        let solver = match self.solver.take().filter(|(planned, _)| *planned == task) {
-            Some((_, solver)) => solver,
-            None => {
-                let bytes = self.options.budget(&self.context);
-                let budget = Budget { bytes, spent: self.analyst.peak_memory() };
-                task.plan(&self.context, &self.options, self.weights.as_ref(), budget, self.reports).await?
-            }
-        };
+        let solver =
+            match self.solver.take().filter(|(planned, solver)| *planned == task && solver.suits(psf)) {
+                Some((_, solver)) => solver,
+                None => {
+                    let bytes = self.options.budget(&self.context);
+                    let budget = Budget { bytes, spent: self.analyst.peak_memory() };
+                    task.plan(&self.context, &self.options, psf, self.weights.as_ref(), budget, self.reports)
+                        .await?
+                }
+            };
         Ok(&self.solver.insert((task, solver)).1)
     }
 }

@@ -13,6 +13,7 @@ use crate::methods::{Algorithm, Controls, Iterations, Solution};
 use crate::models::Weights;
 use crate::physics::tone::ToneCurve;
 use crate::physics::{Moments, Observation, holes};
+use crate::psf::Psf;
 
 /// f32 itself is a little noisy.
 const LEAST_VARIANCE: f32 = 1e-14;
@@ -53,11 +54,12 @@ pub fn algorithm(options: &Options, is_field: bool) -> &'static Algorithm {
 
 impl Task {
     /// Its images are the result, and the confidence if the options ask for that. Its numbers are
-    /// the [`Figures`], which are zeros unless it `reports`.
+    /// the [`Figures`], which are zeros unless it `reports`. A `psf` that varies needs a plan made for it.
     pub async fn plan(
         self,
         context: &Context,
         options: &Options,
+        psf: Option<&Psf>,
         weights: Option<&Weights>,
         budget: Budget,
         reports: bool,
@@ -73,7 +75,7 @@ impl Task {
             }
         };
         let target = context.target(options.precision);
-        Solver::new(context, target, request, budget, settings::COUNT, |tile| {
+        Solver::new(context, target, request, psf, budget, settings::COUNT, |tile| {
             let set = Settings::from_channels(tile.scalars);
             let controls = controls(&set, options, algorithm, weights);
             let obs = self.observe(&tile, &set, options);
@@ -105,6 +107,7 @@ impl Task {
             y,
             seen,
             psf: tile.psf,
+            mixture: tile.mixture,
             slice_weight: is_volume.then_some(set.slice_weight),
             shot: set.shot,
             read: set.read,

@@ -58,7 +58,7 @@ impl Restorer {
             has_holes: false,
         };
         pipeline.analyst.prepare(group).await?;
-        let mut cost = pipeline.prepare(task).await?.cost().times(planes.into());
+        let mut cost = pipeline.prepare(task, None).await?.cost().times(planes.into());
         cost.peak_memory += pipeline.analyst.peak_memory();
         Ok(Self { pipeline, size, psf_size, cost, gives_confidence: false })
     }
@@ -108,7 +108,8 @@ impl Restorer {
     }
 
     /// Restores a part of a larger image with that image's settings. Cut it out with
-    /// [`Statistics::overlap`] to spare on each side, and drop that from the result.
+    /// [`Statistics::overlap`] to spare on each side, and drop that from the result. A PSF that varies
+    /// must be that of the [part](Psf::part).
     ///
     /// # Errors
     ///

@@ -9,6 +9,7 @@ use crate::engine::{Compiled, Context, KernelTime, Plan, Program, Reading, Stora
 use crate::error::{Error, Result};
 use crate::graph::{Border, Graph, Layout, Shape, Tensor};
 use crate::image::all_finite;
+use crate::physics::Mixture;
 use crate::program::{Cost, Progress, Tier};
 use crate::psf::Psf;
 
@@ -17,6 +18,8 @@ pub struct Tile<'g> {
     /// As they are in the image, NaN included.
     pub samples: Tensor<'g>,
     pub psf: Tensor<'g>,
+    /// On the canvas, if the PSF varies.
+    pub mixture: Option<Mixture<'g>>,
     /// A channel for each number that the host sets before a run.
     pub scalars: Tensor<'g>,
     tiling: Tiling,
@@ -51,6 +54,8 @@ pub struct Recording<'g> {
 pub struct Ports {
     pub samples: Storage,
     pub psf: Storage,
+    /// The three tensors of a [`Mixture`].
+    mixture: Option<[Storage; 3]>,
     pub scalars: Storage,
     /// The images, and then the numbers.
     pub outputs: Vec<Storage>,
@@ -70,6 +75,8 @@ pub struct Solver {
     pub ports: Ports,
     pub tier: Tier,
     psf_side: u32,
+    /// How many PSFs are mixed in each tile.
+    parts: u32,
 }
 
 impl Solver {
@@ -78,13 +85,14 @@ impl Solver {
         context: &Context,
         target: Target,
         request: Request,
+        psf: Option<&Psf>,
         budget: Budget,
         scalars: u32,
         record: impl for<'g> Fn(Tile<'g>) -> Recording<'g>,
     ) -> Result<Self> {
         let (mut most_points, mut needed, mut ran_out) = (u64::MAX, None, false);
         loop {
-            let Some(tiling) = Tiling::best(&request, target.fft_limit(), most_points) else {
+            let Some(tiling) = Tiling::best_for(&request, psf, target.fft_limit(), most_points) else {
                 if ran_out {
                     return Err(Error::OutOfMemory);
                 }
@@ -99,7 +107,9 @@ impl Solver {
                     ),
                 }));
             };
-            let (program, ports) = compile(target, &request, &tiling, scalars, &record);
+            let parts = psf.map_or(0, |psf| tiling.most_parts(psf));
+            log::debug!("planning {} tiles that mix {parts} PSFs", tiling.count());
+            let (program, ports) = compile(target, &request, &tiling, parts, scalars, &record);
             let cost = program.cost();
             let limits = [
                 (budget.bytes.saturating_sub(budget.spent), cost.peak_memory),
@@ -114,7 +124,7 @@ impl Solver {
                     Err(Error::OutOfMemory) => (room, ran_out) = (0.5, true),
                     plan => {
                         let psf_side = request.rows.psf;
-                        return Ok(Self { plan: plan?, tiling, ports, tier: target.tier(), psf_side });
+                        return Ok(Self { plan: plan?, tiling, ports, tier: target.tier(), psf_side, parts });
                     }
                 }
             }
@@ -127,6 +137,11 @@ impl Solver {
                 .take_while(|&points| points < tiling.points());
             most_points = sizes.find(possible).unwrap_or(tiling.points() - 1);
         }
+    }
+
+    /// Whether it mixes as many PSFs as this one needs.
+    pub fn suits(&self, psf: Option<&Psf>) -> bool {
+        self.parts == psf.map_or(0, |psf| self.tiling.most_parts(psf))
     }
 
     pub fn tiles(&self) -> usize {
@@ -170,6 +185,12 @@ impl Solver {
         for tile in 0..tiles {
             let place = self.tiling.place(tile);
             self.plan.write(&[(self.ports.samples, source.gather(place, &mut spare)?)]).await?;
+            if let Some(ports) = self.ports.mixture {
+                let arrays = psf.mixture_at(&place.canvas(), self.parts, self.psf_side);
+                self.plan
+                    .write(&Vec::from_iter(ports.into_iter().zip(arrays.iter().map(Vec::as_slice))))
+                    .await?;
+            }
             // A GPU starts on this tile while the host adds up the last.
             let mut progress = |share| progress((tile as f32 + share) / tiles as f32);
             try_zip(self.plan.run(&mut progress), collect(earlier.take())).await?;
@@ -211,6 +232,7 @@ fn compile(
     target: Target,
     request: &Request,
     tiling: &Tiling,
+    parts: u32,
     scalars: u32,
     record: impl for<'g> Fn(Tile<'g>) -> Recording<'g>,
 ) -> (Program, Ports) {
@@ -225,11 +247,25 @@ fn compile(
     let psf_depth = request.slices.map_or(1, |span| span.psf);
     let psf = graph.input(Shape::new(1, psf_depth, request.rows.psf, request.columns.psf), Layout::Planes);
     let scalars = graph.input(Shape::SCALAR.with_channels(scalars), Layout::Planes);
-    let Recording { images, numbers } = record(Tile { samples, psf, scalars, tiling: tiling.clone() });
+    let mixture = (parts > 0).then(|| {
+        let [height, width] = tiling.both(|axis| axis.canvas);
+        Mixture {
+            psfs: graph.input(psf.shape().with_channels(parts), Layout::Planes),
+            shares: graph.input(Shape::new(1, parts, height, width), Layout::Planes),
+            company: graph.input(Shape::new(1, parts, 1, parts), Layout::Planes),
+        }
+    });
+    let Recording { images, numbers } =
+        record(Tile { samples, psf, mixture, scalars, tiling: tiling.clone() });
     let mut outputs = Vec::from_iter(images.iter().map(|image| image.output(layout)));
     outputs.push(numbers.output(Layout::Planes));
 
     let Compiled { program, storage } = target.compile(&graph);
     let [samples, psf, scalars] = [samples, psf, scalars].map(|input| storage[&input.id()]);
-    (program, Ports { samples, psf, scalars, outputs: outputs.iter().map(|id| storage[id]).collect() })
+    let mixture = mixture
+        .map(|Mixture { psfs, shares, company }| [psfs, shares, company].map(|input| storage[&input.id()]));
+    (
+        program,
+        Ports { samples, psf, mixture, scalars, outputs: outputs.iter().map(|id| storage[id]).collect() },
+    )
 }

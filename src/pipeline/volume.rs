@@ -132,7 +132,7 @@ impl Pipeline {
             is_field: false,
             has_holes: unseen > 0,
         };
-        let solver = self.prepare(task).await?;
+        let solver = self.prepare(task, None).await?;
         let settings = group.settings.with_options(&options, &psf).with_padding(group.has_padding);
         let (mut volumes, numbers) = solver.run(scene, &psf, &settings.into_vec(), &mut progress).await?;
 

@@ -6,6 +6,7 @@ use super::options::Boundary;
 use super::tiling::ALIGNMENT;
 use crate::error::Result;
 use crate::image::{Image, Region, Size};
+use crate::psf::Psf;
 
 /// About the greatest side of a window when an image is shown bit by bit.
 const USUAL_SIDE: u32 = 736;
@@ -56,6 +57,12 @@ impl Window {
         let mut samples = vec![0.0; size.samples()?];
         image.copy_wrapped(self.corner, &mut samples, size.width as usize * size.channels as usize);
         Ok(Cow::Owned(Image::new(size, samples)?.with_encoding(image.encoding)))
+    }
+
+    /// The PSF of an image of size `whole`, as the window has it.
+    pub fn psf(self, psf: &Psf, whole: Size) -> Psf {
+        let [left, top] = self.corner;
+        psf.window([top, left], [self.height, self.width], whole)
     }
 
     /// The region's part of the window's result.

@@ -1,12 +1,17 @@
 //! Point spread functions.
 
 mod beads;
+mod grid;
 mod measured;
+mod mixture;
 mod optics;
 pub(crate) mod resample;
 mod shapes;
 mod volume;
 
+use grid::Grid;
+pub(crate) use grid::Places;
+pub(crate) use mixture::MOST_PARTS;
 pub use optics::{Microscope, Optics};
 pub use shapes::PsfShape;
 
@@ -27,6 +32,8 @@ pub struct Psf {
     /// It is an estimate or a drawing rather than a measurement.
     pub rough: bool,
     trust: f32,
+    /// If it varies over the frame.
+    grid: Option<Grid>,
 }
 
 /// What a [`Restorer`](crate::Restorer) must be prepared for. It converts from a `&Psf`, and from
@@ -103,6 +110,7 @@ impl Psf {
             taps: taps.iter().map(|&tap| (f64::from(tap) / sum) as f32).collect(),
             rough: false,
             trust: 1.0,
+            grid: None,
         })
     }
 
@@ -123,16 +131,20 @@ impl Psf {
     ///
     /// # Errors
     ///
-    /// Fails if there are none, or their sizes differ.
+    /// Fails if there are none, their sizes differ, or they vary.
     pub fn per_channel(psfs: &[Self]) -> Result<Self> {
         let alike = psfs.windows(2).all(|pair| pair[0].extent() == pair[1].extent());
         ensure!(
             alike && !psfs.is_empty(),
             "each channel needs a PSF, and all of one size; pad the smaller ones with zeros"
         );
+        ensure!(
+            !psfs.iter().any(Self::varies),
+            "join the channels of each cell first, and then build the grid"
+        );
         let taps = psfs.iter().flat_map(Self::taps).copied().collect();
         let trust = psfs.iter().map(Self::trust).fold(1.0, f32::min);
-        Ok(Self { taps, trust, rough: psfs.iter().any(|psf| psf.rough), ..psfs[0] })
+        Ok(Self { trust, rough: psfs.iter().any(|psf| psf.rough), ..psfs[0].with_taps(taps) })
     }
 
     /// The share of a restoration by it that is taken, besides the options' amount. It is below 1 for
@@ -158,7 +170,13 @@ impl Psf {
 
     pub(crate) fn channel(&self, index: u32) -> Self {
         let len = (self.width * self.height * self.depth) as usize;
-        Self { taps: self.taps[index as usize * len..][..len].to_vec(), ..*self }
+        let taps = self.taps[index as usize * len..][..len].to_vec();
+        Self { grid: self.grid.as_ref().map(|grid| grid.channel(index)), ..self.with_taps(taps) }
+    }
+
+    /// One of the same size that does not vary.
+    fn with_taps(&self, taps: Vec<f32>) -> Self {
+        Self { taps, grid: None, ..*self }
     }
 
     /// The PSF of each of an image's channels, without end.
@@ -177,6 +195,7 @@ impl Psf {
         Self {
             height: self.height | 1,
             taps: self.taps.chunks(width * height).flat_map(flip).collect(),
+            grid: self.grid.as_ref().map(Grid::upside_down),
             ..*self
         }
     }

@@ -49,8 +49,13 @@ impl<'a> Trainer<'a> {
         let target = context.target(options.precision);
         let mut settings = Settings::new(options, pictures, target);
         let ([training, held_back], census) = pictures.split(settings.crop)?;
-        let psfs =
-            Vec::from_iter(options.psfs.iter().flat_map(|psf| (0..psf.channels()).map(|c| psf.channel(c))));
+        let psfs = Vec::from_iter(
+            options
+                .psfs
+                .iter()
+                .flat_map(Psf::cells)
+                .flat_map(|psf| (0..psf.channels()).map(|c| psf.channel(c))),
+        );
         let mut weights = match &options.init {
             Some(weights) => weights.clone(),
             None if options.from_scratch => {

@@ -54,6 +54,7 @@ impl Golden {
             y,
             seen,
             psf,
+            mixture: None,
             slice_weight: None,
             shot,
             read,

@@ -3,6 +3,7 @@
 
 use unsmear::graph::{Border, Convolution, Shape, Spectrum, Tensor, fft_size_within};
 use unsmear::methods::{irestnet, nbdn, variation};
+use unsmear::physics::{Blur, Mixture, Operator};
 use unsmear::train::parts::ssim;
 
 use crate::plain::{self, Array};
@@ -321,7 +322,24 @@ fn blurs() -> Vec<Row> {
             |[a, b]| plain::correlation(a, b, 3),
         )
     });
-    rows.into_iter().chain(learned).chain(correlations).chain([power, solve]).collect()
+    let mixtures = [1, -1].map(|direction| {
+        let [x, psfs] = [inputs()[0].clone(), signed(Shape::new(1, 2, 3, 4), 2)];
+        let shares = Array::random(Shape::new(1, 2, 12, 15), 0.0, 1.0, 3);
+        Row::new(
+            format!("varying blur in direction {direction}"),
+            [x, psfs, shares],
+            move |[x, psfs, shares]| {
+                let blur = Blur::new(
+                    Spectrum::of(psfs.channel(0), size(x)),
+                    Some(Mixture { psfs, shares, company: psfs }),
+                );
+                if direction == 1 { blur.apply(x) } else { blur.adjoint().apply(x) }
+            },
+            move |[x, psfs, shares]| plain::varying_blur(x, psfs, shares, direction),
+        )
+        .varying(1)
+    });
+    rows.into_iter().chain(learned).chain(correlations).chain(mixtures).chain([power, solve]).collect()
 }
 
 /// A layer between planes, its input split into two sources after `split` channels.

@@ -69,6 +69,17 @@ pub fn grid(rows: i32, columns: i32) -> impl Iterator<Item = (i32, i32)> {
     (0..rows).flat_map(move |y| (0..columns).map(move |x| (y, x)))
 }
 
+/// Each pixel's light is shared among the channels of `psfs`; or with `direction` -1, the adjoint of that.
+pub fn varying_blur(x: &Array, psfs: &Array, shares: &Array, direction: i32) -> Array {
+    let term = |part: i32| {
+        let [psf, share] = [psfs, shares]
+            .map(|all| Array::from_fn(all.shape.with_channels(1), |[b, _, y, x]| all.at([b, part, y, x])));
+        let weighted = |x: &Array| x.zip(&share, |a, b| a * b);
+        if direction == 1 { blur(&weighted(x), &psf, 1) } else { weighted(&blur(x, &psf, -1)) }
+    };
+    (0..psfs.size()[1]).map(term).reduce(|sum, term| sum.zip(&term, |a, b| a + b)).unwrap()
+}
+
 /// Circular convolution, or with `direction` -1 its adjoint.
 pub fn blur(x: &Array, psf: &Array, direction: i32) -> Array {
     let [.., h, w] = psf.size();

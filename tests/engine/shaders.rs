@@ -18,6 +18,7 @@ fn program(method: Method, side: u32, target: Target) -> Program {
     let input = |channels, side| graph.input(Shape::new(1, channels, side, side), Layout::Planes);
     let [shot, read, inverse_white, rough, strength, other] = [(); 6].map(|()| input(1, 1));
     let obs = Observation {
+        mixture: None,
         slice_weight: None,
         y: input(3, side),
         seen: input(1, side),

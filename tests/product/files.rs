@@ -178,14 +178,6 @@ fn damaged_files_never_panic() {
 #[test]
 fn files_that_need_converting_say_how() {
     assert_fails(Document::decode(b"\0\0\0\x18ftypheic"), "heif-convert");
-    assert_fails(Document::read("photo.NEF".as_ref()), "darktable-cli");
-    assert_fails(
-        Document::decode(&fits(
-            &["BITPIX  = 8", "NAXIS   = 2", "NAXIS1  = 2", "NAXIS2  = 2", "BAYERPAT= 'RGGB'"],
-            &[0; 4],
-        )),
-        "demosaic",
-    );
     let two_pages = Document { pages: vec![Picture::new(photo(4, 4), Depth::F32); 2] };
     assert_fails(two_pages.encode(Format::Png), "cannot hold 2 pages");
 }

@@ -18,6 +18,8 @@ export interface Psf {
   rough?: boolean;
   /** The share of a restoration by it that is taken. An estimate that is unsure has less than 1. */
   trust?: number;
+  /** If it varies over the frame: rows of equal cells, each with the PSF in its middle. */
+  grid?: Psf[][];
 }
 
 export type Method = "unified" | "irestnet" | "nbdn" | "tv" | "richardson-lucy" | "wiener";
@@ -29,6 +31,8 @@ export type Way =
   | "streak"
   | `streak:${number},${number}`
   | "stars"
+  | "lens"
+  | "regions"
   | "moffat"
   | "gaussian"
   | "disk"

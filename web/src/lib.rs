@@ -84,13 +84,7 @@ impl Device {
         let found =
             until(aborted, unsmear::estimate_with_progress(&self.0, &image, way.parse()?, teller(progress)))
                 .await?;
-        let taps = found.psf.as_ref().map(|psf| Taps {
-            width: psf.width(),
-            height: psf.height(),
-            data: psf.taps().into(),
-            rough: psf.rough,
-            trust: Some(psf.trust()),
-        });
+        let taps = found.psf.as_ref().map(Taps::of);
         Ok(Array::of3(&to_js(&taps), &found.to_string().into(), &to_js(&found)))
     }
 
@@ -156,11 +150,31 @@ struct Taps {
     #[serde(default)]
     rough: bool,
     trust: Option<f32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    grid: Option<Vec<Vec<Self>>>,
 }
 
 impl Taps {
-    fn psf(self) -> unsmear::Result<Psf> {
-        let mut psf = Psf::from_taps(self.width, self.height, &self.data.to_vec())?;
+    fn of(psf: &Psf) -> Self {
+        let rows = psf.cells().chunks(psf.grid_size()[1] as usize);
+        Self {
+            width: psf.width(),
+            height: psf.height(),
+            data: psf.taps()[..(psf.width() * psf.height()) as usize].into(),
+            rough: psf.rough,
+            trust: Some(psf.trust()),
+            grid: psf.varies().then(|| rows.map(|row| row.iter().map(Self::of).collect()).collect()),
+        }
+    }
+
+    fn psf(&self) -> unsmear::Result<Psf> {
+        let mut psf = match &self.grid {
+            Some(rows) => {
+                let cells = rows.iter().flatten().map(Self::psf).collect::<unsmear::Result<Vec<_>>>()?;
+                Psf::from_grid(rows.first().map_or(0, Vec::len) as u32, &cells)?
+            }
+            None => Psf::from_taps(self.width, self.height, &self.data.to_vec())?,
+        };
         psf.rough = self.rough;
         psf.trusted(self.trust.unwrap_or(1.0))
     }

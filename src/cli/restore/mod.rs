@@ -220,7 +220,8 @@ fn read_input(args: &Args, job: &Job, volumes: Volumes, may_stay: bool) -> Resul
     }
     let bytes = io::read(&job.input)?;
     let document = args.samples.decode(&job.input, &bytes)?;
-    let is_converted = Format::of_contents(&bytes)? != Format::of(&job.output)?
+    let is_converted = document.is_of_sensor()
+        || Format::of_contents(&bytes)? != Format::of(&job.output)?
         || args.crop.is_some()
         || !matches!(args.samples.depth, OutputDepth::Auto | OutputDepth::Same);
     Ok(Input::Pages { document, original: (may_stay && !is_converted).then_some(bytes) })

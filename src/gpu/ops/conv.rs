@@ -95,8 +95,11 @@ impl Layer {
         };
         let mut kernel = Kernel::new("conv_registers");
         kernel.constant("staged", !target.cpu).constant("half", target.tier == Tier::F16);
-        let shuffles =
-            target.cpu && target.has_subgroups && tile.threads.is_multiple_of(target.subgroup_size);
+        // wgpu does not ask Vulkan for subgroup operations on f16.
+        let shuffles = target.tier == Tier::F32
+            && target.cpu
+            && target.has_subgroups
+            && tile.threads.is_multiple_of(target.subgroup_size);
         kernel.constant("lanes", if shuffles { target.subgroup_size } else { 0 });
         kernel.constant("quads", quads).constant("rows", rows);
         (kernel, tile)

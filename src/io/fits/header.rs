@@ -3,8 +3,8 @@
 use fitsio_pure::hdu::{Hdu, HduInfo};
 use fitsio_pure::image::{extract_blank, extract_bscale_bzero};
 
-use super::BLOCK;
 use super::cards::{self, Card, card, keyword};
+use super::{BLOCK, mosaic};
 use crate::error::ensure;
 use crate::io::picture::Native;
 use crate::io::raster::Scaling;
@@ -33,6 +33,7 @@ pub struct Header {
     pub lost: Vec<&'static str>,
     /// How the cards say that the samples are stored.
     pub storage: (Depth, Scaling),
+    pub was_mosaic: bool,
     before: Vec<Copied>,
     pub(super) after: Vec<Copied>,
     cards: Vec<Card>,
@@ -66,6 +67,7 @@ impl Header {
         Ok(Self {
             lost: Vec::from_iter(was_compressed.then_some("tile compression")),
             storage: (stored, Scaling { zero, step, blank }),
+            was_mosaic: false,
             before,
             after: Vec::new(),
             cards,
@@ -80,11 +82,23 @@ impl Header {
         Self {
             lost: Vec::new(),
             storage: (Depth::F32, Scaling::NONE),
+            was_mosaic: false,
             before: Vec::new(),
             after: Vec::new(),
             cards: structure(is_primary, Depth::F32, &axes),
             axes,
         }
+    }
+
+    /// For a mosaic that has become three planes.
+    pub(super) fn become_rgb(&mut self) {
+        let is_axis = |card: &Card| keyword(card).starts_with("NAXIS");
+        let first = self.cards.iter().position(is_axis).expect("an image has axes");
+        self.cards.retain(|card| !is_axis(card) && !mosaic::CARDS.contains(&keyword(card)));
+        self.axes = vec![self.axes[0], self.axes[1], 3];
+        self.cards.splice(first..first, axis_cards(&self.axes));
+        self.cards.push(cards::line("CTYPE3  = 'RGB     '"));
+        self.was_mosaic = true;
     }
 
     /// How FITS stores a type.
@@ -146,11 +160,16 @@ fn bitpix_of(stored: Depth) -> i64 {
     8 * stored.bytes() as i64 * if stored.is_float() { -1 } else { 1 }
 }
 
+fn axis_cards(axes: &[usize]) -> Vec<Card> {
+    let lens = (1..).zip(axes).map(|(axis, len)| card(&format!("NAXIS{axis}"), len));
+    std::iter::once(card("NAXIS", axes.len())).chain(lens).collect()
+}
+
 /// The cards that every image starts with.
 fn structure(is_primary: bool, stored: Depth, axes: &[usize]) -> Vec<Card> {
     let first = if is_primary { card("SIMPLE", "T") } else { cards::line("XTENSION= 'IMAGE   '") };
-    let mut cards = vec![first, card("BITPIX", bitpix_of(stored)), card("NAXIS", axes.len())];
-    cards.extend((1..).zip(axes).map(|(axis, len)| card(&format!("NAXIS{axis}"), len)));
+    let mut cards = vec![first, card("BITPIX", bitpix_of(stored))];
+    cards.extend(axis_cards(axes));
     cards.extend(if is_primary {
         vec![card("EXTEND", "T")]
     } else {

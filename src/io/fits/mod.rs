@@ -3,6 +3,7 @@
 
 mod cards;
 mod header;
+mod mosaic;
 
 use fitsio_pure::hdu::{Hdu, HduInfo, parse_fits_headers};
 use fitsio_pure::image::{read_image_physical, read_image_physical_f32};
@@ -12,7 +13,7 @@ use self::cards::{number, positive, text};
 use self::header::Copied;
 use super::depth::Narrower;
 use super::picture::{Native, PixelSize, Rows};
-use super::{Claims, Depth, Picture, damaged};
+use super::{Claims, Depth, Picture, damaged, raw};
 use crate::error::ensure;
 use crate::{Encoding, Error, Result};
 
@@ -74,15 +75,15 @@ fn kind_of(unit: &Hdu) -> String {
     name.to_uppercase().replace(|letter: char| letter.is_ascii_digit(), "")
 }
 
-fn page(bytes: &[u8], unit: &Hdu, axes: &[usize], header: Header, claims: &mut Claims) -> Result<Picture> {
+fn page(
+    bytes: &[u8],
+    unit: &Hdu,
+    axes: &[usize],
+    mut header: Header,
+    claims: &mut Claims,
+) -> Result<Picture> {
     let planes = axes[2..].iter().fold(1u64, |planes, &len| planes.saturating_mul(len as u64));
     let size = claims.add(axes[0] as u64, axes[1] as u64, planes)?;
-    let mosaic = text(unit, "BAYERPAT")
-        .is_some_and(|pattern| !pattern.is_empty() && !pattern.eq_ignore_ascii_case("none"));
-    ensure!(
-        !mosaic || planes > 1,
-        "it is a colour mosaic (BAYERPAT); demosaic it first, as Siril's `convert -debayer` does"
-    );
     let (stored, scaling) = header.storage;
     let planes = match stored {
         Depth::F64 => {
@@ -114,7 +115,11 @@ fn page(bytes: &[u8], unit: &Hdu, axes: &[usize], header: Header, claims: &mut C
         black: level(&["BLKLEVEL"]),
         ..depth.encoding()
     };
-    let image = super::interleave(size, planes)?.with_encoding(encoding);
+    let mut image = super::interleave(size, planes)?.with_encoding(encoding);
+    if let Some(pattern) = mosaic::pattern(unit, size)? {
+        image = raw::demosaiced(&image, pattern)?;
+        header.become_rgb();
+    }
     Ok(Picture {
         rows: if text(unit, "ROWORDER") == Some("TOP-DOWN") { Rows::TopFirst } else { Rows::BottomFirst },
         pixel_size: pixel_size(unit),

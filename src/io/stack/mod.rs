@@ -343,7 +343,9 @@ fn outline(mut page: Picture) -> Result<Picture> {
 
 /// Any trouble is left for the usual reading to explain. A pipe is not opened, since it can be read only once.
 fn open_tiff(path: &Path) -> Option<BufReader<File>> {
-    super::format::refuse_by_name(path).ok()?;
+    if Format::is_raw(path) {
+        return None;
+    }
     let mut file = BufReader::new(File::open(Some(path).filter(|path| path.is_file())?).ok()?);
     let mut start = [0; 16];
     file.read_exact(&mut start).and_then(|()| file.rewind()).ok()?;

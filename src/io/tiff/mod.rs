@@ -22,7 +22,7 @@ use self::tags::Colours;
 use super::depth::Narrower;
 use super::orientation::Orientation;
 use super::picture::Native;
-use super::{Claims, Depth, Picture, damaged, format};
+use super::{Claims, Depth, Picture, damaged};
 use crate::error::ensure;
 use crate::{Error, Result, Size};
 
@@ -77,7 +77,10 @@ pub fn each_page(
     // Each page waits for the next, which may be its preview.
     let mut last: Option<Picture> = None;
     for index in 0.. {
-        ensure!(decoder.image_ifd().find_entry(DNG_VERSION).is_none(), "{}", format::RAW);
+        ensure!(
+            decoder.image_ifd().find_entry(DNG_VERSION).is_none(),
+            "it is a camera's DNG; make its name end in .dng"
+        );
         let (width, height) = decoder.dimensions().map_err(explain)?;
         let channels = number(&mut decoder, Tag::SamplesPerPixel).unwrap_or(1);
         let size = claims.add(width.into(), height.into(), channels.into())?;

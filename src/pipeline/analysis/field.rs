@@ -145,7 +145,10 @@ impl Field {
         let least = if overview.size.channels == 3 { LEAST_COLOUR_ASYMMETRY } else { LEAST_ASYMMETRY };
         let is_field =
             !options.single_layer && (relief.asymmetry() > least || has_even_ground(overview, psf));
-        is_field.then(|| Self { sky: overview.mosaic.median(), steepness: steepness(psf) })
+        is_field.then(|| Self {
+            sky: overview.mosaic.median(),
+            steepness: psf.cells().iter().map(steepness).fold(0.0, f32::max),
+        })
     }
 
     pub fn put_into(self, settings: Settings<f32>) -> Settings<f32> {

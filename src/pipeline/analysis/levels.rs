@@ -43,7 +43,7 @@ impl Levels {
             [0, 1].map(|index| moments.iter().map(|both| both[index]).sum::<f32>() / moments.len() as f32);
 
         let is_rough = match options.fidelity {
-            Fidelity::Auto => encoding.processed || psf.rough,
+            Fidelity::Auto => encoding.processed || encoding.demosaiced || psf.rough,
             fidelity => fidelity == Fidelity::Rough,
         };
         let photo_white = encoding.full_scale.filter(|_| encoding.processed);
@@ -62,7 +62,7 @@ impl Levels {
             _ if !options.models_tone() => false,
             Light::Linear => encoding.full_scale.is_some(),
             // Instruments save 8 bits too, but seldom with loss.
-            _ => encoding.processed && encoding.compressed,
+            _ => encoding.processed && encoding.compressed || encoding.has_known_curve(),
         };
         let [red_mean, green_mean, blue_mean] = [0, 1, 2].map(|channel| moments[channel % moments.len()][0]);
         let [red_share, green_share, blue_share] = shares;
@@ -77,7 +77,11 @@ impl Levels {
             rough: is_rough.into(),
             exponent: if is_curved { SRGB_EXPONENT } else { 1.0 },
             toe: SRGB_TOE * encoding.full_scale.unwrap_or(range) / range,
-            seeks_curve: (options.models_tone() && options.light == Light::Auto && encoding.processed).into(),
+            seeks_curve: (options.models_tone()
+                && options.light == Light::Auto
+                && encoding.processed
+                && !encoding.has_known_curve())
+            .into(),
             lift: (zero - least).max(0.0) / range,
             ceiling: encoding.full_scale.filter(|_| !is_clipped).map_or(1e30, |top| (top - zero) / range),
             sky: mean,

@@ -89,16 +89,16 @@ impl Survey {
         &mut self,
         mut expected: Settings<f32>,
         psf: &Psf,
-        is_compressed: bool,
+        is_smoothed: bool,
     ) -> Vec<(Storage, Vec<f32>)> {
         let mut inputs = Vec::new();
         if self.questions.need_probe() {
-            let key = (psf.clone(), is_compressed);
+            let key = (psf.clone(), is_smoothed);
             let reach =
                 (f64::from(self.patches.extent[0].min(self.patches.extent[1])) / 12.0).clamp(1.0, 8.0);
             let kept = self.probe.take().filter(|(earlier, _)| *earlier == key);
             let (_, probe) =
-                self.probe.insert(kept.unwrap_or_else(|| (key, Probe::new(psf, reach, is_compressed))));
+                self.probe.insert(kept.unwrap_or_else(|| (key, Probe::new(psf, reach, is_smoothed))));
             expected.activity_gain = probe.coarse_gain;
             inputs.extend(self.filters.into_iter().zip(probe.arrays().map(<[f32]>::to_vec)));
         }
@@ -114,7 +114,8 @@ impl Survey {
                 samples.extend(mosaic.crop(left, top, width, height)?.samples());
             }
         }
-        for (storage, values) in self.inputs(expected, psf, mosaic.encoding.compressed) {
+        let is_smoothed = mosaic.encoding.compressed || mosaic.encoding.demosaiced;
+        for (storage, values) in self.inputs(expected, psf, is_smoothed) {
             self.plan.write(&[(storage, &values)]).await?;
         }
         self.plan.write(&[(self.samples, &samples)]).await?;

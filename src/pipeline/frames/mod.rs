@@ -148,7 +148,7 @@ impl FrameRestorer {
             has_holes: true,
         };
         let budget = Budget { bytes: options.budget(context), spent: survey.plan.cost().peak_memory };
-        let solver = task.plan(context, options, options.network().as_ref(), budget, false).await?;
+        let solver = task.plan(context, options, None, options.network().as_ref(), budget, false).await?;
         Ok(Self {
             gpu: gpu.clone(),
             size,
@@ -269,11 +269,12 @@ impl FrameRestorer {
     ///
     /// # Errors
     ///
-    /// Fails if the PSF is too large, or an option differs that shapes the work. The weights, the
+    /// Fails if the PSF is too large or varies, or an option differs that shapes the work. The weights, the
     /// memory and the precision stay as they were prepared.
     pub fn set(&mut self, psf: &Psf, options: &Options) -> Result<()> {
         options.validate()?;
         ensure_psf_within(psf, self.psf_side.into())?;
+        ensure!(!psf.varies(), "a frame takes one PSF; for one that varies, use a `Pipeline`");
         let shape = |of: &Options| (of.method, of.boundary, of.light, of.lambda.is_some());
         let algorithm =
             recording::algorithm(options, self.fixed.as_ref().is_some_and(|group| group.is_field));

@@ -8,6 +8,7 @@ pub use self::request::Request;
 use self::request::Span;
 use super::options::Boundary;
 use crate::graph::{fft_size_from, fft_supports};
+use crate::psf::Psf;
 
 /// The networks halve their input three times, so tiles start on this grid to agree.
 pub const ALIGNMENT: u32 = 8;
@@ -116,6 +117,25 @@ impl Tiling {
 
     fn axes(&self) -> impl Iterator<Item = &Axis> {
         self.slices.iter().chain([&self.rows, &self.columns])
+    }
+
+    /// As [`Self::best`]. Smaller tiles mix fewer of a varying PSF's parts, which may repay their overlap.
+    pub fn best_for(request: &Request, psf: Option<&Psf>, limit: [u32; 2], most_points: u64) -> Option<Self> {
+        /// The rest of a method's work costs about as much as this many parts.
+        const OTHER_WORK: u64 = 2;
+        let largest = Self::best(request, limit, most_points)?;
+        let Some(psf) = psf.filter(|psf| psf.varies()) else { return Some(largest) };
+        let smaller = |last: &Self| Self::best(request, limit, 2 * last.points() / 3);
+        let work = |tiling: &Self| {
+            tiling.points() * tiling.count() as u64 * (OTHER_WORK + u64::from(tiling.most_parts(psf)))
+        };
+        std::iter::successors(Some(largest), smaller).take(10).min_by_key(work)
+    }
+
+    /// The most PSFs that any tile mixes; none unless the PSF varies.
+    pub fn most_parts(&self, psf: &Psf) -> u32 {
+        let tiles = if psf.varies() { 0..self.count() } else { 0..0 };
+        tiles.map(|tile| psf.parts_at(&self.place(tile).canvas())).max().unwrap_or(0)
     }
 
     /// The canvas's pixels or voxels.

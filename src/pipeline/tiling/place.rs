@@ -7,6 +7,7 @@ use rayon::prelude::*;
 use super::Axis;
 use crate::error::Result;
 use crate::image::{Image, PIECE, Volume, shared_rows};
+use crate::psf::Places;
 
 /// One tile.
 #[derive(Clone, Copy)]
@@ -86,6 +87,14 @@ impl Place<'_> {
     /// Its first row and column.
     fn corner(self) -> [i64; 2] {
         [self.rows, self.columns].map(|(axis, index)| axis.starts[index])
+    }
+
+    /// Where the rows and the columns of its canvas are in the image.
+    pub fn canvas(self) -> Places {
+        [self.rows, self.columns].map(|(axis, index)| {
+            let first = axis.starts[index] - i64::from(axis.margin);
+            (first..).take(axis.canvas as usize).map(|at| (at as f32 + 0.5) / axis.len as f32).collect()
+        })
     }
 
     fn area(self) -> usize {

@@ -85,6 +85,7 @@ impl Recipe<'_> {
             y,
             seen,
             psf,
+            mixture: None,
             slice_weight: None,
             shot,
             read,

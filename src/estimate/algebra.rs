@@ -1,0 +1,15 @@
+//! Small systems of linear equations.
+
+/// Gauss-Jordan elimination of the first so many columns, whose square must be positive definite. Those
+/// rows then end in the solutions.
+pub fn eliminate(system: &mut [impl AsMut<[f64]>], unknowns: usize) {
+    for pivot in 0..unknowns {
+        let row = system[pivot].as_mut();
+        let scaled = Vec::from_iter(row.iter().map(|value| value / row[pivot]));
+        for equation in system.iter_mut().map(AsMut::as_mut) {
+            let factor = equation[pivot];
+            equation.iter_mut().zip(&scaled).for_each(|(value, scaled)| *value -= factor * scaled);
+        }
+        system[pivot].as_mut().copy_from_slice(&scaled);
+    }
+}
