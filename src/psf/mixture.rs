@@ -111,7 +111,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn mixtures_of_a_few_need_no_more_than_those() {
+    fn mixtures_of_a_few_are_matched_by_about_as_few() {
         let mut random = ChaCha8Rng::seed_from_u64(0);
         for count in 1..=6 {
             let mut draw = |len: usize| {
@@ -128,7 +128,8 @@ mod tests {
                 psfs.push(mix(&psfs, &Vec::from_iter(0..count), &draw(count)));
             }
             let mixture = Mixture::of(&Vec::from_iter(psfs.iter().map(Vec::as_slice)));
-            assert_eq!(mixture.cells.len(), count);
+            // The sharpest, which comes first, may itself be a mixture.
+            assert!((count..=count + 1).contains(&mixture.cells.len()));
             for (psf, shares) in psfs.iter().zip(&mixture.shares) {
                 assert!(
                     shares.iter().all(|&share| share >= 0.0)

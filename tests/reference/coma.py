@@ -32,6 +32,8 @@ def shape(image: Array, y: int, x: int) -> list[float]:
     # The noise is skewed, so its median would move as it is smoothed.
     ground = rim[rim < np.median(rim) + 60].mean()
     light = (around - ground)[REACH:-REACH, REACH:-REACH]
+    if not light.max() > 0:
+        return [np.nan] * 3
     labels, _ = ndimage.label(light > 0.1 * light.max())
     is_core = labels == labels.flat[light.argmax()]
     spread = np.cov(np.argwhere(is_core).T, aweights=light[is_core], bias=True).reshape(2, 2) + np.eye(2) / 12
@@ -46,8 +48,10 @@ def regularized(image: Array, fwhm: float) -> Array:
         taps = np.exp(-((row - PATCH / 2) ** 2 + (col - PATCH / 2) ** 2) * 2.773 / fwhm**2)
         return taps / taps.sum()
 
-    source, _ = regularizepsf.ArrayPSFBuilder(PATCH).build(image[None])
-    transform = regularizepsf.ArrayPSFTransform.construct(source, target.as_array_psf(source.coordinates, PATCH), 2, 0.3)
+    # Its windows would show in the sky.
+    image = image - ndimage.median_filter(image[::16, ::16], 9).repeat(16, 0).repeat(16, 1)
+    source, _ = regularizepsf.ArrayPSFBuilder(PATCH).build(image[None], star_threshold=10)
+    transform = regularizepsf.ArrayPSFTransform.construct(source, target.as_array_psf(source.coordinates, PATCH), 1, 0.1)
     return transform.apply(image)
 
 
@@ -66,9 +70,10 @@ def main() -> None:
         print(f"{name}, {seconds:.0f} s")
         for zone, own in zones.items():
             shapes = np.array([shape(result, *place) for place in own])
-            fwhm, ellipticity, _ = np.median(shapes, 0)
-            flux = np.median(shapes[:, 2] / before[zone][:, 2])
-            print(f"  {len(own)} stars in the {zone}: FWHM {fwhm:.2f}, ellipticity {ellipticity:.2f}, flux {flux:.3f}", flush=True)
+            fwhm, ellipticity, _ = np.nanmedian(shapes, 0)
+            flux = np.nanmedian(shapes[:, 2] / before[zone][:, 2])
+            count = np.isfinite(shapes[:, 0]).sum()
+            print(f"  {count} stars in the {zone}: FWHM {fwhm:.2f}, ellipticity {ellipticity:.2f}, flux {flux:.3f}", flush=True)
 
     row("input", image, 0)
     with tempfile.TemporaryDirectory() as folder:
@@ -76,7 +81,8 @@ def main() -> None:
         subprocess.run([args.tool, "psf", args.field, "-o", mean], check=True, capture_output=True)
         for name, psf in {"the default": "auto", "the mean PSF": mean}.items():
             start = time.perf_counter()
-            subprocess.run([args.tool, "restore", args.field, "--psf", psf, "-o", result], check=True, capture_output=True)
+            command = [args.tool, "restore", args.field, "--psf", psf, "--fidelity", "rough", "-o", result]
+            subprocess.run(command, check=True, capture_output=True)
             row(name, fits.getdata(result).astype(float), time.perf_counter() - start)
     start = time.perf_counter()
     row("regularizepsf", regularized(image, np.median(before["middle"][:, 0])), time.perf_counter() - start)
