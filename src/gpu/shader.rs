@@ -26,6 +26,7 @@ static TEMPLATES: LazyLock<Environment<'static>> = LazyLock::new(|| {
         "conv_registers",
         "fft_columns",
         "fft_rows",
+        "filter_gradient_fold",
         "filter_gradient_matrix",
         "filter_gradient_registers",
         "filter_pack",

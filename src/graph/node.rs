@@ -172,14 +172,10 @@ pub enum Op {
         geometry: Convolution,
         first_output: u32,
     },
-    /// The gradient of a layer's weights in pieces, from that of its output and from its sources.
-    FilterPartials {
+    /// The gradient of a layer's weights as a row, from that of its output and from its sources.
+    FilterGradient {
         geometry: Convolution,
         size: u32,
-    },
-    /// The sum of those pieces, as a row in the weights' order.
-    FilterTotal {
-        filter: Shape,
     },
     BarrierMap,
     BarrierCells,

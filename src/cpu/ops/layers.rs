@@ -63,7 +63,6 @@ impl Lowering<'_> {
         }
     }
 
-    /// The kernel gives the whole gradient in the weights' order, so its total is a plain load.
     pub(super) fn filter_gradient(&mut self, id: Id, geometry: Convolution, side: u32) {
         let (&gradient, sources) = self.nodes[id].inputs.split_first().expect("the output's gradient");
         let output = self.nodes[gradient].shape;
@@ -74,8 +73,7 @@ impl Lowering<'_> {
         let gradient = self.features((stored, output));
         let workspace = FilterGradient::workspace_len(unfolding, gradient, &sources);
         let workspace = self.program.scratch(workspace as u64, false);
-        let result = self.program.scratch((output.channels * inputs * side * side).into(), false);
-        self.storage.insert(id, result);
+        let result = self.storage(id);
 
         let [workspace, result] = [workspace, result].map(|storage| self.touch(storage));
         let label = format!("filter_gradient {side}x{side}, {inputs} to {}", output.channels);

@@ -60,7 +60,7 @@ impl Backend for Cpu {
                 lowering.dispatch("greatest", 0, kernel);
             }
             Op::Product { transposed } => lowering.product(id, transposed),
-            Op::FilterPartials { geometry, size } => lowering.filter_gradient(id, geometry, size),
+            Op::FilterGradient { geometry, size } => lowering.filter_gradient(id, geometry, size),
             Op::BarrierMap => lowering.barrier_map(id),
             Op::BarrierCells => lowering.barrier_cells(id),
             Op::StencilAdjoint(stencil) => lowering.stencil_adjoint(id, stencil),

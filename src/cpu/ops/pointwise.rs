@@ -123,7 +123,6 @@ impl Writer<'_, '_> {
             }
             Op::Gather => self.gather(node, at),
             Op::Total => self.total(node, at),
-            Op::FilterTotal { .. } => self.load(node.inputs[0], node, at),
             Op::Unpack { first_channel, unfold } => {
                 let mut at = at.clone();
                 at[1] = at[1].map(|channel| first_channel + channel);

@@ -1,10 +1,11 @@
 //! The gradient of a convolution layer's weights. There are few weights and many pixels, so the
-//! pixels are split into pieces, whose sums the pointwise work adds up in a fixed order.
+//! pixels are split into pieces, whose sums a second kernel adds up.
 
 use super::Lowering;
 use super::conv::{footprint, padded};
 use crate::gpu::{Element, Kernel};
-use crate::graph::{Convolution, Id};
+use crate::graph::{Convolution, Id, Shape};
+use crate::program::Storage;
 
 /// More would take longer to add up than they save.
 const MOST_PIECES: u32 = 1024;
@@ -12,7 +13,7 @@ const MOST_PIECES: u32 = 1024;
 const LONGEST_PIECE: u32 = 2048;
 
 impl Lowering<'_> {
-    pub(super) fn filter_partials(&mut self, id: Id, geometry: Convolution, size: u32) {
+    pub(super) fn filter_gradient(&mut self, id: Id, geometry: Convolution, size: u32) {
         let (node, target) = (&self.nodes[id], self.target);
         let (output, sources) = (self.nodes[node.inputs[0]].shape, &node.inputs[1..]);
         let inputs: u32 = sources.iter().map(|&source| self.nodes[source].shape.channels).sum();
@@ -48,8 +49,8 @@ impl Lowering<'_> {
         let wanted = (enough_units / (blocks[0] * blocks[1])).clamp(1, MOST_PIECES);
         let piece_cells = cells.div_ceil(wanted).clamp(4, LONGEST_PIECE);
         let pieces = cells.div_ceil(piece_cells);
-        let partials = self.program.scratch(u64::from(pieces) * node.shape.len(), false);
-        self.storage.insert(id, partials);
+        let filter = Shape::new(output.channels, inputs, size, size);
+        let partials = self.program.scratch(u64::from(4 * pieces) * u64::from(piece_len(filter)), false);
 
         self.read_features(&mut kernel, geometry, size, sources);
         kernel
@@ -69,5 +70,28 @@ impl Lowering<'_> {
             .write("partials", partials, Element::Vec4)
             .flops(2 * output.len() * u64::from(inputs * size * size))
             .dispatch(&mut self.program, [(pieces * blocks[0] * blocks[1]).div_ceil(units_per_group), 1, 1]);
+        self.fold_pieces(id, filter, partials, pieces);
     }
+
+    fn fold_pieces(&mut self, id: Id, filter: Shape, partials: Storage, pieces: u32) {
+        let threads = self.threads(256);
+        let lanes = threads.min(16);
+        Kernel::new("filter_gradient_fold")
+            .constant("threads", threads)
+            .constant("lanes", lanes)
+            .param("pieces", pieces)
+            .param("piece_len", piece_len(filter))
+            .param("outputs", filter.batch)
+            .param("inputs", filter.channels)
+            .param("in_quads", filter.channels.div_ceil(4))
+            .param("taps", filter.height * filter.width)
+            .read("partials", partials, Element::Vec4)
+            .write("totals", self.storage(id), Element::F32)
+            .dispatch(&mut self.program, [piece_len(filter).div_ceil(lanes), 1, 1]);
+    }
+}
+
+/// The quads in one piece of a filter's gradient.
+fn piece_len(filter: Shape) -> u32 {
+    filter.batch.next_multiple_of(4) * filter.channels.div_ceil(4) * filter.height * filter.width
 }

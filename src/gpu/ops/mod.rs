@@ -47,7 +47,7 @@ impl Backend for Target {
             Op::Median => lowering.median(id),
             Op::Greatest => lowering.greatest(id),
             Op::Product { transposed } => lowering.product(id, transposed),
-            Op::FilterPartials { geometry, size } => lowering.filter_partials(id, geometry, size),
+            Op::FilterGradient { geometry, size } => lowering.filter_gradient(id, geometry, size),
             Op::BarrierMap => lowering.barrier_map(id),
             Op::BarrierCells => lowering.barrier_cells(id),
             Op::StencilAdjoint(stencil) => lowering.stencil_adjoint(id, stencil),

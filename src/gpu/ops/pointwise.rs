@@ -219,7 +219,6 @@ impl Writer<'_, '_> {
                 self.value(node.inputs[0], &[b, at[1].clone(), y, x])
             }
             Op::Total => self.total(id, at),
-            Op::FilterTotal { filter } => self.filter_total(node.inputs[0], filter, &at[3]),
             Op::Unpack { first_channel, unfold } => {
                 let [b, c, y, x] = at;
                 let channel = format!(
@@ -289,26 +288,6 @@ impl Writer<'_, '_> {
             format!("for (var i = thread; i < {all}; i += {threads}) {{ {sum} += {term}; }}"),
         );
         format!("workgroup_sum({sum}, thread)")
-    }
-
-    /// The pieces are laid out as shaders/shared/filter_gradient.wgsl says.
-    fn filter_total(&mut self, pieces: Id, filter: Shape, x: &str) -> String {
-        let [inputs, taps, quads, step, end] = [
-            ("inputs", filter.channels),
-            ("taps", filter.height * filter.width),
-            ("quads", filter.channels.div_ceil(4)),
-            ("step", self.lowering.nodes[pieces].shape.width),
-            ("end", self.lowering.storage(pieces).len as u32),
-        ]
-        .map(|(name, value)| self.uniform(name, value));
-        let input = format!("{x} / {taps} % {inputs}");
-        let first = format!(
-            "(({x} / {taps} / {inputs} * {quads} + {input} / 4) * {taps} + {x} % {taps}) * 4 + {input} % 4"
-        );
-        let (array, sum) = (self.readable(pieces, Element::F32), self.name("v"));
-        let terms = format!("for (var i = {first}; i < {end}; i += {step}) {{ {sum} += {array}(i); }}");
-        self.line(self.scope, format!("var {sum} = 0.0; {terms}"));
-        sum
     }
 
     fn index(&mut self, shape: Shape, layout: Layout, [b, c, y, x]: &At) -> String {

@@ -20,7 +20,8 @@ impl Lowering<'_> {
         let groups = tiles_across * domain.height.div_ceil(tile_height);
 
         let mut kernel = Kernel::new("sweep");
-        kernel.constant("threads", threads).constant("lanes", threads.min(64));
+        let lanes = if domain.height == 1 { threads } else { threads.min(64) };
+        kernel.constant("threads", threads).constant("lanes", lanes);
         kernel
             .param("height", domain.height)
             .param("width", domain.width)

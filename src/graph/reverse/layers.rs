@@ -56,15 +56,11 @@ impl<'g> Walk<'_, 'g> {
         let filter = self.nodes[node.inputs[0]].shape;
         // A layer and its adjoint share their weights' gradient, with input and output swapped.
         let inputs = if geometry.transposed { vec![sources[0], g] } else { [&[g], sources].concat() };
-        let op = Op::FilterPartials {
+        let op = Op::FilterGradient {
             geometry: Convolution { transposed: false, ..geometry },
             size: filter.width,
         };
-        let padded = Shape { batch: filter.batch.next_multiple_of(4), ..filter }
-            .with_channels(filter.channels.next_multiple_of(4));
-        let pieces = graph.push(op, &inputs, Shape::row(padded.len()), Layout::Planes);
-        let total =
-            graph.push(Op::FilterTotal { filter }, &[pieces], Shape::row(filter.len()), Layout::Planes);
+        let total = graph.push(op, &inputs, Shape::row(filter.len()), Layout::Planes);
         self.add(node.inputs[0], |_| total);
     }
 
