@@ -1,34 +1,56 @@
-// The matrix product of each pair of planes. A thread holds `rows` by `columns` sums. Its columns
-// lie a workgroup apart, so that all threads read the same values of `left`, and neighbouring
-// ones of `right`. Strides do the transposing and broadcasting.
+// The matrix product of each pair of planes. A workgroup computes a square tile, from squares of
+// both factors that it stages in turn, and each thread holds two by two of its sums. Strides do the
+// transposing and broadcasting.
 
-@compute @workgroup_size({{ threads }})
-fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) thread: u32) {
-    let image = group.z / params.channels;
-    let channel = group.z % params.channels;
-    let top = group.y * {{ rows }};
-    let first = group.x * {{ threads * columns }} + thread;
-    #for r in range(rows)
-    let row{{ r }} = image * params.left_image + channel * params.left_channel + min(top + {{ r }}, params.height - 1) * params.left_outer;
+const SIDE = {{ side }}u;
+const HALF = SIDE / 2;
+// The padding keeps a column's values in different memory banks.
+const PITCH = SIDE + 1;
+
+#for name, extent in [("left", "height"), ("right", "width")]
+// It is [step along the sum][row or column of the result].
+var<workgroup> sh_{{ name }}: array<f32, SIDE * PITCH>;
+
+fn stage_{{ name }}(plane: u32, corner: vec2u, thread: u32) {
+    let start = plane / params.channels * params.{{ name }}_image + plane % params.channels * params.{{ name }}_channel;
+    let size = vec2u(params.{{ extent }}, params.depth);
+    #for turn in range(4)
+    {
+        // Neighbouring threads read neighbouring values, whichever way the matrix lies.
+        let i = thread + {{ turn }} * HALF * HALF;
+        let place = select(vec2u(i % SIDE, i / SIDE), vec2u(i / SIDE, i % SIDE), params.{{ name }}_inner == 1);
+        let at = min(corner + place, size - 1);
+        let value = {{ name }}(start + at.x * params.{{ name }}_outer + at.y * params.{{ name }}_inner);
+        sh_{{ name }}[place.y * PITCH + place.x] = select(0.0, value, corner.y + place.y < size.y);
+    }
     #endfor
-    let places = min(first + vec{{ columns }}u({% for c in range(columns) %}{{ c * threads }}, {% endfor %}), vec{{ columns }}u(params.width - 1));
-    let starts = image * params.right_image + channel * params.right_channel + places * params.right_outer;
+}
+#endfor
 
-    var sums: array<vec{{ columns }}f, {{ rows }}>;
-    {% for r in range(rows) %}var sum{{ r }} = vec{{ columns }}f(); {% endfor %}
-    for (var k = 0u; k < params.depth; k++) {
-        let b = vec{{ columns }}f({% for c in range(columns) %}right(starts[{{ c }}] + k * params.right_inner), {% endfor %});
-        #for r in range(rows)
-        sum{{ r }} += left(row{{ r }} + k * params.left_inner) * b;
-        #endfor
-    }
-    {% for r in range(rows) %}sums[{{ r }}] = sum{{ r }}; {% endfor %}
-
-    for (var r = 0u; r < min({{ rows }}, params.height - top); r++) {
-        #for c in range(columns)
-        if first + {{ c * threads }} < params.width {
-            set_result((group.z * params.height + top + r) * params.width + first + {{ c * threads }}, sums[r][{{ c }}]);
+@compute @workgroup_size(HALF * HALF)
+fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) thread: u32) {
+    let corner = group.yx * SIDE;
+    let row = thread / HALF;
+    let column = thread % HALF;
+    var sums = vec4f();
+    for (var first = 0u; first < params.depth; first += SIDE) {
+        stage_left(group.z, vec2u(corner.x, first), thread);
+        stage_right(group.z, vec2u(corner.y, first), thread);
+        workgroupBarrier();
+        for (var line = 0u; line < SIDE * PITCH; line += PITCH) {
+            let a = vec2f(sh_left[line + row], sh_left[line + row + HALF]);
+            let b = vec2f(sh_right[line + column], sh_right[line + column + HALF]);
+            sums += a.xxyy * b.xyxy;
         }
-        #endfor
+        workgroupBarrier();
     }
+
+    #for k in range(4)
+    {
+        let at = corner + vec2u(row + {{ k // 2 }} * HALF, column + {{ k % 2 }} * HALF);
+        if all(at < vec2u(params.height, params.width)) {
+            set_result((group.z * params.height + at.x) * params.width + at.y, sums[{{ k }}]);
+        }
+    }
+    #endfor
 }

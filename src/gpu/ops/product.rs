@@ -4,10 +4,12 @@ use super::Lowering;
 use crate::gpu::{Element, Kernel};
 use crate::graph::Id;
 
+/// A thread has four sums, so a tile takes the 256 threads that WebGPU promises.
+const TILE_SIDE: u32 = 32;
+
 impl Lowering<'_> {
     pub(super) fn product(&mut self, id: Id, transposed: [bool; 2]) {
-        let (node, threads) = (&self.nodes[id], self.threads(64));
-        let (rows, columns) = if self.target.cpu { (16, 4) } else { (4, 2) };
+        let node = &self.nodes[id];
         let mut kernel = Kernel::new("product");
         // Whether the axis that is summed over is the matrix's width.
         let sides = [("left", !transposed[0]), ("right", transposed[1])];
@@ -24,14 +26,14 @@ impl Lowering<'_> {
                 .read(name, self.input(id, index), Element::F32);
         }
         let [batch, channels, height, width] = node.shape.axes();
-        kernel.constant("threads", threads).constant("rows", rows).constant("columns", columns);
         kernel
+            .constant("side", TILE_SIDE)
             .param("channels", channels)
             .param("height", height)
             .param("width", width)
             .param("depth", depth);
         kernel.write("result", self.storage(id), Element::F32).flops(2 * node.shape.len() * u64::from(depth));
-        let groups = [width.div_ceil(threads * columns), height.div_ceil(rows), batch * channels];
+        let groups = [width.div_ceil(TILE_SIDE), height.div_ceil(TILE_SIDE), batch * channels];
         kernel.dispatch(&mut self.program, groups);
     }
 }
