@@ -1,7 +1,5 @@
 //! Running the learned finder on a picture.
 
-use std::collections::HashMap;
-
 use super::blind::LARGEST;
 use super::gauge::Gauge;
 use super::network::{self, REACHES, Search, View};
@@ -48,63 +46,44 @@ pub struct Descent<'a> {
     pyramid: &'a Pyramid,
     gauge: &'a Gauge,
     weights: Weights,
-    windows: HashMap<Octave, Vec<Plane>>,
     prepared: Option<Prepared>,
 }
 
 impl<'a> Descent<'a> {
     pub fn new(context: &'a Context, pyramid: &'a Pyramid, gauge: &'a Gauge) -> Self {
         let weights = Weights::built_in(Method::Finder).expect("a network");
-        Self { context, pyramid, gauge, weights, windows: HashMap::new(), prepared: None }
+        Self { context, pyramid, gauge, weights, prepared: None }
     }
 
     /// The network's own PSF, from the finest octave at which the blur is within its reach.
     pub async fn search(&mut self) -> Result<Opinion> {
         let mut octave = (self.pyramid.shorter_side() / LEAST_REDUCED_SIDE).max(1).ilog2().min(2) as Octave;
         while octave > 0 {
-            let taps = self.ask(octave, 0, None, &MIRRORS[..1]).await?.taps;
+            let taps = self.ask(octave, None, &MIRRORS[..1]).await?.taps;
             if taps.with_reach((REACH - 2) << (octave - 1)).0.sum() < FITTING_SHARE {
                 break;
             }
             octave -= 1;
         }
-        self.ask(octave, 0, None, &MIRRORS).await
+        self.ask(octave, None, &MIRRORS).await
     }
 
     /// The verdict on any PSF, and the network's correction of it.
     pub async fn review(&mut self, taps: &Taps) -> Result<Opinion> {
-        self.ask(self.octave_for(taps), 0, Some(taps), &MIRRORS).await
+        self.ask(self.octave_for(taps), Some(taps), &MIRRORS).await
     }
 
-    /// The verdict on the sharpest part of the picture, if the others did not see that.
-    pub async fn second_opinion(&mut self, taps: &Taps) -> Result<Option<Forecast>> {
-        let octave = self.octave_for(taps);
-        if self.windows(octave).len() < 2 {
-            return Ok(None);
-        }
-        Ok(Some(self.ask(octave, 1, Some(taps), &MIRRORS[..1]).await?.of_start))
-    }
-
-    fn octave_for(&self, taps: &Taps) -> Octave {
+    /// The finest at which these taps are within the network's reach.
+    pub fn octave_for(&self, taps: &Taps) -> Octave {
         let coarsest = (self.pyramid.shorter_side() / LEAST_SIDE).ilog2() as Octave;
         (0..coarsest)
             .find(|&octave| taps.with_reach(REACH << octave).0.sum() >= FITTING_SHARE)
             .unwrap_or(coarsest)
     }
 
-    fn windows(&mut self, octave: Octave) -> &[Plane] {
-        self.windows.entry(octave).or_insert_with(|| self.pyramid.windows(octave))
-    }
-
-    /// The mean over mirror images of one window. The last steps begin from `start`, if there is one.
-    async fn ask(
-        &mut self,
-        octave: Octave,
-        window: usize,
-        start: Option<&Taps>,
-        mirrors: &[[bool; 2]],
-    ) -> Result<Opinion> {
-        let window = self.windows(octave)[window].clone();
+    /// The mean over mirror images of the window. The last steps begin from `start`, if there is one.
+    async fn ask(&mut self, octave: Octave, start: Option<&Taps>, mirrors: &[[bool; 2]]) -> Result<Opinion> {
+        let window = self.pyramid.window(octave);
         let prepared = match self.prepared.take().filter(|prepared| prepared.size == window.size()) {
             Some(prepared) => prepared,
             None => Prepared::new(self.context, &self.weights, window.size()).await?,
@@ -173,7 +152,7 @@ fn record<'g>(net: &Parameters<'g>, [frame, start]: [Tensor<'g>; 2]) -> [Tensor<
     for (scale, grey) in [network::halved(half), half, frame].into_iter().enumerate() {
         let view = View::new(grey, REACHES[scale]);
         if scale > 0 {
-            search.enlarge(&view);
+            search.enlarge();
         }
         if scale == 2 {
             search.psf = start.sum().select(start / (start.sum() + 1e-12), search.psf);

@@ -52,7 +52,8 @@ impl Gauge {
     pub fn begin(&self, stage: Stage) {
         let mut reading = self.reading();
         let ([before, after], (end, runs)) = (reading.others, stage.plan());
-        reading.stage_end = (before as f32 + end) / (before + 1 + after) as f32;
+        // A search that begins anew must make do with the share that is left.
+        reading.stage_end = reading.stage_end.max((before as f32 + end) / (before + 1 + after) as f32);
         reading.runs_left = runs;
     }
 

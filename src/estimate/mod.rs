@@ -6,6 +6,7 @@ mod descent;
 mod equations;
 mod finder;
 mod fits;
+mod focus;
 mod gauge;
 mod lens;
 pub mod network;
@@ -132,6 +133,7 @@ async fn find(context: &Context, image: &Image, finder: Finder, gauge: &Gauge) -
         _ if pyramid.shorter_side() < LEAST_SIDE || !pyramid.has_edges() => {
             Ok(Estimate::without_psf(Finding::Unclear))
         }
+        Finder::Auto => focus::searched(context, trials, descent).await,
         _ => search(trials, descent, finder).await,
     }
 }
@@ -181,7 +183,7 @@ async fn search(trials: &mut Trials<'_>, descent: &mut Descent<'_>, finder: Find
     let mut candidates = ranked(trials, candidates).await?;
     trials.gauge.begin(Stage::Verdict);
     if finder == Finder::Auto {
-        return judged(descent, candidates, trials.pyramid.shorter_side()).await;
+        return judged(candidates, trials.pyramid.shorter_side());
     }
     let best = candidates.pop().unwrap_or(Candidate::new(Taps::point(), Finding::Sharp));
     let shape = match finder {

@@ -103,15 +103,12 @@ impl<'n, 'g> Search<'n, 'g> {
         Self { net, psf: point(graph, REACHES[0]) * each, features: None, steps: 0 }
     }
 
-    /// Goes on to the next scale, of which the view may show only the middle.
-    pub fn enlarge(&mut self, view: &View<'g>) {
-        let Shape { height, width, .. } = view.grey.shape();
+    /// Goes on to the next scale.
+    pub fn enlarge(&mut self) {
+        let enlarge =
+            |features| self.net.conv("edges.enlarge", Convolution::TRANSPOSED, &[features]).settle();
+        self.features = self.features.map(enlarge);
         self.psf = enlarged(self.psf);
-        self.features = self.features.map(|features| {
-            let whole = self.net.conv("edges.enlarge", Convolution::TRANSPOSED, &[features]);
-            let [down, across] = [whole.shape().height - height / 2, whole.shape().width - width / 2];
-            whole.crop([down / 2, across / 2], [height / 2, width / 2]).settle()
-        });
     }
 
     pub fn step(&mut self, view: &View<'g>) -> Step<'g> {

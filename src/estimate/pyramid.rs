@@ -1,7 +1,5 @@
 //! The picture in grey at every scale, and the frame of each scale that tells most of its blur.
 
-use rayon::prelude::*;
-
 use super::network;
 use crate::Image;
 use crate::image::plane::{At, Plane, grid, plus, square};
@@ -63,20 +61,19 @@ impl Pyramid {
         let extremes = Extremes::of_all(&Extremes::of_channels(image));
         let encoding = image.encoding.by_levels(image, extremes.span());
         let (first, [low, range]) = Layer::of(image, extremes.white(&encoding))?;
+        let white = encoding.full_scale.filter(|_| encoding.processed);
+        let to_stored = white.map_or([1.0, 0.0], |white| [range / white, low / white]);
+        Some(Self::above(first, encoding.processed || is_rgb(image), to_stored))
+    }
+
+    fn above(first: Layer, is_photo: bool, to_stored: [f32; 2]) -> Self {
         let mut layers = vec![first];
         while let Some(last) = layers.last().filter(|last| last.grey.height.min(last.grey.width) >= 16) {
             layers.push(Layer { grey: last.grey.halved(), spoilt: last.spoilt.halved() });
         }
         let overview =
             layers.iter().position(|layer| layer.grey.values.len() <= OVERVIEW).unwrap_or(layers.len() - 1);
-        let white = encoding.full_scale.filter(|_| encoding.processed);
-        Some(Self {
-            edges: layers[overview].edges(),
-            layers,
-            overview,
-            is_photo: encoding.processed || is_rgb(image),
-            to_stored: white.map_or([1.0, 0.0], |white| [range / white, low / white]),
-        })
+        Self { edges: layers[overview].edges(), layers, overview, is_photo, to_stored }
     }
 
     /// A sensor's hot pixels would pass for sharp detail. A camera has already removed them.
@@ -114,16 +111,24 @@ impl Pyramid {
         Frame { noise: grey.noise(), grey, usable }
     }
 
-    /// The parts of a layer that the network looks at: the one with the most edges, and any with far
-    /// more fine detail, which may hold a sharp subject.
-    pub fn windows(&self, octave: Octave) -> Vec<Plane> {
-        let layer = &self.layers[octave];
-        let size = layer.grey.size().map(|len| network::frame_side(len.min(WINDOW) as u32) as i32);
-        let richest = self.best_corner(size.map(|len| (len << octave) as f32)).map(|at| at >> octave);
-        let corners = std::iter::once(richest).chain(layer.sharper_corner(richest, size));
+    /// The part of a layer that the network looks at, which is that with the most edges.
+    pub fn window(&self, octave: Octave) -> Plane {
+        let [corner, size] = self.richest(octave).map(|at| at.map(|v| v >> octave));
         let [gain, offset] = self.to_stored;
-        let window = |corner| layer.grey.crop(corner, size).map(|value| gain * value + offset);
-        corners.map(window).collect()
+        self.layers[octave].grey.crop(corner, size).map(|value| gain * value + offset)
+    }
+
+    /// The corner and the size of that window, in full-size pixels.
+    pub fn richest(&self, octave: Octave) -> [At; 2] {
+        let side = |len: i32| (network::frame_side(len.min(WINDOW) as u32) as i32) << octave;
+        let size = self.layers[octave].grey.size().map(side);
+        [self.best_corner(size.map(|len| len as f32)), size]
+    }
+
+    pub fn part(&self, [corner, size]: [At; 2]) -> Self {
+        let Layer { grey, spoilt } = &self.layers[0];
+        let first = Layer { grey: grey.crop(corner, size), spoilt: spoilt.crop(corner, size) };
+        Self::above(first, self.is_photo, self.to_stored)
     }
 
     /// Where a window of this size has the most edges in all directions, in full-size pixels.
@@ -176,32 +181,6 @@ impl Layer {
             f32::from(!pixel(at).iter().all(|sample| (f32::MIN..top).contains(sample)))
         });
         Some((Self { grey, spoilt }, [low, range]))
-    }
-
-    /// Where a window of this size has far more fine detail than the one at `usual`, if anywhere.
-    fn sharper_corner(&self, usual: At, size: At) -> Option<At> {
-        const FAR_MORE: f32 = 3.0;
-        let slack = [0, 1].map(|axis| self.grey.size()[axis] - size[axis]);
-        let steps = [0, 1].map(|axis| 2 * slack[axis] / size[axis] + 1);
-        let corner = |step: At| [0, 1].map(|axis| step[axis] * slack[axis] / steps[axis]);
-        let corners = Vec::from_iter(grid(steps.map(|count| count + 1)).map(corner));
-        let details: Vec<_> = corners.into_par_iter().map(|at| (at, self.detail(at, size))).collect();
-        let (sharpest, most) = details.into_iter().max_by(|a, b| a.1.total_cmp(&b.1))?;
-        (most > FAR_MORE * self.detail(usual, size)).then_some(sharpest)
-    }
-
-    /// The fine detail of a window, away from its borders. A fourth power puts a few crisp edges above
-    /// much noise.
-    fn detail(&self, corner: At, size: At) -> f32 {
-        const STRIDE: i32 = 3;
-        const BORDER: i32 = 12;
-        let term = |at: At| {
-            let around = [[-1, 0], [1, 0], [0, -1], [0, 1]].map(|step| self.grey.at(plus(at, step)));
-            let curvature = 4.0 * self.grey.at(at) - around.iter().sum::<f32>();
-            (1.0 - self.spoilt.at(at)) * curvature.abs().min(0.3).powi(4)
-        };
-        let places = grid(size.map(|len| (len - 2 * BORDER) / STRIDE));
-        places.map(|place| term(plus(corner, place.map(|v| BORDER + STRIDE * v)))).sum()
     }
 
     /// Noise is no edge, and past a point a stronger edge is no better.

@@ -1,6 +1,6 @@
 //! A blur that varies over a photo, from the PSF of each of its regions.
 
-use super::descent::{Descent, LEAST_SIDE};
+use super::descent::Descent;
 use super::gauge::Gauge;
 use super::lens::Lens;
 use super::pyramid::Pyramid;
@@ -93,5 +93,5 @@ fn regions(image: &Image) -> Result<(Vec<Region>, u32)> {
 fn pyramid_of(image: &Image, region: Region) -> Result<Option<Pyramid>> {
     let mut pyramid = Pyramid::new(&*image.part(region)?);
     pyramid.iter_mut().for_each(Pyramid::remove_hot_pixels);
-    Ok(pyramid.filter(|pyramid| pyramid.shorter_side() >= LEAST_SIDE && pyramid.has_edges()))
+    Ok(pyramid.filter(|pyramid| pyramid.has_edges()))
 }

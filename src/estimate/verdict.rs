@@ -1,6 +1,6 @@
 //! Choosing among PSFs, and deciding whether the best can be trusted.
 
-use super::descent::{Descent, Forecast};
+use super::descent::Forecast;
 use super::pyramid::{factor, level_for};
 use super::taps::Taps;
 use super::trials::Trials;
@@ -83,10 +83,10 @@ fn rough(taps: &Taps) -> Result<Psf> {
 }
 
 /// The verdict on candidates that have been ranked on a picture with this shorter side.
-pub async fn judged(descent: &mut Descent<'_>, candidates: Vec<Candidate>, side: i32) -> Result<Estimate> {
+pub fn judged(candidates: Vec<Candidate>, side: i32) -> Result<Estimate> {
     let blurs = candidates.iter().rev().filter(|candidate| !candidate.is_sharp());
     let blurs = Vec::from_iter(blurs.map(|candidate| candidate.taps.clone()));
-    let estimate = safest(descent, candidates, side).await?;
+    let estimate = safest(candidates, side)?;
     let is_sure = match &estimate.psf {
         Some(psf) => estimate.safety >= Some(SURE) && psf.trust() >= SURE,
         None => estimate.finding == Finding::Sharp,
@@ -111,7 +111,7 @@ fn alternatives(blurs: Vec<Taps>, taken: Option<&Psf>) -> Result<Vec<Psf>> {
 }
 
 /// The best of the candidates that are safe, if any is.
-async fn safest(descent: &mut Descent<'_>, candidates: Vec<Candidate>, side: i32) -> Result<Estimate> {
+fn safest(candidates: Vec<Candidate>, side: i32) -> Result<Estimate> {
     let likeliest = candidates.last();
     let has_trails = candidates.iter().any(|candidate| candidate.finding == Finding::Streak);
     let is_sharp = !has_trails && likeliest.is_none_or(Candidate::is_sharp);
@@ -123,12 +123,6 @@ async fn safest(descent: &mut Descent<'_>, candidates: Vec<Candidate>, side: i32
         |candidate: &Candidate| candidate.is_safe() && LEAST_WIDTHS * candidate.taps.extent() <= side;
     let Some(best) = candidates.into_iter().rfind(is_fit) else { return Ok(refusal) };
     let Forecast { amount, gain, safety } = best.forecast.expect("what is safe has a forecast");
-    let elsewhere = descent.second_opinion(&best.taps).await?;
-    log::debug!("in the sharpest part: {elsewhere:.2?}");
-    if elsewhere.is_some_and(|elsewhere| elsewhere.gain < LEAST_GAIN) {
-        return Ok(Estimate { finding: Finding::Unclear, ..refusal });
-    }
-    let amount = elsewhere.map_or(amount, |elsewhere| amount.min(elsewhere.amount));
     Ok(Estimate { expected_gain: Some(gain), safety: Some(safety), ..best.accepted()?.trusted(amount)? })
 }
 

@@ -12,8 +12,6 @@ use crate::models::{FINDER_STEPS, Parameters};
 const DECIBELS: f32 = 10.0 / LN_10;
 /// A PSF does harm if it loses more dB than this.
 const HARM: f32 = 0.4;
-/// At full size, only this share of each side is looked at, which halves the work.
-const FOCUS: f32 = 0.72;
 /// How often the steps at full size start from a rumour. In use they also judge what other ways find.
 const RUMOURS: f32 = 0.35;
 
@@ -29,11 +27,11 @@ impl<'g> Lesson<'g> for Quiz<'g> {
         let mut search = Search::new(net, whole.y);
         let mut loss = dice.number(0.0);
         let mut errors = [loss; 2];
-        for (scale, riddle) in [half.halved(), half, whole.middle(FOCUS)].iter().enumerate() {
+        for (scale, riddle) in [half.halved(), half, *whole].iter().enumerate() {
             let examiner = Examiner::new(riddle, REACHES[scale]);
             let is_full_size = scale == 2;
             if scale > 0 {
-                search.enlarge(&examiner.view);
+                search.enlarge();
             }
             if is_full_size && net.is_in_training() {
                 search.psf = dice.chance(RUMOURS).select(riddle.rumour(dice, search.psf), search.psf);

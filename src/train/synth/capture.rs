@@ -28,7 +28,7 @@ impl<'g> Kind<'g> {
         Self {
             is_specimen,
             is_photo,
-            is_rough: is_photo.max(dice.chance(is_specimen.select(0.3, 0.07))),
+            is_rough: is_photo.max(dice.chance(is_specimen.select(0.3, 0.13))),
             is_night: dice.number(0.0),
             is_grey: dice.chance(is_specimen.select(0.65, 0.12)),
             clips: is_photo.max(dice.chance(is_specimen.select(0.2, 0.45))),

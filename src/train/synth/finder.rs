@@ -1,12 +1,10 @@
 //! The finder's recipe: pictures whose PSF is to be found, and pictures that have none.
 
-use std::f32::consts::PI;
-
 use super::capture::{Capture, Kind};
-use super::filters::{blur, rotated};
-use super::{Dice, Recipe, jpeg, psfs, scenes};
+use super::filters::blur;
+use super::{Dice, Recipe, jpeg, psfs, scenes, uneven};
 use crate::estimate::network::{self, REACHES};
-use crate::graph::{Tensor, fft_size_within};
+use crate::graph::Tensor;
 
 const REACH: u32 = REACHES[2];
 const SIDE: u32 = 2 * REACH + 1;
@@ -30,15 +28,9 @@ pub struct Riddle<'g> {
 impl<'g> Riddle<'g> {
     /// The same at half the size.
     pub fn halved(&self) -> Self {
-        let halved = self.with_frames(network::halved);
-        Self { psf: network::reduced(self.psf), decoy: network::reduced(self.decoy), ..halved }
-    }
-
-    /// The middle, with about this share of each side.
-    pub fn middle(&self, share: f32) -> Self {
-        let whole = self.y.shape().width;
-        let side = fft_size_within((share * whole as f32) as u32);
-        self.with_frames(|x| x.crop([(whole - side) / 2; 2], [side; 2]))
+        let [y, flawless, truth] = [self.y, self.flawless, self.truth].map(network::halved);
+        let [psf, decoy] = [self.psf, self.decoy].map(network::reduced);
+        Self { y, flawless, truth, psf, decoy, ..*self }
     }
 
     /// What another way might report: the PSF, a decoy, the search's own guess or a mixture. All have
@@ -48,13 +40,6 @@ impl<'g> Riddle<'g> {
         let share = dice.uniform(-0.7, 1.7).clamp(0.0, 1.0);
         psfs::misestimated(dice, (self.psf + share * (wrong - self.psf)).settle())
     }
-
-    fn with_frames(&self, change: impl Fn(Tensor<'g>) -> Tensor<'g>) -> Self {
-        let frames = [self.y, self.flawless, self.truth].map(change);
-        self.y.graph().settle(&frames);
-        let [y, flawless, truth] = frames;
-        Self { y, flawless, truth, ..*self }
-    }
 }
 
 impl Recipe<'_> {
@@ -62,7 +47,7 @@ impl Recipe<'_> {
         let crop = self.settings.crop;
         let kind = Kind::draw(dice, 0.05, 0.75);
         // The thin trails of lamps are easily taken for sharp detail.
-        let kind = Kind { is_night: kind.is_photo * dice.chance(0.15), ..kind };
+        let kind = Kind { is_night: kind.is_photo * dice.chance(0.18), ..kind };
         let capture = Capture::draw(dice, kind);
         let blurs = Blurs::draw(dice, kind);
         let scene = capture.light(dice, scenes::sharp(dice, pool, crop));
@@ -70,8 +55,7 @@ impl Recipe<'_> {
         let scene = has_depth.select(with_depth(dice, scene, blurs.of_background), scene).settle();
 
         let [near, far] = blurs.of_frame.map(|psf| blur(scene, psf));
-        let [along, _] = places(dice, crop);
-        let blurred = (near + (0.5 + along).clamp(0.0, 1.0) * (far - near)).relu();
+        let blurred = (near + uneven::ramp(dice, crop) * (far - near)).relu();
         // Linear data is scaled to its range before its PSF is sought.
         let range = kind.clips.select(1.0, blurred.mean_channels().greatest() + 1e-3);
         let side = network::frame_side(crop - 2 * REACH);
@@ -121,12 +105,6 @@ impl<'g> Blurs<'g> {
     }
 }
 
-/// Each pixel's place along two random axes from near the middle, in crops.
-fn places<'g>(dice: &Dice<'g>, side: u32) -> [Tensor<'g>; 2] {
-    let offsets = [2, 3].map(|axis| dice.graph.index(axis, side) / side as f32 - dice.uniform(0.35, 0.65));
-    rotated(offsets, dice.uniform(0.0, 2.0 * PI))
-}
-
 /// A scene of which one part is blurred on purpose. Mostly that is the background.
 fn with_depth<'g>(dice: &Dice<'g>, scene: Tensor<'g>, psf: Tensor<'g>) -> Tensor<'g> {
     let (graph, shape) = (dice.graph, scene.shape());
@@ -137,12 +115,8 @@ fn with_depth<'g>(dice: &Dice<'g>, scene: Tensor<'g>, psf: Tensor<'g>) -> Tensor
     });
     let background = blur(scene.gather([graph.index(0, shape.batch), row, column]), psf).relu();
 
-    let [along, across] = places(dice, shape.width);
-    let radius = dice.uniform(0.13, 0.36);
-    let distance = (along.square() * dice.uniform(0.1, 1.0) + across.square()).sqrt();
     let rim = is_other.select(dice.uniform(1.5, 4.0), dice.log_uniform(3.0, 40.0));
-    let inside = (0.5 + (radius - distance) * shape.width as f32 / rim).clamp(0.0, 1.0);
-    let subject = dice.chance(0.8).select(inside, 1.0 - inside);
+    let subject = uneven::subject(dice, shape.width, dice.uniform(0.13, 0.36), rim);
     background + subject * (scene - background)
 }
 

@@ -9,6 +9,7 @@ mod jpeg;
 mod papers;
 mod psfs;
 mod scenes;
+mod uneven;
 mod unified;
 
 pub use dice::Dice;

@@ -11,8 +11,8 @@ const PAPER_PEAK: f32 = 262_144.0;
 impl Recipe<'_> {
     /// Half as in the paper, periodic and almost free of noise; half with any number of photons.
     pub(super) fn irestnet<'g>(&self, dice: &Dice<'g>, scene: Tensor<'g>) -> Exposure<'g> {
-        let (psf, reach) = self.psfs(dice, dice.number(0.5));
         let is_papers = dice.chance(0.5);
+        let (psf, reach) = self.psfs(dice, is_papers.select(0.75, 0.5));
         let photons = is_papers.select(PAPER_PEAK, dice.log_uniform(8.0, 32768.0));
         let noise = self.noise(dice, [1.0 / photons, dice.number(0.0)]);
         let blurred = blur(scene, psf).relu();

@@ -108,6 +108,13 @@ pub fn warped<'g>(dice: &Dice<'g>, psf: Tensor<'g>, warp: Tensor<'g>) -> Tensor<
     corner(0.0, 0.0) + corner(0.0, 1.0) + corner(1.0, 0.0) + corner(1.0, 1.0) + 1e-9
 }
 
+/// The same shape at this share of its size. With 0 it is a point.
+pub fn shrunk<'g>(psf: Tensor<'g>, share: Tensor<'g>) -> Tensor<'g> {
+    let [to, from] = offsets(psf.graph(), psf.shape().width);
+    let tent = (1.0 - (to - share * from).abs()).relu().settle();
+    psf.separable([tent; 2])
+}
+
 /// The PSF as a blind method reports it: turned, stretched, speckled, thicker or thinner,
 /// and thresholded.
 pub fn misestimated<'g>(dice: &Dice<'g>, psf: Tensor<'g>) -> Tensor<'g> {

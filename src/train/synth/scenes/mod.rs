@@ -16,13 +16,13 @@ pub fn everyday<'g>(dice: &Dice<'g>, pool: Tensor<'g>, side: u32) -> Tensor<'g> 
     let crop = crops(dice, pool, side, 1.0 + is_enlarged);
     let width = is_enlarged.select(dice.uniform(0.8, 1.3), dice.uniform(0.5, 1.0));
     let photo = is_enlarged.max(dice.chance(0.05)).select(soften(crop, width), crop);
-    dice.chance(0.07).select(text::page(dice, photo), photo).settle()
+    dice.chance(0.04).select(text::page(dice, photo), photo).settle()
 }
 
 /// The same with none that is smoother, for a network that is to find any blur.
 pub fn sharp<'g>(dice: &Dice<'g>, pool: Tensor<'g>, side: u32) -> Tensor<'g> {
     let photo = crops(dice, pool, side, dice.number(1.0));
-    dice.chance(0.12).select(text::page(dice, photo), photo).settle()
+    dice.chance(0.05).select(text::page(dice, photo), photo).settle()
 }
 
 /// Squares of this side from the pool's patches, flipped and turned, some with their colours rotated.
