@@ -8,8 +8,8 @@ use super::pyramid::{Octave, Pyramid};
 use super::taps::Taps;
 use super::trials::Trials;
 use super::{Estimate, Finder, search};
+use crate::Result;
 use crate::image::plane::{At, grid, plus};
-use crate::{Context, Result};
 
 /// Crispness is measured where the PSF is at most this wide, since finer scales hold mostly noise.
 const TELLING_EXTENT: i32 = 8;
@@ -21,24 +21,20 @@ const CRISPER: f32 = 4.0;
 const LEAST_AGREEMENT: f32 = 0.75;
 
 /// The best PSF that is safe for the picture's sharpest part too.
-pub async fn searched(
-    context: &Context,
-    trials: &mut Trials<'_>,
-    descent: &mut Descent<'_>,
-) -> Result<Estimate> {
+pub async fn searched(trials: &mut Trials<'_>, descent: &mut Descent<'_>) -> Result<Estimate> {
     let found = search(trials, descent, Finder::Auto).await?;
     let Some(psf) = found.psf.clone() else { return Ok(found) };
     let taps = Taps::from_psf(&psf);
     let usual = trials.pyramid.richest(descent.octave_for(&taps));
     let Some(part) = crisper_part(trials.pyramid, usual, taps.extent()) else { return Ok(found) };
 
-    let descent = &mut Descent::new(context, &part, trials.gauge);
+    let descent = &mut Descent::new(trials.context, &part, trials.gauge);
     let there = descent.review(&taps).await?.of_start;
     log::debug!("in the crispest part: {there:.2?}");
     if there.amount >= LEAST_AGREEMENT * psf.trust() {
         return found.trusted(psf.trust().min(there.amount));
     }
-    let own = search(&mut Trials::new(context, &part, trials.gauge), descent, Finder::Auto).await?;
+    let own = search(&mut Trials::new(trials.context, &part, trials.gauge), descent, Finder::Auto).await?;
     Ok(Estimate { alternatives: vec![psf.trusted(1.0)?], ..own })
 }
 

@@ -16,6 +16,7 @@ pub enum Stage {
     Edges,
     Review,
     Ranking,
+    Refinement,
     Verdict,
 }
 
@@ -23,11 +24,12 @@ impl Stage {
     /// The share that is done at its end, and about how many runs on the device it takes.
     fn plan(self) -> (f32, u32) {
         match self {
-            Self::Network => (0.3, 3),
-            Self::Edges => (0.6, 15),
-            Self::Review => (0.85, 8),
-            Self::Ranking => (0.92, 10),
-            Self::Verdict => (1.0, 10),
+            Self::Network => (0.2, 3),
+            Self::Edges => (0.4, 15),
+            Self::Review => (0.58, 8),
+            Self::Ranking => (0.63, 10),
+            Self::Refinement => (0.95, 3),
+            Self::Verdict => (1.0, 2),
         }
     }
 }

@@ -12,6 +12,7 @@ mod lens;
 pub mod network;
 mod outcome;
 mod pyramid;
+mod refinement;
 mod regions;
 mod stars;
 mod taps;
@@ -31,7 +32,7 @@ use stars::Sky;
 pub use stars::Stars;
 use taps::Taps;
 use trials::Trials;
-use verdict::{Candidate, judged, ranked};
+use verdict::{Candidate, choice, judged, ranked};
 
 use crate::error::ensure;
 use crate::image::plane::At;
@@ -133,7 +134,7 @@ async fn find(context: &Context, image: &Image, finder: Finder, gauge: &Gauge) -
         _ if pyramid.shorter_side() < LEAST_SIDE || !pyramid.has_edges() => {
             Ok(Estimate::without_psf(Finding::Unclear))
         }
-        Finder::Auto => focus::searched(context, trials, descent).await,
+        Finder::Auto => focus::searched(trials, descent).await,
         _ => search(trials, descent, finder).await,
     }
 }
@@ -181,9 +182,21 @@ async fn search(trials: &mut Trials<'_>, descent: &mut Descent<'_>, finder: Find
     };
     trials.gauge.begin(Stage::Ranking);
     let mut candidates = ranked(trials, candidates).await?;
+    let side = trials.pyramid.shorter_side();
+    let chosen = match finder {
+        Finder::Auto if trials.pyramid.is_photo => {
+            choice(&candidates, side).map(|index| &mut candidates[index])
+        }
+        Finder::Blind => candidates.last_mut(),
+        _ => None,
+    };
+    // A lens's PSF is found well enough, and a picture of trails has too few other edges.
+    if let Some(shake) = chosen.filter(|chosen| chosen.finding == Finding::Blind && !chosen.taps.is_round()) {
+        shake.taps = refinement::refined(trials, &shake.taps).await?;
+    }
     trials.gauge.begin(Stage::Verdict);
     if finder == Finder::Auto {
-        return judged(candidates, trials.pyramid.shorter_side());
+        return judged(candidates, side);
     }
     let best = candidates.pop().unwrap_or(Candidate::new(Taps::point(), Finding::Sharp));
     let shape = match finder {

@@ -45,7 +45,9 @@ pub struct Pyramid {
     /// It is a camera's picture rather than an instrument's data.
     pub is_photo: bool,
     /// The gain and the offset that turn a layer's grey into shares of white, if the picture has one.
-    to_stored: [f32; 2],
+    pub to_stored: [f32; 2],
+    /// Its file suggests that it has a tone curve.
+    pub is_curved: bool,
 }
 
 pub struct Frame {
@@ -63,17 +65,18 @@ impl Pyramid {
         let (first, [low, range]) = Layer::of(image, extremes.white(&encoding))?;
         let white = encoding.full_scale.filter(|_| encoding.processed);
         let to_stored = white.map_or([1.0, 0.0], |white| [range / white, low / white]);
-        Some(Self::above(first, encoding.processed || is_rgb(image), to_stored))
+        let is_curved = encoding.compressed || encoding.has_known_curve();
+        Some(Self::above(first, encoding.processed || is_rgb(image), to_stored, is_curved))
     }
 
-    fn above(first: Layer, is_photo: bool, to_stored: [f32; 2]) -> Self {
+    fn above(first: Layer, is_photo: bool, to_stored: [f32; 2], is_curved: bool) -> Self {
         let mut layers = vec![first];
         while let Some(last) = layers.last().filter(|last| last.grey.height.min(last.grey.width) >= 16) {
             layers.push(Layer { grey: last.grey.halved(), spoilt: last.spoilt.halved() });
         }
         let overview =
             layers.iter().position(|layer| layer.grey.values.len() <= OVERVIEW).unwrap_or(layers.len() - 1);
-        Self { edges: layers[overview].edges(), layers, overview, is_photo, to_stored }
+        Self { edges: layers[overview].edges(), layers, overview, is_photo, to_stored, is_curved }
     }
 
     /// A sensor's hot pixels would pass for sharp detail. A camera has already removed them.
@@ -128,7 +131,7 @@ impl Pyramid {
     pub fn part(&self, [corner, size]: [At; 2]) -> Self {
         let Layer { grey, spoilt } = &self.layers[0];
         let first = Layer { grey: grey.crop(corner, size), spoilt: spoilt.crop(corner, size) };
-        Self::above(first, self.is_photo, self.to_stored)
+        Self::above(first, self.is_photo, self.to_stored, self.is_curved)
     }
 
     /// Where a window of this size has the most edges in all directions, in full-size pixels.

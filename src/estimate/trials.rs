@@ -32,7 +32,7 @@ struct Prepared {
 }
 
 pub struct Trials<'a> {
-    context: &'a Context,
+    pub context: &'a Context,
     pub pyramid: &'a Pyramid,
     pub gauge: &'a Gauge,
     frames: HashMap<Level, Frame>,
@@ -112,7 +112,7 @@ impl Prepared {
 }
 
 /// The frame on a canvas whose rest fades from each edge to the opposite one.
-fn wrapped(frame: &Plane, canvas: i32) -> Plane {
+pub fn wrapped(frame: &Plane, canvas: i32) -> Plane {
     let fade = |at: i32, len: i32, value: &dyn Fn(i32) -> f32| {
         let share = (at + 1 - len) as f32 / (canvas + 1 - len) as f32;
         if at < len { value(at) } else { (1.0 - share) * value(len - 1) + share * value(0) }

@@ -110,8 +110,14 @@ fn alternatives(blurs: Vec<Taps>, taken: Option<&Psf>) -> Result<Vec<Psf>> {
     kept.iter().take(MOST_ALTERNATIVES).map(rough).collect()
 }
 
-/// The best of the candidates that are safe, if any is.
-fn safest(candidates: Vec<Candidate>, side: i32) -> Result<Estimate> {
+/// The index of the best of the ranked candidates that are safe, if any is.
+pub fn choice(candidates: &[Candidate], side: i32) -> Option<usize> {
+    candidates
+        .iter()
+        .rposition(|candidate| candidate.is_safe() && LEAST_WIDTHS * candidate.taps.extent() <= side)
+}
+
+fn safest(mut candidates: Vec<Candidate>, side: i32) -> Result<Estimate> {
     let likeliest = candidates.last();
     let has_trails = candidates.iter().any(|candidate| candidate.finding == Finding::Streak);
     let is_sharp = !has_trails && likeliest.is_none_or(Candidate::is_sharp);
@@ -119,9 +125,8 @@ fn safest(candidates: Vec<Candidate>, side: i32) -> Result<Estimate> {
         evidence: likeliest.and_then(|likeliest| likeliest.evidence),
         ..Estimate::without_psf(if is_sharp { Finding::Sharp } else { Finding::Unclear })
     };
-    let is_fit =
-        |candidate: &Candidate| candidate.is_safe() && LEAST_WIDTHS * candidate.taps.extent() <= side;
-    let Some(best) = candidates.into_iter().rfind(is_fit) else { return Ok(refusal) };
+    let Some(best) = choice(&candidates, side) else { return Ok(refusal) };
+    let best = candidates.swap_remove(best);
     let Forecast { amount, gain, safety } = best.forecast.expect("what is safe has a forecast");
     Ok(Estimate { expected_gain: Some(gain), safety: Some(safety), ..best.accepted()?.trusted(amount)? })
 }
