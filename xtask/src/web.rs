@@ -1,9 +1,8 @@
 //! Building the page and the JavaScript package, in `web/dist`.
 
-use std::path::PathBuf;
 use std::process::Command;
 
-use crate::{Outcome, cargo, copy, root, run, target};
+use crate::{Outcome, cargo, copy, root, run, target, unsmear};
 
 const TRIPLE: &str = "wasm32-unknown-unknown";
 const STATIC_FILES: [&str; 4] = [
@@ -16,13 +15,14 @@ const STATIC_FILES: [&str; 4] = [
 /// The tests use the `dev` profile, which builds much sooner.
 pub fn build(is_release: bool) -> Outcome {
     let (profile, folder) = if is_release { ("web", "web") } else { ("dev", "debug") };
-    run(wasm_cargo("build")?.args(["--profile", profile]))?;
+    run(Command::new("rustup").args(["target", "add", TRIPLE]))?;
+    run(wasm_cargo("build").args(["--profile", profile]))?;
     let wasm = target().join("wasm").join(TRIPLE).join(folder).join("unsmear_web.wasm");
     run(cargo()
         .args(["run", "--locked", "--package", "unsmear-bindgen", "--"])
         .arg(wasm)
         .arg("web/dist/wasm"))?;
-    if !root().join("web/node_modules").is_dir() {
+    if are_packages_stale() {
         npm(&["ci", "--no-audit", "--no-fund"])?;
     }
     for file in STATIC_FILES.map(|file| root().join(file)) {
@@ -34,42 +34,29 @@ pub fn build(is_release: bool) -> Outcome {
 /// It compares with the command, so `cargo xtask test` comes first.
 pub fn test() -> Outcome {
     build(false)?;
-    run(wasm_cargo("clippy")?.args(["--", "-D", "warnings"]))?;
+    run(wasm_cargo("clippy").args(["--", "-D", "warnings"]))?;
     npm(&["run", "lint"])?;
     npm(&["test"])
+}
+
+/// npm keeps a list of what it installed, which a newer lock file outdates.
+fn are_packages_stale() -> bool {
+    let modified = |file: &str| root().join(file).metadata().and_then(|data| data.modified()).ok();
+    modified("web/node_modules/.package-lock.json") < modified("web/package-lock.json")
 }
 
 pub fn npm(arguments: &[&str]) -> Outcome {
     let mut command = Command::new(if cfg!(windows) { "npm.cmd" } else { "npm" });
     command.args(arguments).current_dir(root().join("web"));
+    // The tests must find the command wherever Cargo builds.
+    command.env("UNSMEAR", unsmear("debug").get_program());
     run(&mut command).map_err(|error| format!("{error}; see above, and check that Node.js is 26 or later"))
 }
 
-/// `UNSMEAR_WASM_TOOLCHAIN` names a folder with a cargo that has the target, which may be an older one.
-/// Otherwise rustup adds the target.
-fn wasm_cargo(action: &str) -> Outcome<Command> {
-    let mut command = match std::env::var_os("UNSMEAR_WASM_TOOLCHAIN").map(PathBuf::from) {
-        Some(folder) => {
-            let (mut command, path) =
-                (Command::new(folder.join("cargo")), std::env::var_os("PATH").unwrap_or_default());
-            let path = std::env::join_paths([folder].into_iter().chain(std::env::split_paths(&path)));
-            command.env("PATH", path.map_err(|error| error.to_string())?).current_dir(root());
-            command.args([action, "--ignore-rust-version"]);
-            command
-        }
-        None => {
-            run(Command::new("rustup").args(["target", "add", TRIPLE])).map_err(|error| {
-                format!(
-                    "{error}; set UNSMEAR_WASM_TOOLCHAIN to the folder of a cargo that can build for {TRIPLE}"
-                )
-            })?;
-            let mut command = cargo();
-            command.arg(action);
-            command
-        }
-    };
+fn wasm_cargo(action: &str) -> Command {
+    let mut command = cargo();
+    command.args([action, "--locked", "--package", "unsmear-web", "--target", TRIPLE]);
+    // In a folder of its own, it need not wait for a native build.
+    command.arg("--target-dir").arg(target().join("wasm"));
     command
-        .args(["--locked", "--package", "unsmear-web", "--target", TRIPLE, "--target-dir"])
-        .arg(target().join("wasm"));
-    Ok(command)
 }
