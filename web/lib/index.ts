@@ -2,7 +2,7 @@
 
 import init, { Device } from "../wasm/core.js";
 import { fromImageData, intoImageData } from "./pixels.js";
-import type { Check, Estimate, Job, Options, Psf, Report, Restored, Samples, Way } from "./types.js";
+import type { Check, Estimate, Grid, Job, Options, Psf, Report, Restored, Samples, Way } from "./types.js";
 
 export type * from "./types.js";
 
@@ -30,12 +30,12 @@ export class Unsmear {
     return this.#device.gpu;
   }
 
-  /** Restores an image that was blurred by `psf`: its taps, or a shape such as `"motion:15,30"`. */
-  restore(image: ImageData, psf: Psf | string, options?: Options): Promise<Restored<ImageData>>;
-  restore(image: Samples, psf: Psf | string, options?: Options): Promise<Restored<Samples>>;
+  /** Restores an image that was blurred by `psf`: its taps, a grid of them, or a shape such as `"motion:15,30"`. */
+  restore(image: ImageData, psf: Psf | Grid | string, options?: Options): Promise<Restored<ImageData>>;
+  restore(image: Samples, psf: Psf | Grid | string, options?: Options): Promise<Restored<Samples>>;
   async restore(
     image: ImageData | Samples,
-    psf: Psf | string,
+    psf: Psf | Grid | string,
     { mask, weights, onProgress = () => undefined, signal, ...settings }: Options = {},
   ): Promise<Restored<ImageData | Samples>> {
     const [data, confidence, report] = await abortable(signal, (aborted) =>

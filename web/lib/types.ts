@@ -13,6 +13,8 @@ export interface Samples {
 export interface Psf {
   width: number;
   height: number;
+  /** 1 if the image's channels share it, which is the default. With more, `data` has one plane after another. */
+  channels?: number;
   data: Float32Array;
   /** It is an estimate rather than a measurement. */
   rough?: boolean;
@@ -20,6 +22,11 @@ export interface Psf {
   trust?: number;
   /** If it varies over the frame: rows of equal cells, each with the PSF in its middle. */
   grid?: Psf[][];
+}
+
+/** A PSF that varies over the frame needs only its cells. */
+export interface Grid extends Pick<Psf, "rough" | "trust"> {
+  grid: Psf[][];
 }
 
 export type Method = "unified" | "irestnet" | "nbdn" | "tv" | "richardson-lucy" | "wiener";

@@ -141,13 +141,15 @@ impl Samples {
     }
 }
 
-#[derive(Deserialize, Serialize)]
+/// One with a grid needs nothing else.
+#[derive(Default, Deserialize, Serialize)]
+#[serde(default)]
 struct Taps {
     width: u32,
     height: u32,
+    channels: Option<u32>,
     #[serde(with = "preserve")]
     data: Float32Array,
-    #[serde(default)]
     rough: bool,
     trust: Option<f32>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -160,7 +162,8 @@ impl Taps {
         Self {
             width: psf.width(),
             height: psf.height(),
-            data: psf.taps()[..(psf.width() * psf.height()) as usize].into(),
+            channels: Some(psf.channels()),
+            data: psf.taps().into(),
             rough: psf.rough,
             trust: Some(psf.trust()),
             grid: psf.varies().then(|| rows.map(|row| row.iter().map(Self::of).collect()).collect()),
@@ -169,14 +172,34 @@ impl Taps {
 
     fn psf(&self) -> unsmear::Result<Psf> {
         let mut psf = match &self.grid {
-            Some(rows) => {
-                let cells = rows.iter().flatten().map(Self::psf).collect::<unsmear::Result<Vec<_>>>()?;
-                Psf::from_grid(rows.first().map_or(0, Vec::len) as u32, &cells)?
-            }
-            None => Psf::from_taps(self.width, self.height, &self.data.to_vec())?,
+            Some(rows) => Self::joined(rows)?,
+            None => self.planes()?,
         };
         psf.rough = self.rough;
         psf.trusted(self.trust.unwrap_or(1.0))
+    }
+
+    fn joined(rows: &[Vec<Self>]) -> unsmear::Result<Psf> {
+        let columns = rows.first().map_or(0, Vec::len);
+        if rows.iter().any(|row| row.len() != columns) {
+            return Err(Error::Input("the grid's rows differ in length; give each as many PSFs".into()));
+        }
+        let cells = rows.iter().flatten().map(Self::psf).collect::<unsmear::Result<Vec<_>>>()?;
+        Psf::from_grid(columns as u32, &cells)
+    }
+
+    fn planes(&self) -> unsmear::Result<Psf> {
+        let taps = self.data.to_vec();
+        let channels = self.channels.unwrap_or(1) as usize;
+        if channels == 0 || !taps.len().is_multiple_of(channels) {
+            return Err(Error::Input(format!(
+                "a PSF of {channels} channels cannot have {} taps",
+                taps.len()
+            )));
+        }
+        let len = taps.len() / channels;
+        let plane = |channel: usize| Psf::from_taps(self.width, self.height, &taps[channel * len..][..len]);
+        Psf::per_channel(&(0..channels).map(plane).collect::<unsmear::Result<Vec<_>>>()?)
     }
 }
 
