@@ -19,7 +19,7 @@ use std::sync::OnceLock;
 
 use clap::{CommandFactory, Parser, Subcommand};
 
-/// Image deconvolution on any GPU.
+/// Image deconvolution on any GPU or CPU.
 #[derive(Parser)]
 #[command(version, max_term_width = 104, before_help = restore::EXAMPLES)]
 struct Cli {

@@ -437,6 +437,8 @@ fn the_help_begins_with_examples_and_defocus_is_a_disk() {
         common.starts_with("Examples:") && common.contains("--amount <") && further.contains("--lambda <")
     );
     assert!(!common.contains("--lambda"));
+    let (examples, _) = help.split_once("\n\n").unwrap();
+    assert!(examples.lines().all(|line| line.len() <= 80), "a terminal would wrap {examples}");
 
     folder.run("blur sharp.png --psf defocus:3 --noise 1 -o soft.png");
     let found = folder.json("restore soft.png --psf defocus --method wiener -o out.png");

@@ -25,12 +25,16 @@ use super::{Failure, Outcome, note, print_json, tell};
 
 pub const EXAMPLES: &str = "\
 Examples:
-  unsmear restore photo.jpg -o sharp.jpg --compare both.png   finds the blur, and undoes it
-  unsmear restore photo.jpg -o sharp.jpg --amount 0.6         more gently
-  unsmear restore soft.jpg -o sharp.jpg --psf defocus         a lens that was out of focus
-  unsmear restore night.jpg -o sharp.jpg --psf streak:412,230 by the trail of the lamp at that pixel
-  unsmear restore stars.fits -o sharp.fits                    by its own stars
-  unsmear restore cells.ome.tiff -o sharp.ome.tiff            a z-stack, by the optics that it states";
+  Find the blur and undo it, in a photo, a star field or a z-stack:
+    unsmear restore photo.jpg -o sharp.jpg --compare both.png
+    unsmear restore stars.fits -o sharp.fits
+    unsmear restore cells.ome.tiff -o sharp.ome.tiff
+  More gently:
+    unsmear restore photo.jpg -o sharp.jpg --amount 0.6
+  For a lens that was out of focus:
+    unsmear restore soft.jpg -o sharp.jpg --psf defocus
+  By the trail of the lamp at that pixel:
+    unsmear restore night.jpg -o sharp.jpg --psf streak:412,230";
 
 /// The flags that most people need come first in the help.
 fn with_heading(argument: clap::Arg) -> clap::Arg {
