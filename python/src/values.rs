@@ -107,6 +107,10 @@ impl Psf {
         unsmear::Psf::from_grid(columns, &cells).map(Self).map_err(exception)
     }
 
+    fn varies(&self) -> bool {
+        self.0.varies()
+    }
+
     /// Row by row.
     fn cells(&self) -> Vec<Vec<Self>> {
         let [_, columns] = self.0.grid_size();

@@ -52,9 +52,7 @@ class Psf:
 
     @classmethod
     def _of(cls, native: _core.Psf) -> Self:
-        rows = native.cells()
-        cells = np.array([[_taps_of(cell) for cell in row] for row in rows])
-        grid = cells if len(rows) * len(rows[0]) > 1 else None
+        grid = _cells_of(native) if native.varies() else None
         return cls(_taps_of(native), native.rough(), native.trust(), grid)
 
     def _native(self) -> _core.Psf:
@@ -69,6 +67,10 @@ class Psf:
 def _taps_of(native: _core.Psf) -> Array:
     taps = native.taps()
     return taps[0] if len(taps) == 1 else np.moveaxis(taps, 0, -1)
+
+
+def _cells_of(native: _core.Psf) -> Array:
+    return np.array([[_taps_of(cell) for cell in row] for row in native.cells()])
 
 
 PsfLike = Psf | str | ArrayLike
