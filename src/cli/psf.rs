@@ -54,8 +54,8 @@ pub fn run(args: Args) -> Outcome {
                 note(&args.output, "this is the mean PSF; to keep how it varies over the frame, write .npy");
             }
             let (depth, factor) = match format {
-                Format::Png => (Depth::U16, 65535.0 / peak(&psf)),
-                Format::Jpeg | Format::WebP => (Depth::U8, 255.0 / peak(&psf)),
+                Format::Png => (Depth::U16, 65535.0 / psf.peak()),
+                Format::Jpeg | Format::WebP => (Depth::U8, 255.0 / psf.peak()),
                 _ => (Depth::F32, 1.0),
             };
             write(sheet(&[&psf], 1, 1, |tap| tap * factor)?, depth, &args.output)?;
@@ -64,15 +64,11 @@ pub fn run(args: Args) -> Outcome {
     let Some(path) = &args.show else { return Ok(()) };
     let cells = Vec::from_iter(psf.cells());
     let [_, columns] = psf.grid_size();
-    let brightest = psf.cells().iter().map(peak).fold(0.0, f32::max);
+    let brightest = psf.cells().iter().map(Psf::peak).fold(0.0, f32::max);
     let zoom = SHOWN_SIDE.div_ceil(columns * psf.side()).max(if psf.varies() { 2 } else { 1 });
     // The root brings out its faint parts.
     write(sheet(&cells, columns, zoom, |tap| 255.0 * (tap.max(0.0) / brightest).sqrt())?, Depth::U8, path)?;
     Ok(())
-}
-
-fn peak(psf: &Psf) -> f32 {
-    psf.taps().iter().copied().fold(0.0, f32::max)
 }
 
 /// The first page's PSF, and that page.

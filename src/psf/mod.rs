@@ -236,6 +236,11 @@ impl Psf {
         &self.taps
     }
 
+    /// The greatest of those.
+    pub fn peak(&self) -> f32 {
+        self.taps.iter().copied().fold(0.0, f32::max)
+    }
+
     /// The taps in a square of this side, with the same origin.
     pub(crate) fn centred(&self, side: u32) -> Vec<f32> {
         let mut square = vec![0.0; (side * side) as usize];

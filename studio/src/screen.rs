@@ -103,7 +103,7 @@ impl Screen {
 /// The first channel of an upright PSF. The root brings out its faint parts.
 pub fn picture_of(psf: &Psf) -> Pixels {
     let taps = &psf.taps()[..(psf.width() * psf.height()) as usize];
-    let peak = taps.iter().copied().fold(0.0, f32::max);
+    let peak = psf.peak();
     let rgba =
         taps.iter().map(|tap| byte((tap / peak).sqrt())).flat_map(|grey| [grey, grey, grey, 255]).collect();
     Pixels { width: psf.width(), height: psf.height(), rgba }
