@@ -2,20 +2,31 @@
 
 use super::picture::Native;
 use super::{Depth, Picture, npy};
-use crate::{Image, Psf, Result, Size};
+use crate::{Encoding, Image, Psf, Result, Size};
 
-/// Its cells as one picture, each below the last; `None` if the file is no such array.
+/// The picture of its mean, which holds the grid too; `None` if the file is no such array.
 pub(super) fn decode(bytes: &[u8]) -> Option<Result<Picture>> {
     let shape = npy::shape(bytes)?;
-    let axes = axes(shape.len())?;
-    let joined = npy::decode(bytes, Some(&axes.parse().ok()?)).and_then(|pages| {
-        let size = pages[0].image.size();
-        let samples = pages.iter().flat_map(|page| page.image.samples()).copied().collect();
-        let image = Image::new(Size { height: size.height * pages.len() as u32, ..size }, samples)?;
-        let native = Native::Grid { cell_height: size.height, columns: shape[1] as u32 };
-        Ok(Picture { native, ..Picture::new(image, Depth::F32) })
-    });
-    Some(joined)
+    let axes = axes(shape.len())?.parse().ok()?;
+    Some(npy::decode(bytes, Some(&axes)).and_then(|cells| joined(&cells, shape[1] as u32)))
+}
+
+/// The cells are used as they are, since their offsets from each other are part of the blur.
+fn joined(cells: &[Picture], columns: u32) -> Result<Picture> {
+    let psf_of = |cell: &Picture| {
+        let planes = (0..cell.image.size().channels).map(|channel| cell.image.channel(channel));
+        // Eight bits would otherwise mark it as a rough PSF from a photo.
+        let planes = planes.map(|plane| Psf::from_image(&plane.with_encoding(Encoding::default())));
+        Psf::per_channel(&planes.collect::<Result<Vec<_>>>()?)
+    };
+    let psf = Psf::from_grid(columns, &cells.iter().map(psf_of).collect::<Result<Vec<_>>>()?)?;
+    let mean = Picture::new(image_of(&psf)?, Depth::F32);
+    Ok(Picture { native: Native::Grid(psf.into()), ..mean })
+}
+
+fn image_of(psf: &Psf) -> Result<Image> {
+    let size = Size { width: psf.width(), height: psf.height(), channels: psf.channels() };
+    super::interleave(size, psf.taps().to_vec())
 }
 
 /// Whether the file has the shape of one.
@@ -26,17 +37,6 @@ pub(super) fn is_in(bytes: &[u8]) -> bool {
 /// The rows and the columns go as pages.
 fn axes(count: usize) -> Option<&'static str> {
     ["TZYX", "TZYXS"].into_iter().find(|axes| axes.len() == count)
-}
-
-/// The cells are used as they are, since their offsets from each other are part of the blur.
-pub(super) fn to_psf(cells: &Image, cell_height: u32, columns: u32) -> Result<Psf> {
-    let Size { width, height, channels } = cells.size();
-    let cell = |top: u32| {
-        let cell = cells.crop(0, top, width, cell_height)?;
-        let planes = (0..channels).map(|channel| Psf::from_image(&cell.channel(channel)));
-        Psf::per_channel(&planes.collect::<Result<Vec<_>>>()?)
-    };
-    Psf::from_grid(columns, &(0..height).step_by(cell_height as usize).map(cell).collect::<Result<Vec<_>>>()?)
 }
 
 /// The bytes of an NPY file with the PSF of each cell of its grid.
@@ -50,8 +50,7 @@ pub fn encode_grid(psf: &Psf) -> Result<Vec<u8>> {
     shape.extend(Some(psf.channels()).filter(|&channels| channels > 1));
     let mut bytes = npy::header(Depth::F32, shape.into_iter().map(u64::from))?;
     for cell in psf.cells() {
-        let size = Size { width: cell.width(), height: cell.height(), channels: cell.channels() };
-        bytes.extend(bytemuck::cast_slice(super::interleave(size, cell.taps().to_vec())?.samples()));
+        bytes.extend(bytemuck::cast_slice(image_of(cell)?.samples()));
     }
     Ok(bytes)
 }

@@ -55,7 +55,7 @@ fn left_out(raster: &Raster<'_>, format: Format) -> Vec<&'static str> {
             (format != Format::Jpeg && extras.has_metadata(), "any XMP, IPTC, comment and resolution"),
             (format != Format::Jpeg && extras.has_trailer(), TRAILER),
         ]),
-        (Native::None | Native::Npy(_) | Native::Grid { .. } | Native::Raw(_), _)
+        (Native::None | Native::Npy(_) | Native::Grid(_) | Native::Raw(_), _)
         | (Native::Png(_), Format::Png) => Vec::new(),
         (Native::Png(_), _) => vec!["any text, gamma and resolution"],
         (Native::Tiff(_), _) => vec!["the TIFF tags, such as resolution and description"],

@@ -97,11 +97,8 @@ pub(super) enum Native {
     Png(Vec<img_parts::png::PngChunk>),
     Jpeg(jpeg::Extras),
     Npy(npy::Array),
-    /// The cells of a PSF that varies, each below the last.
-    Grid {
-        cell_height: u32,
-        columns: u32,
-    },
+    /// A PSF that varies over the frame. The picture is its mean.
+    Grid(Box<Psf>),
     #[cfg_attr(not(feature = "raw"), expect(dead_code))]
     Raw(raw::Camera),
     Tiff(tiff::Tags),

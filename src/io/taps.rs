@@ -9,7 +9,7 @@ use crate::psf::resample::{self, resampled};
 use crate::{Psf, Result, Size};
 
 /// Reads the taps of a PSF: any image, a stack with a page for each channel, a text table of numbers, or
-/// an NPY grid.
+/// an NPY grid. The picture of a grid is its mean, and [`Picture::psf_for`] gives all of it.
 ///
 /// # Errors
 ///
@@ -106,13 +106,14 @@ impl Picture {
     ///
     /// As for [`Psf::from_measured`].
     pub fn psf_for(&self, page: &Self, as_is: bool) -> Result<(Psf, Vec<String>)> {
-        let mut light = self.light();
-        let size = light.size();
-        if let Some(channel) = page.channel.filter(|channel| channel.count == size.channels) {
-            light = light.channel(channel.index);
+        let channel = page.channel.filter(|channel| channel.count == self.image.size().channels);
+        if let Native::Grid(grid) = &self.native {
+            let psf = channel.map_or_else(|| Psf::clone(grid), |channel| grid.channel(channel.index));
+            return Ok((psf, Vec::new()));
         }
-        if let Native::Grid { cell_height, columns } = self.native {
-            return Ok((grid::to_psf(&light, cell_height, columns)?, Vec::new()));
+        let mut light = self.light();
+        if let Some(channel) = channel {
+            light = light.channel(channel.index);
         }
         if as_is {
             return Ok((page.orient(&Psf::from_image(&light)?, Some(self)), Vec::new()));

@@ -56,6 +56,18 @@ fn a_point_takes_the_psf_of_its_place_and_keeps_its_light() {
 }
 
 #[test]
+fn a_part_that_is_cut_out_keeps_the_blur_of_its_place() {
+    let image = photo(144, 96);
+    let psf = widening();
+    let region = Region { left: 70, top: 30, width: 64, height: 56 };
+    let cut_out = image.crop(70, 30, 64, 56).unwrap();
+    let expected = blurred(&image, &psf).crop(80, 40, 44, 36).unwrap();
+    let agreement_by = |psf: &Psf| psnr(&blurred(&cut_out, psf).crop(10, 10, 44, 36).unwrap(), &expected);
+    assert!(agreement_by(&psf.part(region, image.size())) > 100.0);
+    assert!(agreement_by(&psf) < 50.0);
+}
+
+#[test]
 fn every_method_gains_by_following_it() {
     let (truth, psf) = (photo(144, 96), widening());
     // With little noise a method trusts its inverse filters most, and would diverge where they mix.
@@ -174,7 +186,9 @@ fn a_grid_goes_through_its_file() {
     folder.run("psf sky.fits -o mean.fits");
     let page = Document::read(&folder.path("sky.fits")).unwrap().pages.remove(0);
     let found = blocking::estimate(&CPU, &page.image, Finder::Auto).unwrap().psf.unwrap();
-    let (given, _) = io::read_taps(&folder.path("grid.npy")).unwrap().psf_for(&page, false).unwrap();
+    let file = io::read_taps(&folder.path("grid.npy")).unwrap();
+    let (given, _) = file.psf_for(&page, false).unwrap();
+    assert_eq!(file.image.samples(), given.taps());
     assert!(given.varies() && agreement(&blurred(&page.image, &found), &blurred(&page.image, &given)) > 80.0);
     folder.run("restore sky.fits --psf grid.npy --method wiener -o out.fits");
     assert!(folder.read("grid.png").size().width > 15 * folder.read("mean.fits").size().width);
