@@ -25,6 +25,9 @@ pub enum Error {
     /// An image, PSF, weights file or setting that cannot be used.
     #[error("{0}")]
     Input(String),
+    /// A file's axes cannot be told from it. Reading it again with them named may work.
+    #[error("{0}")]
+    UnnamedAxes(String),
     /// Training went astray.
     #[error("training diverged by step {step}; train again with a lower rate, or in f32 precision")]
     Diverged {

@@ -1,5 +1,8 @@
 //! The app as a user drives it: by its buttons, sliders and picture, on a real device.
 
+#[path = "../../tests/shared/camera.rs"]
+mod camera;
+
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
@@ -168,6 +171,24 @@ fn the_last_settings_are_saved_as_the_library_restores_them() {
     window.wait_for("psf.txt");
     let table = Psf::from_taps(3, 3, &[1.0, 2.0, 1.0, 2.0, 4.0, 2.0, 1.0, 2.0, 1.0]).unwrap();
     assert_eq!(window.save("b.png").samples(), window.expected("photo.png", &table, Method::Wiener, 2.0));
+}
+
+#[test]
+fn a_raw_file_is_restored_and_saved_as_a_dng() {
+    let mut window = Window::new();
+    let psf = shape("disk:3");
+    let photo = Picture::decode(include_bytes!("../../assets/samples/astronaut.png")).unwrap();
+    let mut light = photo.image.crop(170, 60, 96, 96).unwrap();
+    light.samples_mut().iter_mut().for_each(|level| *level = 0.4 * (*level / 255.0).powf(2.2));
+    let blurred = blocking::blur(&window.context, &light, &psf, Boundary::Open).unwrap();
+    std::fs::write(window.path("sharp.dng"), camera::dng(&light, 1, true)).unwrap();
+    std::fs::write(window.path("photo.dng"), camera::dng(&blurred, 1, true)).unwrap();
+    window.choose("Open…", "photo.dng");
+    window.wait_for("Click a light");
+    window.click("Defocus");
+    window.wait_for("radius of 3 px");
+    let sharp = window.read("sharp.dng");
+    assert!(error(&window.save("a.dng"), &sharp) < 0.7 * error(&window.read("photo.dng"), &sharp));
 }
 
 #[test]

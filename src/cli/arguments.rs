@@ -179,7 +179,7 @@ impl Samples {
 /// The library's advice on axes serves the app too, and so names no flag.
 pub fn with_flag(error: Error) -> Error {
     match error {
-        Error::Input(message) if message.contains("name its axes") => Error::Input(message + ", with --axes"),
+        Error::UnnamedAxes(message) => Error::Input(message + ", with --axes"),
         other => other,
     }
 }

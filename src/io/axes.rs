@@ -47,7 +47,7 @@ impl Axes {
             [] | [_] => {
                 Err(Error::Input(format!("its shape is {shape:?}, but an image is [H, W] or [H, W, C]")))
             }
-            _ => Err(Error::Input(format!(
+            _ => Err(Error::UnnamedAxes(format!(
                 "its shape is {shape:?}, which does not look like [H, W, C]; put the channels last, \
                  or name its axes, such as CYX"
             ))),

@@ -94,9 +94,8 @@ impl Document {
     ///
     /// As for [`Self::read`], or if the file is no array with such axes.
     pub fn decode_with_axes(path: &Path, bytes: &[u8], axes: Option<&Axes>) -> Result<Self> {
-        let decoded =
-            if Format::is_raw(path) { raw::decode(bytes).map(Self::from) } else { decode(bytes, axes) };
-        decoded.map_err(|error| cannot_read(path, error))
+        let decoded = if Format::is_raw(path) { decode_raw(bytes, axes) } else { decode(bytes, axes) };
+        decoded.map_err(|error| in_file(path, error))
     }
 
     /// The same for bytes with no name.
@@ -131,10 +130,7 @@ impl Document {
 
     /// Whether its file held a sensor's mosaic or a camera's own colours, rather than these pictures.
     pub fn is_of_sensor(&self) -> bool {
-        self.pages.iter().any(|page| match &page.native {
-            Native::Fits(header) => header.was_mosaic,
-            native => matches!(native, Native::Raw(_)),
-        })
+        self.pages.iter().any(|page| page.image.encoding.demosaiced)
     }
 
     /// Whether it is a z-stack that states all of its optics.
@@ -204,6 +200,12 @@ fn decode(bytes: &[u8], axes: Option<&Axes>) -> Result<Document> {
     Ok(Document { pages })
 }
 
+fn decode_raw(bytes: &[u8], axes: Option<&Axes>) -> Result<Document> {
+    let mut pages = vec![raw::decode(bytes)?];
+    axes.iter().try_for_each(|axes| axes.label(&mut pages))?;
+    Ok(Document { pages })
+}
+
 /// Read by every write while its temporary file exists.
 static WRITING: RwLock<()> = RwLock::new(());
 
@@ -255,6 +257,14 @@ pub fn read(path: &Path) -> Result<Vec<u8>> {
 
 fn cannot_read(path: &Path, error: impl std::fmt::Display) -> Error {
     Error::Input(format!("cannot read {path:?}: {error}"))
+}
+
+/// As [`cannot_read`], for a file whose axes the caller could name.
+fn in_file(path: &Path, error: Error) -> Error {
+    match error {
+        Error::UnnamedAxes(cause) => Error::UnnamedAxes(cannot_read(path, cause).to_string()),
+        other => cannot_read(path, other),
+    }
 }
 
 fn cannot_write(path: &Path, error: impl std::fmt::Display) -> Error {

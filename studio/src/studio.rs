@@ -53,7 +53,8 @@ impl<'a> Studio<'a> {
         let open = Open::new(Document::decode_file(name, bytes)?);
         let first = &open.document.pages[0];
         let size = first.image.size();
-        let result = name.with_file_name(Format::of_contents(bytes)?.name_after(name, "-sharp"));
+        let format = if Format::is_raw(name) { Format::Dng } else { Format::of_contents(bytes)? };
+        let result = name.with_file_name(format.name_after(name, "-sharp"));
         // Only the settings suit another picture.
         let history = History::new(self.wishes.recipe().settings);
         history.announce(self.emit);

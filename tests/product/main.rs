@@ -1,5 +1,7 @@
 //! The product as its users meet it: the library's calls, files and the command.
 
+#[path = "../shared/camera.rs"]
+mod camera;
 mod command;
 mod data;
 #[path = "../shared/driver.rs"]

@@ -1,18 +1,12 @@
 //! Cameras' RAW files, and colour mosaics in FITS.
 
-use tiff::encoder::{Rational, SRational, TiffEncoder, colortype};
-use tiff::tags::Tag;
 use unsmear::io::{Document, Format};
 use unsmear::{Boundary, Image, blocking};
 
+use crate::camera::{BLACK, NEUTRAL, WHITE, dng, mosaic};
 use crate::files::fits;
 use crate::folder::Folder;
 use crate::scenes::*;
-
-const BLACK: f32 = 512.0;
-const WHITE: f32 = 15_000.0;
-/// What the camera records of white.
-const NEUTRAL: [f32; 3] = [0.5, 1.0, 0.625];
 
 /// In the camera's colours, which are sRGB's but for their gains.
 fn scene() -> Image {
@@ -20,44 +14,6 @@ fn scene() -> Image {
     drawn(128, 96, 3, |x, y, c| {
         NEUTRAL[c as usize] * photo.samples()[((y * 128 + x) * 3 + c) as usize].powf(2.2)
     })
-}
-
-fn mosaic(image: &Image, pattern: [u32; 4]) -> Vec<u16> {
-    let sample = |x: u32, y: u32, _| {
-        image.samples()[((y * 128 + x) * 3 + pattern[(y % 2 * 2 + x % 2) as usize]) as usize]
-    };
-    drawn(128, 96, 1, sample)
-        .samples()
-        .iter()
-        .map(|share| (BLACK + share * (WHITE - BLACK)).round() as u16)
-        .collect()
-}
-
-fn dng(image: &Image, orientation: u16, is_calibrated: bool) -> Vec<u8> {
-    let from_xyz = [3.2406, -1.5372, -0.4986, -0.9689, 1.8758, 0.0415, 0.0557, -0.204, 1.057];
-    let matrix = (0..9).map(|i| SRational { n: (1e4 * from_xyz[i] * NEUTRAL[i / 3]) as i32, d: 10_000 });
-    let mut file = std::io::Cursor::new(Vec::new());
-    let mut encoder = TiffEncoder::new(&mut file).unwrap();
-    let mut page = encoder.new_image::<colortype::Gray16>(128, 96).unwrap();
-    let tags = page.encoder();
-    tags.write_tag(Tag::PhotometricInterpretation, 32803u16).unwrap();
-    tags.write_tag(Tag::Orientation, orientation).unwrap();
-    tags.write_tag(Tag::Make, "Test").unwrap();
-    tags.write_tag(Tag::Model, "Camera").unwrap();
-    tags.write_tag(Tag::Copyright, "All rights waived").unwrap();
-    tags.write_tag(Tag::Unknown(33421), &[2u16, 2][..]).unwrap();
-    tags.write_tag(Tag::Unknown(33422), &[1u8, 0, 2, 1][..]).unwrap();
-    tags.write_tag(Tag::Unknown(50706), &[1u8, 4, 0, 0][..]).unwrap();
-    tags.write_tag(Tag::Unknown(50714), BLACK as u16).unwrap();
-    tags.write_tag(Tag::Unknown(50717), WHITE as u16).unwrap();
-    tags.write_tag(Tag::Unknown(50728), &NEUTRAL.map(|gain| Rational { n: (8.0 * gain) as u32, d: 8 })[..])
-        .unwrap();
-    if is_calibrated {
-        tags.write_tag(Tag::Unknown(50721), &Vec::from_iter(matrix)[..]).unwrap();
-        tags.write_tag(Tag::Unknown(50778), 21u16).unwrap();
-    }
-    page.write_data(&mosaic(image, [1, 0, 2, 1])).unwrap();
-    file.into_inner()
 }
 
 fn shares(folder: &Folder, name: &str) -> Image {
@@ -120,12 +76,14 @@ fn colours_above_white_reach_the_dng() {
 fn what_cannot_be_read_or_written_is_named() {
     let folder = Folder::new();
     let whole = dng(&scene(), 1, true);
+    std::fs::write(folder.path("whole.dng"), &whole).unwrap();
     std::fs::write(folder.path("cut.dng"), &whole[..whole.len() / 2]).unwrap();
     std::fs::write(folder.path("unknown.dng"), dng(&scene(), 1, false)).unwrap();
     std::fs::write(folder.path("other.nef"), "no camera wrote this").unwrap();
     for (line, cause) in [
         ("cut.dng -o out.dng", "cut short"),
         ("unknown.dng -o out.dng", "are not known"),
+        ("whole.dng --axes TZYX -o out.dng", "only an NPY array can have the axes"),
         ("other.nef -o out.dng", "darktable-cli"),
         ("sharp.png -o out.dng", "only a camera's RAW file"),
     ] {

@@ -142,7 +142,7 @@ fn what_is_missing_or_cannot_be_is_named() {
         ("plain.tif --psf confocal:1.4,520,1.333 --voxel 70,200", 1, "cannot be above"),
         ("plain.tif --psf confocal:1.4,520 --voxel 0.07,0.2", 2, "in nanometres"),
         ("plain.tif --psf plain.tif --method nbdn", 2, "2-D network"),
-        ("film.tif --psf widefield:1.4,520 --voxel 70,200", 1, "name its axes as ZYX"),
+        ("film.tif --psf widefield:1.4,520 --voxel 70,200", 1, "name its axes as ZYX, with --axes"),
         ("sharp.png --psf widefield:1.4,520 --voxel 70,200", 1, "not a z-stack"),
     ] {
         folder.assert_refuses(&mut folder.command(&format!("restore {line} -o out.tif")), status, cause);

@@ -33,7 +33,6 @@ pub struct Header {
     pub lost: Vec<&'static str>,
     /// How the cards say that the samples are stored.
     pub storage: (Depth, Scaling),
-    pub was_mosaic: bool,
     before: Vec<Copied>,
     pub(super) after: Vec<Copied>,
     cards: Vec<Card>,
@@ -67,7 +66,6 @@ impl Header {
         Ok(Self {
             lost: Vec::from_iter(was_compressed.then_some("tile compression")),
             storage: (stored, Scaling { zero, step, blank }),
-            was_mosaic: false,
             before,
             after: Vec::new(),
             cards,
@@ -82,7 +80,6 @@ impl Header {
         Self {
             lost: Vec::new(),
             storage: (Depth::F32, Scaling::NONE),
-            was_mosaic: false,
             before: Vec::new(),
             after: Vec::new(),
             cards: structure(is_primary, Depth::F32, &axes),
@@ -98,7 +95,6 @@ impl Header {
         self.axes = vec![self.axes[0], self.axes[1], 3];
         self.cards.splice(first..first, axis_cards(&self.axes));
         self.cards.push(cards::line("CTYPE3  = 'RGB     '"));
-        self.was_mosaic = true;
     }
 
     /// How FITS stores a type.

@@ -7,7 +7,7 @@ use crate::{Error, Image, Result};
 pub struct Camera;
 
 fn refusal() -> Error {
-    let advice = "develop it to a 16-bit TIFF first, or use the `unsmear` command";
+    let advice = "develop it to a 16-bit TIFF first, or use the unsmear app or command";
     Error::Input(format!("it is a camera's RAW file or a colour mosaic; {advice}"))
 }
 

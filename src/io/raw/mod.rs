@@ -37,33 +37,32 @@ pub fn decode(bytes: &[u8]) -> Result<Picture> {
     let stated = file.metadata();
     Size { width: stated.width, height: stated.height, channels: 3 }.samples()?;
     let name = stated.camera();
-    let plain = linear_rgb(&file, [1.0; 3])?;
-    ensure!(plain.white_balance_ignored.is_none(), "it is no plain RGB data of {name:?}; {ADVICE}");
-    ensure!(
-        !plain.color_matrices.color.is_empty(),
-        "the colours of the camera {name:?} are not known; {ADVICE}"
-    );
-    let camera = Camera::of(&file, &plain);
-    // Balanced colours demosaic better, but the decoder clips them at white, below the sensor's limit.
+    let colours = &file.frame_info().color_matrices;
+    ensure!(!colours.color.is_empty(), "the colours of the camera {name:?} are not known; {ADVICE}");
+    let camera = Camera::of(&file);
+    // Balanced colours demosaic better.
     let balanced = linear_rgb(&file, camera.neutral.map(f32::recip))?;
+    ensure!(balanced.white_balance_ignored.is_none(), "it is no plain RGB data of {name:?}; {ADVICE}");
 
     // The decoder has applied the camera's matrix, which is taken back.
-    let matrix = inverse(flashraw::process::camera_to_srgb(&plain.color_matrices));
+    let matrix = inverse(flashraw::process::camera_to_srgb(colours));
     let to_camera =
         |pixel: &[f32]| matrix.map(|row| row[0] * pixel[0] + row[1] * pixel[1] + row[2] * pixel[2]);
-    let stored = |(balanced, plain): (&[f32], &[f32])| {
-        let mut light = to_camera(balanced);
-        if light.iter().any(|&level| level > NEARLY_WHITE) {
+    let mut pixels: Vec<_> = floats(&balanced).par_chunks(3).map(to_camera).collect();
+    // It also clips balanced colours at white, below the sensor's limit, so those are read again unbalanced.
+    let is_clipped = |light: &[f32; 3]| light.iter().any(|&level| level > NEARLY_WHITE);
+    if pixels.par_iter().any(is_clipped) {
+        let plain = linear_rgb(&file, [1.0; 3])?;
+        let pairs = pixels.par_iter_mut().zip(floats(&plain).par_chunks(3));
+        pairs.filter(|(light, _)| is_clipped(light)).for_each(|(light, plain)| {
             let plain = to_camera(plain);
-            light = std::array::from_fn(|colour| plain[colour] / camera.neutral[colour]);
-        }
-        light.map(|level| DEPTH.opaque() * srgb::to_stored(level))
-    };
-    let pixels: Vec<_> =
-        floats(&balanced).par_chunks(3).zip(floats(&plain).par_chunks(3)).map(stored).collect();
-    let orientation = Orientation::from_tag(plain.orientation.exif() as u16);
-    let mut picture =
-        Picture::upright(pixels.as_flattened(), |value| value, (size(&plain), DEPTH), orientation, None)?;
+            *light = std::array::from_fn(|colour| plain[colour] / camera.neutral[colour]);
+        });
+    }
+    let levels = pixels.as_flattened_mut();
+    levels.par_iter_mut().for_each(|level| *level = DEPTH.opaque() * srgb::to_stored(*level));
+    let orientation = Orientation::from_tag(balanced.orientation.exif() as u16);
+    let mut picture = Picture::upright(levels, |value| value, (size(&balanced), DEPTH), orientation, None)?;
     picture.image.encoding = Encoding { processed: true, demosaiced: true, ..DEPTH.encoding() };
     Ok(Picture { native: Native::Raw(camera), exif: file.exif_bytes().map(<[u8]>::to_vec), ..picture })
 }
@@ -133,7 +132,7 @@ pub fn developed(picture: &Picture, camera: &Camera, format: Format) -> Result<P
 }
 
 impl Camera {
-    fn of(file: &FlashRaw<'_>, frame: &RawFrame) -> Self {
+    fn of(file: &FlashRaw<'_>) -> Self {
         let stated = file.metadata();
         let mut tags = Tags::from([
             (dng::PHOTOMETRIC, Value::Shorts(vec![dng::LINEAR])),
@@ -142,7 +141,7 @@ impl Camera {
             (dng::CAMERA, Value::Text(stated.unique_camera_model.clone().unwrap_or_else(|| stated.camera()))),
             (dng::BASELINE_EXPOSURE, Value::SignedFractions(vec![file.tone_exposure() as f32])),
         ]);
-        let colours = &frame.color_matrices;
+        let colours = &file.frame_info().color_matrices;
         let values = |matrix: &ColorMatrix| Value::SignedFractions(matrix.values.clone());
         let illuminant = |matrix: &ColorMatrix| Value::Shorts(vec![matrix.illuminant.0]);
         tags.extend(dng::COLOUR_MATRICES.into_iter().zip(colours.color.iter().map(values)));

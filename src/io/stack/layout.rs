@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use crate::error::ensure;
 use crate::io::Picture;
 use crate::io::picture::Layer;
-use crate::{Result, Size};
+use crate::{Error, Result, Size};
 
 /// One volume of a [`Stack`](super::Stack).
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -28,10 +28,10 @@ pub fn of(pages: &[Picture], size: Size) -> Result<Vec<Series>> {
     let mut volumes: BTreeMap<[u32; 2], Vec<u32>> = BTreeMap::new();
     let mut times: HashMap<[u32; 2], u32> = HashMap::new();
     for (index, page) in (0..).zip(pages) {
-        ensure!(
-            page.layer != Layer::Other,
-            "its pages are not stated to be slices; if they are, name its axes as ZYX"
-        );
+        if page.layer == Layer::Other {
+            let cause = "its pages are not stated to be slices; if they are, name its axes as ZYX";
+            return Err(Error::UnnamedAxes(cause.into()));
+        }
         let slice = if let Layer::Slice(slice) = page.layer { slice } else { index };
         let channel = page.series().unwrap_or(0);
         let time = times.entry([channel, slice]).or_default();

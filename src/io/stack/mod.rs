@@ -9,7 +9,7 @@ use std::path::Path;
 
 pub use self::layout::Series;
 use self::spool::Spool;
-use super::{Axes, Document, Format, OutputDepth, Picture, Raster, cannot_read, cannot_write};
+use super::{Axes, Document, Format, OutputDepth, Picture, Raster, cannot_write, in_file};
 use super::{interleave, notes, storage, tiff, write_atomically_with};
 use crate::error::ensure;
 use crate::image::Store;
@@ -104,7 +104,7 @@ impl Stack {
         let mut collector = Collector::new(Spool::new(folder));
         let Some(mut file) = open_tiff(path) else {
             let document = Document::decode_with_axes(path, &super::read(path)?, axes)?;
-            return Self::new(document).map_err(|error| cannot_read(path, error));
+            return Self::new(document).map_err(|error| in_file(path, error));
         };
         let read = || {
             let description = tiff::each_page(&mut file, Extent::MAX_VOXELS, |page| collector.add(page))?;
@@ -112,7 +112,7 @@ impl Stack {
             axes.iter().try_for_each(|axes| axes.label(&mut collector.pages))?;
             collector.finish()
         };
-        read().map_err(|error| cannot_read(path, error))
+        read().map_err(|error| in_file(path, error))
     }
 
     /// If a file says that it is a z-stack, what it says of the optics of each channel. It is not read
