@@ -128,9 +128,9 @@ impl App {
                 self.can_undo = can_undo;
                 self.can_redo = can_redo;
             }
-            (News::Event(Event::Opened { name, result, width, height, pages }), _) => {
+            (News::Event(Event::Opened { name, result, width, height, pages, page }), _) => {
                 self.controls.pages = pages;
-                self.controls.page = 1;
+                self.controls.page = page + 1;
                 let title = format!("{} – unsmear", name.file_name().unwrap_or_default().display());
                 egui.send_viewport_cmd(egui::ViewportCommand::Title(title));
                 self.view = Some(View::new(egui::vec2(width as f32, height as f32)));

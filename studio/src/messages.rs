@@ -104,6 +104,8 @@ pub enum Event {
         width: u32,
         height: u32,
         pages: usize,
+        /// The one that is shown, counted from 0.
+        page: usize,
     },
     /// The controls must now show these, since it was not they that chose them.
     Controls {

@@ -36,9 +36,10 @@ pub struct Open {
 impl Open {
     pub fn new(document: Document) -> Self {
         let references = document.references(false);
+        let page = first_to_show(&document);
         Self {
-            page: 0,
-            screen: Screen::of(&document.pages[references[0]]),
+            page,
+            screen: Screen::of(&document.pages[references[page]]),
             references,
             document,
             searches: Vec::new(),
@@ -134,6 +135,13 @@ impl Open {
         }
         Ok(results)
     }
+}
+
+/// A stack's first slice is seldom in focus, so it opens at the one with the most contrast.
+fn first_to_show(document: &Document) -> usize {
+    let pages = &document.pages;
+    let is_stack = pages.len() > 1 && pages.iter().all(|page| page.image.size() == pages[0].image.size());
+    if is_stack { document.references(true)[0] } else { 0 }
 }
 
 /// For a restoration in full, of which only so much is taken.

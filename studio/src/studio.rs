@@ -51,8 +51,8 @@ impl<'a> Studio<'a> {
     fn load(&mut self, name: &Path, bytes: &[u8]) -> Result<()> {
         (self.emit)(Activity::Opening.status(Some(0.0)));
         let open = Open::new(Document::decode_file(name, bytes)?);
-        let first = &open.document.pages[0];
-        let size = first.image.size();
+        let shown = &open.document.pages[open.page];
+        let size = shown.image.size();
         let format = if Format::is_raw(name) { Format::Dng } else { Format::of_contents(bytes)? };
         let result = name.with_file_name(format.name_after(name, "-sharp"));
         // Only the settings suit another picture.
@@ -67,15 +67,16 @@ impl<'a> Studio<'a> {
             width: size.width,
             height: size.height,
             pages,
+            page: open.page,
         });
         (self.emit)(Event::Psf(PsfView::default()));
         (self.emit)(Event::Mask { veil: None });
-        open.screen.show(Layer::Before, &first.scene(), [0, 0], self.emit)?;
+        open.screen.show(Layer::Before, &shown.scene(), [0, 0], self.emit)?;
         if pages > 1 && !open.document.states_optics() {
             self.note(format_args!("saving restores all {pages} pages with one blur"));
         }
         self.context.notes().iter().for_each(|note| self.note(note));
-        self.wishes.page.set(0);
+        self.wishes.page.set(open.page);
         self.wishes.centre.set([size.width, size.height].map(|len| len as f32 / 2.0));
         self.open = Some(open);
         Ok(())
@@ -290,11 +291,16 @@ impl<'a> Studio<'a> {
         let settings = self.wishes.recipe().settings;
         let Some(Open { document, found, .. }) = &mut self.open else { return Ok(()) };
         let Some(volumes) = &mut found.volumes else { return Ok(()) };
+        let is_new = volumes.results(settings).is_none();
         self.wishes.is_deep.set(true);
         let restored =
             volumes.restore(&self.context, document, settings, teller(self.emit, Activity::Restoring)).await;
         self.wishes.is_deep.set(false);
-        restored?;
+        let (_, report) = &restored?[0];
+        let used = report.method;
+        if is_new && used != settings.method {
+            self.note(format_args!("this is a z-stack, so the method is {}", MethodText::of(used).title));
+        }
         self.turn()?;
 
         let Some(Open { document, references, page, found, painted, .. }) = &self.open else { return Ok(()) };

@@ -82,9 +82,20 @@ fn a_stack_is_restored_once_and_shown_slice_by_slice() {
     assert!(
         !steps[1].iter().any(|event| matches!(event, Event::Status { activity: Activity::Restoring, .. }))
     );
+    let tells_method = |step: &Vec<Event>| {
+        step.iter().any(|event| matches!(event, Event::Note { text } if text.contains("richardson-lucy")))
+    };
+    assert!(tells_method(&steps[0]) && !tells_method(&steps[1]));
     let middle = |page: &Picture| page.image.samples()[(12 * SIDE + 12) as usize];
     let pages = saved(&steps[2]).pages;
     assert!(middle(&pages[5]) > 2000.0 && middle(&pages[2]) < 250.0);
+}
+
+#[test]
+fn a_z_stack_opens_at_the_slice_in_focus() {
+    let steps = session(Context::cpu(), vec![vec![Command::Open(blob("stack.tif", 11, 2.5, 100.0))]]);
+    assert!(steps[0].iter().any(|event| matches!(event, Event::Opened { page: 5, .. })));
+    assert!(bright(&steps[0], Layer::Before) > 0);
 }
 
 #[test]
@@ -95,7 +106,7 @@ fn any_page_is_shown_restored_and_a_failing_gpu_changes_nothing() {
         let opening = vec![wiener.into(), Command::Open(blob("stack.tif", 3, 3.0, 100.0)), blur.into()];
         session(
             context,
-            vec![opening, vec![Command::Turn { page: 1 }], vec![Command::Save { name: "out.tif".into() }]],
+            vec![opening, vec![Command::Turn { page: 0 }], vec![Command::Save { name: "out.tif".into() }]],
         )
     };
     let steps = run(Context::cpu());

@@ -100,7 +100,7 @@ function take(news: News): void {
       blur.forget();
       slice.hidden = news.pages < 2;
       slice.max = news.pages;
-      slice.value = 1;
+      slice.value = news.page + 1;
       view.open(news.width, news.height);
       view.focus();
       break;

@@ -67,7 +67,15 @@ export interface PsfView<Pixels = ImageBitmap> {
 
 /** The worker turns the studio's pixels into bitmaps, and adds the last two kinds. */
 export type News<Pixels = ImageBitmap> =
-  | { kind: "opened"; name: string; result: string; width: number; height: number; pages: number }
+  | {
+      kind: "opened";
+      name: string;
+      result: string;
+      width: number;
+      height: number;
+      pages: number;
+      page: number;
+    }
   | { kind: "controls"; blur: Blur; settings: Settings }
   | { kind: "history"; can_undo: boolean; can_redo: boolean }
   | { kind: "patch"; layer: Layer; x: number; y: number; pixels: Pixels }
