@@ -15,7 +15,7 @@ enum_start(unsmear_method)
     enum_value(METHOD_IRESTNET, "irestnet", "Dim light")
     enum_value(METHOD_NBDN, "nbdn", "Night")
     enum_value(METHOD_TV, "tv", "Flat shapes")
-    enum_value(METHOD_RICHARDSON_LUCY, "richardson-lucy", "Stars")
+    enum_value(METHOD_RICHARDSON_LUCY, "richardson-lucy", "Stars, cells")
     enum_value(METHOD_WIENER, "wiener", "Quick")
 enum_end(UnsmearMethod)
 

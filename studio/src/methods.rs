@@ -23,7 +23,7 @@ impl MethodText {
                 ("Flat shapes", "Keeps edges crisp and flattens fine texture. It suits text and drawings.")
             }
             Method::RichardsonLucy => {
-                ("Stars", "Keeps each object's total light, so that it can still be measured.")
+                ("Stars, cells", "Keeps each object's total light, so that it can still be measured.")
             }
             Method::Wiener => {
                 ("Quick", "The fastest, for trying blurs out. It leaves more grain and ripples.")
