@@ -12,6 +12,7 @@ mod wine;
 
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
+use std::sync::LazyLock;
 
 type Outcome<T = ()> = Result<T, String>;
 
@@ -63,8 +64,12 @@ fn test(arguments: &[String]) -> Outcome {
     run(cargo().args(["test", "--locked"]).args(arguments).args(separator).arg("--show-output"))
 }
 
+/// Cargo is asked at run time, since checkouts that share a build folder also share this program.
 fn root() -> &'static Path {
-    Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("xtask is inside the workspace")
+    static OWN_FOLDER: LazyLock<PathBuf> = LazyLock::new(|| {
+        std::env::var_os("CARGO_MANIFEST_DIR").unwrap_or(env!("CARGO_MANIFEST_DIR").into()).into()
+    });
+    OWN_FOLDER.parent().expect("xtask is inside the workspace")
 }
 
 fn cargo() -> Command {
