@@ -1,4 +1,4 @@
-//! Testing an adapter: one small job for each method and one step of training, against the results
+//! Testing an adapter: one small job for each method and a few steps of training, against the results
 //! of an adapter that agrees with the PyTorch oracle.
 
 use std::ops::ControlFlow;
@@ -7,12 +7,15 @@ use safetensors::tensor::TensorView;
 use safetensors::{Dtype, SafeTensors};
 use serde::Serialize;
 
-use crate::image::statistics::psnr;
+use crate::image::statistics::{psnr, quantile};
 use crate::train::{self, Pictures, Trainer};
 use crate::{Context, Image, Method, Options, Precision, Psf, PsfShape, Result, Size, Tier, restore};
 
 const EXPECTED: &[u8] = include_bytes!("../assets/check.safetensors");
 const SIZE: Size = Size { width: 56, height: 48, channels: 3 };
+/// In about one step of fifteen, rounding tips a value over a threshold and moves the gradient. So
+/// the median of these counts.
+const TRAINING_STEPS: u64 = 5;
 
 /// The outcome of one job. It displays as a row of a table.
 #[derive(Clone, Debug, Serialize)]
@@ -58,7 +61,7 @@ fn psf() -> Result<Psf> {
     PsfShape::Motion { length: 7.0, degrees: 30.0 }.to_psf()
 }
 
-/// With no method, a step of training.
+/// With no method, it is the loss and the gradient's norm of each step of training.
 async fn job(
     context: &Context,
     input: &Image,
@@ -72,12 +75,23 @@ async fn job(
     }
     let (mut pictures, mut options) = (Pictures::default(), train::Options::default());
     (0..2).try_for_each(|seed| pictures.add(&scene(seed)?))?;
-    (options.steps, options.batch, options.crop, options.validation_crops) =
-        (Some(1), Some(1), Some(48), Some(1));
+    options.steps = Some(TRAINING_STEPS);
+    // At this rate, an odd step leaves no mark on the next.
+    options.rate = Some(1e-8);
+    (options.batch, options.crop, options.validation_crops) = (Some(1), Some(48), Some(1));
     (options.psfs, options.read_noise, options.precision) = (vec![psf()?], Some(0.02), precision);
-    let step =
-        Trainer::new(context, &pictures, &options)?.run(|_| ControlFlow::Continue(())).await?.steps()[0];
-    Ok(vec![step.loss, step.gradient_norm])
+    let run = Trainer::new(context, &pictures, &options)?.run(|_| ControlFlow::Continue(())).await?;
+    Ok(run.steps().iter().flat_map(|step| [step.loss, step.gradient_norm]).collect())
+}
+
+/// In dB.
+fn agreement(method: Option<Method>, result: &[f32], exact: &[f32]) -> f64 {
+    let pairs = result.iter().zip(exact);
+    if method.is_some() {
+        return psnr(pairs.map(|(a, b)| a - b));
+    }
+    let errors = Vec::from_iter(pairs.map(|(a, b)| a / b - 1.0));
+    quantile(errors.chunks(2).map(|step| psnr(step.iter().copied())), 0.5)
 }
 
 fn jobs() -> impl Iterator<Item = (String, Option<Method>)> {
@@ -107,11 +121,7 @@ pub async fn check(context: &Context) -> Vec<Check> {
             let exact = stored(&name);
             let run = async || job(context, &input(), method, tier.into()).await;
             let runs: Result<_> = async { Ok([run().await?, run().await?]) }.await;
-            let agreement = runs.as_ref().map_or(0.0, |[first, _]| {
-                let errors =
-                    first.iter().zip(&exact).map(|(a, b)| if method.is_some() { a - b } else { a / b - 1.0 });
-                psnr(errors)
-            });
+            let agreement = runs.as_ref().map_or(0.0, |[first, _]| agreement(method, first, &exact));
             let least = match (method, tier) {
                 (Some(_), Tier::F32) => 90.0,
                 (None, Tier::F32) => 70.0,
