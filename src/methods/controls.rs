@@ -4,6 +4,7 @@ use crate::graph::{Operand, Tensor};
 use crate::models::Weights;
 
 /// The tensors are numbers in the methods' units, which may change from run to run.
+#[derive(Clone)]
 pub struct Controls<'g> {
     pub weights: Option<Weights>,
     /// Whether the canvas has an unseen margin.
@@ -24,7 +25,7 @@ pub struct Controls<'g> {
     pub ceiling: Tensor<'g>,
     /// In a field of points, the level of most of the image.
     pub sky: Tensor<'g>,
-    /// There, how many times as high as its neighbours a pixel of a star can stand above the sky.
+    /// How many times as high as its neighbours the PSF lets a pixel stand above the background.
     pub steepness: Tensor<'g>,
 }
 

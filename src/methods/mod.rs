@@ -1,6 +1,7 @@
 //! The six methods. Each file has a method's equations, and all else that is particular to it.
 
 mod controls;
+mod hot;
 pub mod irestnet;
 pub mod nbdn;
 pub mod richardson_lucy;
@@ -11,6 +12,7 @@ pub mod wiener;
 
 pub use controls::{Controls, Iterations};
 
+use self::hot::HotPixels;
 use crate::graph::Tensor;
 use crate::method::Method;
 use crate::models::Parameters;
@@ -31,6 +33,8 @@ pub struct Algorithm {
     pub has_confidence: bool,
     /// Whether a tone curve is part of its model.
     pub follows_tone: bool,
+    /// Whether hot pixels are taken out for it. That needs the noise, and is not linear.
+    pub spares_hot_pixels: bool,
     pub units: Units,
     /// What it adds to the least noise of a rough image, as a share of the range.
     pub rough_allowance: f32,
@@ -64,6 +68,7 @@ impl Algorithm {
             has_lambda: false,
             has_confidence: false,
             follows_tone: false,
+            spares_hot_pixels: !matches!(method, Method::Irestnet | Method::Nbdn),
             units: Units::Shared,
             // It has no other way to allow for roughness.
             rough_allowance: 0.004,
@@ -77,6 +82,26 @@ impl Algorithm {
         } else {
             &richardson_lucy::volume::ALGORITHM
         }
+    }
+
+    /// What takes its place for a field of points on a background, if anything does. The built-in
+    /// network rings round bright points, and does not keep the flux of faint ones.
+    pub fn for_fields(&self) -> Option<&'static Self> {
+        match self.method {
+            Method::Unified | Method::RichardsonLucy => Some(&richardson_lucy::points::ALGORITHM),
+            Method::Tv => Some(&tv::FOR_FIELDS),
+            Method::Wiener => Some(&wiener::FOR_FIELDS),
+            _ => None,
+        }
+    }
+
+    /// Records its equations.
+    pub fn record<'g>(&self, obs: &Observation<'g>, controls: &Controls<'g>) -> Solution<'g> {
+        if !self.spares_hot_pixels || obs.is_volume() {
+            return (self.solve)(obs, controls);
+        }
+        let hot = HotPixels::find(obs, 0.0 - controls.lift, controls.steepness);
+        hot.put_back((self.solve)(&hot.rest, controls))
     }
 
     /// What most networks have.
@@ -127,6 +152,17 @@ pub struct Solution<'g> {
 impl<'g> Solution<'g> {
     fn plain(obs: &Observation<'g>, result: Tensor<'g>) -> Self {
         Self { result, scene: result, confidence: obs.seen, is_hot: None, lambda: None, iterations: None }
+    }
+
+    /// Its images, with this share of another's. Its numbers stay.
+    pub fn mixed(self, other: Self, share: Tensor<'g>) -> Self {
+        let mix = |own: Tensor<'g>, other: Tensor<'g>| own + share * (other - own);
+        Self {
+            result: mix(self.result, other.result),
+            scene: mix(self.scene, other.scene),
+            confidence: mix(self.confidence, other.confidence),
+            ..self
+        }
     }
 }
 

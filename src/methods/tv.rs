@@ -4,6 +4,7 @@
 //! The steps are fixed. Lengths chosen from the last gradients, as in the paper's solver, amplify
 //! rounding errors until two adapters give visibly different pictures.
 
+use super::richardson_lucy::points::{Layers, Points};
 use super::variation::{DELTA, anscombe, tv_gradient};
 use super::{Algorithm, Controls, Iterations, Solution, wiener};
 use crate::graph::{Shape, Tensor};
@@ -16,7 +17,15 @@ pub static ALGORITHM: Algorithm = Algorithm {
     ..Algorithm::classical(Method::Tv, solve)
 };
 
+/// In a field of points the box's floor is the background, so nothing can ring below that.
+pub static FOR_FIELDS: Algorithm = Algorithm { solve: solve_field, spares_hot_pixels: false, ..ALGORITHM };
+
 const ITERATIONS: u32 = 200;
+/// Those of Richardson-Lucy, which finds a field's background.
+const FIELD_ITERATIONS: u32 = 48;
+/// A few bright stars hold nearly all of a field's detail, and a lambda made for them would bury the
+/// rest in noise. So the detail counts as no more than this many times the noise.
+const MOST_FIELD_DETAIL: f32 = 50.0;
 /// The iterations between two corrections of lambda.
 const ROUND: u32 = 10;
 /// The share of the iterations in which lambda is sought; the rest converge at its last value.
@@ -28,10 +37,30 @@ const SEARCH_RANGE: [f32; 2] = [0.5, 2.0];
 const LEAST_CURVATURE: f32 = 0.01;
 
 fn solve<'g>(obs: &Observation<'g>, controls: &Controls<'g>) -> Solution<'g> {
+    solve_above(0.0 - controls.lift, wiener::automatic(obs, controls), obs, controls)
+}
+
+fn solve_field<'g>(obs: &Observation<'g>, controls: &Controls<'g>) -> Solution<'g> {
+    let points = Points::new(obs, controls);
+    let wanted = obs.y.graph().full(Shape::SCALAR, FIELD_ITERATIONS as f32);
+    let Layers { sources, background } = points.fit(Iterations { wanted, most: FIELD_ITERATIONS });
+    let noise = obs.variance_at(obs.overall_mean(obs.y)).max(1e-14);
+    let controls = &Controls { detail: controls.detail.min(MOST_FIELD_DETAIL * noise), ..controls.clone() };
+    let Solution { result, lambda, iterations, .. } =
+        solve_above(background, sources + background, &points.hot.rest, controls);
+    Solution { lambda, iterations, ..points.solution(Layers { sources: result - background, background }) }
+}
+
+fn solve_above<'g>(
+    floor: Tensor<'g>,
+    start: Tensor<'g>,
+    obs: &Observation<'g>,
+    controls: &Controls<'g>,
+) -> Solution<'g> {
     let iterations = controls.iterations(ITERATIONS as f32);
     let lambda = controls.lambda.map_or(Lambda::Discrepancy { detail: controls.detail }, Lambda::Given);
-    let problem = Objective { obs: *obs, lift: controls.lift, ceiling: controls.ceiling };
-    let [result, lambda] = problem.record(wiener::automatic(obs, controls), lambda, iterations);
+    let problem = Objective { obs: *obs, lift: controls.lift, floor, ceiling: controls.ceiling };
+    let [result, lambda] = problem.record(start, lambda, iterations);
     Solution { lambda: Some(lambda), iterations: Some(iterations.wanted), ..Solution::plain(obs, result) }
 }
 
@@ -47,7 +76,8 @@ struct Objective<'g> {
     obs: Observation<'g>,
     /// Added to the image while it is restored, to make it non-negative.
     lift: Tensor<'g>,
-    /// The top of the box.
+    /// The bottom and the top of the box.
+    floor: Tensor<'g>,
     ceiling: Tensor<'g>,
 }
 
@@ -55,7 +85,7 @@ impl<'g> Objective<'g> {
     /// The restored image and its lambda.
     fn record(&self, start: Tensor<'g>, lambda: Lambda<'g>, iterations: Iterations<'g>) -> [Tensor<'g>; 2] {
         let (obs, graph) = (&self.obs, self.obs.y.graph());
-        let x = (start + self.lift).clamp(0.0, self.ceiling + self.lift);
+        let x = self.boxed(start + self.lift);
         let blur = obs.blur();
         let noise =
             obs.overall_mean(obs.variance_at(obs.y) / (obs.y + self.lift + 0.375)) * obs.strength.square();
@@ -84,8 +114,7 @@ impl<'g> Objective<'g> {
                 let gradient = blur.adjoint().apply(2.0 * misfit / anscombe(reblurred))
                     + weight * tv_gradient(ahead, obs.slice_weight, graph.full(Shape::SCALAR, DELTA * DELTA));
                 let moved = ahead - gradient / (curvature + stiffness * weight);
-                let next =
-                    count.less(iterations.wanted).select(moved.clamp(0.0, self.ceiling + self.lift), x);
+                let next = count.less(iterations.wanted).select(self.boxed(moved), x);
                 (x, ahead, count) = (next, next + count / (count + 3.0) * (next - x), count + 1.0);
             }
             if matches!(lambda, Lambda::Discrepancy { .. }) {
@@ -99,6 +128,10 @@ impl<'g> Objective<'g> {
             ([x, ahead, weight + 0.0, count], 1.0 - count.less(iterations.wanted))
         });
         [x - self.lift, last_lambda]
+    }
+
+    fn boxed(&self, lifted: Tensor<'g>) -> Tensor<'g> {
+        lifted.min(self.ceiling + self.lift).max(self.floor + self.lift)
     }
 
     /// The residual in the Anscombe domain. Brighter than a clipped sample is no error.

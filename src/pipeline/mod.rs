@@ -164,7 +164,7 @@ impl Pipeline {
         let task = Task {
             subject: Subject::Image { size: scene.size(), psf_side: psf.side().max(self.least_psf_side) },
             boundary: window.boundary,
-            is_field: group.is_field,
+            kind: group.kind,
             has_holes: has_padding || !all_finite(scene.samples()),
         };
         let options = &self.options.clone();

@@ -1,5 +1,6 @@
 //! All that is done to a tile, as a graph: from the image's units to a method's, the method, and back.
 
+use super::analysis::Kind;
 use super::options::{Boundary, Options};
 use super::settings::{self, Settings, numbers};
 use super::solver::{Budget, Recording, Solver, Tile};
@@ -8,7 +9,6 @@ use crate::engine::Context;
 use crate::error::Result;
 use crate::graph::{Border, Shape, Tensor};
 use crate::image::{Extent, Size};
-use crate::methods::richardson_lucy::points;
 use crate::methods::{Algorithm, Controls, Iterations, Solution};
 use crate::models::Weights;
 use crate::physics::tone::ToneCurve;
@@ -23,8 +23,7 @@ const LEAST_VARIANCE: f32 = 1e-14;
 pub struct Task {
     pub subject: Subject,
     pub boundary: Boundary,
-    /// It is a field of points, to be restored over a fitted background.
-    pub is_field: bool,
+    pub kind: Kind,
     /// Some samples may be no data.
     pub has_holes: bool,
 }
@@ -48,8 +47,10 @@ numbers! {
     }
 }
 
-pub fn algorithm(options: &Options, is_field: bool) -> &'static Algorithm {
-    if is_field { &points::ALGORITHM } else { options.method.algorithm() }
+/// A picture that is partly a field also gets the plain method.
+pub fn algorithm(options: &Options, kind: Kind) -> &'static Algorithm {
+    let plain = options.method.algorithm();
+    plain.for_fields().filter(|_| kind != Kind::Plain).unwrap_or(plain)
 }
 
 impl Task {
@@ -64,7 +65,7 @@ impl Task {
         budget: Budget,
         reports: bool,
     ) -> Result<Solver> {
-        let mut algorithm = algorithm(options, self.is_field);
+        let mut algorithm = algorithm(options, self.kind);
         let request = match self.subject {
             Subject::Image { size, psf_side } => {
                 Request::of_image(size, self.boundary, psf_side, (algorithm.overlap)(psf_side), algorithm.gap)
@@ -77,9 +78,12 @@ impl Task {
         let target = context.target(options.precision);
         Solver::new(context, target, request, psf, budget, settings::COUNT, |tile| {
             let set = Settings::from_channels(tile.scalars);
-            let controls = controls(&set, options, algorithm, weights);
             let obs = self.observe(&tile, &set, options);
-            let solution = (algorithm.solve)(&obs, &controls);
+            let solve = |by: &Algorithm| by.record(&obs, &controls(&set, options, by, weights));
+            let mut solution = solve(algorithm);
+            if self.kind == Kind::Between {
+                solution = solution.mixed(solve(options.method.algorithm()), 1.0 - set.field_share);
+            }
             let result = if obs.is_volume() { obs.as_recorded(solution.result) } else { solution.result };
             let mut images = vec![self.restored(&tile, &set, result)];
             if options.confidence {
@@ -102,7 +106,7 @@ impl Task {
             y = holes::filled(y, tile.padded(is_data, Border::Nearest), set.sky);
         }
         let mean = Tensor::join(&[set.red_mean, set.green_mean, set.blue_mean]);
-        let follows_tone = options.models_tone() && !self.is_field && !is_volume;
+        let follows_tone = options.models_tone() && self.kind == Kind::Plain && !is_volume;
         Observation {
             y,
             seen,
@@ -137,7 +141,6 @@ fn controls<'g>(
 ) -> Controls<'g> {
     let noise = (set.shot * set.mean.relu() + set.read.square()).max(LEAST_VARIANCE);
     let detail = (set.activity - noise).max(0.01 * noise) / set.activity_gain;
-    let detail = detail.min(set.most_detail * noise);
     let noise_to_detail = (noise / detail / set.strength.square()).max(1e-8);
     // Otherwise they would ride in an FFT, and make its kernel a new one.
     noise.graph().settle(&[detail, noise_to_detail]);

@@ -2,8 +2,8 @@
 
 use serde::Serialize;
 
-use super::analysis::Group;
 pub use super::analysis::NoiseSource;
+use super::analysis::{Group, Kind};
 use super::options::{Boundary, Fidelity, Light, Options};
 use super::recording::{self, Figures};
 use super::solver::Solver;
@@ -75,13 +75,15 @@ pub struct Report {
     pub iterations: Option<u32>,
     /// The samples that were no data, and are as they were: NaN, infinite, or a stack's empty border.
     pub unseen: usize,
-    /// The hot pixels and cosmic rays that were found in a field of points, and left as they are.
+    /// The hot pixels and cosmic rays that were found, and left as they are.
     pub hot_pixels: usize,
     /// The samples at the white level, which say only that the scene was at least that bright.
     pub clipped: usize,
-    /// Whether it is a field of points, such as stars, which were restored apart from a fitted
-    /// background. The method is then Richardson-Lucy, also by default.
+    /// Whether it was restored as points on a background, such as stars, so that they do not ring.
+    /// The default method is then Richardson-Lucy.
     pub points_apart: bool,
+    /// If it is only partly such a field, that result's share. The rest is the plain method's.
+    pub points_share: Option<f32>,
     /// The RMS of the image less the result blurred again, before any amount or mask.
     pub residual: f32,
     /// The same in deviations of the noise. Up to about 1, the result explains the image; well above
@@ -105,7 +107,7 @@ impl Report {
         figures: Figures<f32>,
         solver: &Solver,
     ) -> Self {
-        let algorithm = recording::algorithm(options, group.is_field);
+        let algorithm = recording::algorithm(options, group.kind);
         let method = algorithm.method;
         let settings = group.settings.with_options(options, psf);
         let noise = (!method.is_paper_network()).then_some(group.noise);
@@ -137,7 +139,8 @@ impl Report {
             unseen: 0,
             hot_pixels: 0,
             clipped: 0,
-            points_apart: group.is_field,
+            points_apart: group.kind != Kind::Plain,
+            points_share: (group.kind == Kind::Between).then_some(settings.field_share),
             residual: figures.residual.sqrt() * settings.range,
             misfit: noise.map(|_| figures.misfit.sqrt()),
             tier: method.is_network().then_some(solver.tier),

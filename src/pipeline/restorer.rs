@@ -2,6 +2,7 @@
 
 use std::ops::ControlFlow;
 
+use super::analysis::Kind;
 use super::problem::{ensure_psf_suits, planes};
 use super::recording::{Subject, Task};
 use super::solver::Solver;
@@ -54,7 +55,7 @@ impl Restorer {
         let task = Task {
             subject: Subject::Image { size: group, psf_side: psf_size.side },
             boundary: pipeline.options.boundary,
-            is_field: false,
+            kind: Kind::Plain,
             has_holes: false,
         };
         pipeline.analyst.prepare(group).await?;

@@ -42,13 +42,13 @@ numbers! {
         exponent, toe,
         /// As in `Controls`.
         lift, ceiling, sky, steepness,
+        /// How much of the result is that for a field of points.
+        field_share,
         /// For a volume, as in `Observation`.
         slice_weight,
         /// The mean square of the coarse detail, noise included, and what a scene with a mean
         /// squared gradient of 1 would add to it.
         activity, activity_gain,
-        /// The detail counts as no more than this many times the noise.
-        most_detail,
         /// Of all channels.
         mean,
         /// The whole image's moments. Grey has the same mean thrice.

@@ -129,7 +129,7 @@ impl Pipeline {
         let task = Task {
             subject: Subject::Volume { extent: scene.extent(), psf: psf.extent() },
             boundary: window.boundary,
-            is_field: false,
+            kind: group.kind,
             has_holes: unseen > 0,
         };
         let solver = self.prepare(task, None).await?;

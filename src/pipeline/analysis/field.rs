@@ -12,13 +12,14 @@ use crate::pipeline::options::Options;
 use crate::pipeline::settings::Settings;
 use crate::psf::Psf;
 
-/// A few bright stars hold nearly all of a field's detail, and a filter made for them would bury
-/// the rest in noise. So the detail counts as no more than this many times the noise.
-const MOST_DETAIL: f32 = 50.0;
-/// The asymmetry from which a picture counts as such a field. A photo's is about 4 in linear light,
+/// The asymmetry from which a picture is wholly such a field. A photo's is about 4 in linear light,
 /// and 12 at night. Colour is more often a photo, whose lamps must not pass for stars.
-const LEAST_ASYMMETRY: f64 = 100.0;
-const LEAST_COLOUR_ASYMMETRY: f64 = 1000.0;
+const FULL_ASYMMETRY: f32 = 125.0;
+const FULL_COLOUR_ASYMMETRY: f32 = 1250.0;
+/// The same for its evenness. A night photo's seldom passes 100.
+const FULL_EVENNESS: f32 = 300.0;
+/// A picture begins to be a field at this many times less than those.
+const TRANSITION: f32 = 2.5;
 
 /// How far samples stand above their surroundings, and how far below.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
@@ -100,12 +101,9 @@ fn lesser(a: f32, b: f32) -> f32 {
     if a < b { a } else { b }
 }
 
-/// Whether thin things stand on a ground that is even, beside their height. This finds points that
+/// How many times as high thin things stand as their ground is uneven. This finds points that
 /// are too faint to outweigh the noise, and filaments, whose gaps count as dark detail.
-fn has_even_ground(overview: &Overview, psf: &Psf) -> bool {
-    if overview.encoding.processed {
-        return false;
-    }
+fn evenness(overview: &Overview, psf: &Psf) -> f32 {
     let planes = (0..overview.size.channels).map(|channel| Plane::of_channel(&overview.mosaic, channel));
     let mut grey = planes.reduce(|a, b| a.zip(&b, |a, b| a + b)).expect("it has a channel");
     // Means over about the PSF's width bring out faint points.
@@ -123,7 +121,9 @@ fn has_even_ground(overview: &Overview, psf: &Psf) -> bool {
     // What is wider than a few blurs is a thing, not a point. Filaments that cross make a few such places.
     let wide = grey.eroded(2);
     let plateaus = (level(&wide, 0.9) - ground).max((level(&wide, 0.97) - ground) / 8.0);
-    height > LEAST_ASYMMETRY as f32 * (dips.max(plateaus) - noise).max(0.05 * noise)
+    // A ground that is as even as noise lets one tell is a field's, however faint its points are.
+    let least = 0.05 * noise;
+    height.max(FULL_EVENNESS * least) / (dips.max(plateaus) - noise).max(least)
 }
 
 /// The FWHM of a Gaussian as concentrated as the PSF.
@@ -131,47 +131,50 @@ fn width(psf: &Psf) -> f32 {
     0.664 / psf.taps().iter().map(|tap| tap * tap).sum::<f32>().sqrt()
 }
 
-/// Such a picture. Richardson-Lucy restores it over a fitted background.
+/// Whether a picture is restored as points on a fitted background.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Kind {
+    Plain,
+    /// Both ways, and the results are mixed, so that no small change in a picture makes a large one in its result.
+    Between,
+    Field,
+}
+
+/// A picture that is at least partly such a field.
 #[derive(Clone, Copy)]
 pub struct Field {
     /// The level of most of it, in its own units.
-    pub sky: f32,
-    /// How many times as high as its neighbours a pixel of a star can stand above the sky.
-    pub steepness: f32,
+    sky: f32,
+    /// How fully it is one, up to 1.
+    share: f32,
 }
 
 impl Field {
     pub fn find(relief: Relief, overview: &Overview, psf: &Psf, options: &Options) -> Option<Self> {
-        let least = if overview.size.channels == 3 { LEAST_COLOUR_ASYMMETRY } else { LEAST_ASYMMETRY };
-        let is_field =
-            !options.single_layer && (relief.asymmetry() > least || has_even_ground(overview, psf));
-        is_field.then(|| Self {
-            sky: overview.mosaic.median(),
-            steepness: psf.cells().iter().map(steepness).fold(0.0, f32::max),
-        })
+        if options.single_layer || overview.encoding.processed {
+            return None;
+        }
+        let full = if overview.size.channels == 3 { FULL_COLOUR_ASYMMETRY } else { FULL_ASYMMETRY };
+        let likeness = (relief.asymmetry() as f32 / full).max(evenness(overview, psf) / FULL_EVENNESS);
+        let share = (1.0 + likeness.log(TRANSITION)).clamp(0.0, 1.0);
+        (share > 0.0).then(|| Self { sky: overview.mosaic.median(), share })
+    }
+
+    pub fn kind(self, options: &Options) -> Kind {
+        // The user's weights may have been trained for points, and a lambda asks for Wiener's own filter.
+        let is_chosen =
+            options.weights.is_some() || options.method == Method::Wiener && options.lambda.is_some();
+        if is_chosen || options.method.algorithm().for_fields().is_none() {
+            Kind::Plain
+        } else if self.share < 1.0 {
+            Kind::Between
+        } else {
+            Kind::Field
+        }
     }
 
     pub fn put_into(self, settings: Settings<f32>) -> Settings<f32> {
         let sky = (self.sky - settings.zero) / settings.range;
-        Settings { sky, steepness: self.steepness, most_detail: MOST_DETAIL, ..settings }
+        Settings { sky, field_share: self.share, ..settings }
     }
-}
-
-/// The built-in network rings round bright points, and does not keep the flux of faint ones.
-pub fn leaves_to_richardson_lucy(options: &Options) -> bool {
-    options.method == Method::RichardsonLucy || options.method == Method::Unified && options.weights.is_none()
-}
-
-/// The greatest ratio of a bright tap to two opposite neighbours, with room for a PSF that is too wide.
-fn steepness(psf: &Psf) -> f32 {
-    const ROOM: f32 = 2.5;
-    let side = psf.side() as usize + 2;
-    let taps = psf.centred(side as u32);
-    let peak = taps.iter().copied().fold(0.0, f32::max);
-    let bright = (0..taps.len()).filter(|&at| taps[at] > peak / 2.0);
-    let ratios = bright.flat_map(|at| {
-        [1, side - 1, side, side + 1]
-            .map(|step| 2.0 * taps[at] / (taps[at - step] + taps[at + step]).max(0.0))
-    });
-    ROOM * ratios.fold(1.0, f32::max).min(1e6)
 }

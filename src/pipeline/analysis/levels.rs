@@ -1,6 +1,7 @@
 //! What an image's values say of it as a whole: its range, where it clips, whether it is rough.
 
 use super::overview::Overview;
+use crate::image::Encoding;
 use crate::image::plane::Plane;
 use crate::image::statistics::{Spread, quantile};
 use crate::methods::Units;
@@ -15,7 +16,6 @@ use crate::psf::Psf;
 const VERY_ROUGH_NOISE: f32 = 0.006;
 /// With neither.
 const ROUGH_NOISE: f32 = 0.002;
-const MOST_DETAIL: f32 = 1e12;
 
 pub struct Levels {
     /// Their noise is the least to believe an estimate of.
@@ -85,9 +85,9 @@ impl Levels {
             lift: (zero - least).max(0.0) / range,
             ceiling: encoding.full_scale.filter(|_| !is_clipped).map_or(1e30, |top| (top - zero) / range),
             sky: mean,
+            steepness: steepness(psf, encoding),
             activity: 1.0,
             activity_gain: 1.0,
-            most_detail: MOST_DETAIL,
             mean,
             red_mean,
             green_mean,
@@ -97,6 +97,25 @@ impl Levels {
         };
         Self { settings, black, white }
     }
+}
+
+/// The greatest ratio of a bright tap to two opposite neighbours, with room for a PSF that is too wide.
+fn steepness(psf: &Psf, encoding: Encoding) -> f32 {
+    const ROOM: f32 = 2.5;
+    const ANY: f32 = 1e6;
+    // A camera has mended its hot pixels, and has sharpened the rest. Volumes are not searched for any.
+    if encoding.processed || psf.extent().depth > 1 {
+        return ANY;
+    }
+    let of_cell = |cell: &Psf| {
+        let side = cell.side() as usize + 2;
+        let taps = cell.centred(side as u32);
+        let peak = taps.iter().copied().fold(0.0, f32::max);
+        let bright = (0..taps.len()).filter(|&at| taps[at] > peak / 2.0);
+        let ratio = |at: usize, step: usize| 2.0 * taps[at] / (taps[at - step] + taps[at + step]).max(0.0);
+        bright.flat_map(|at| [1, side - 1, side, side + 1].map(|step| ratio(at, step))).fold(1.0, f32::max)
+    };
+    (ROOM * psf.cells().iter().map(of_cell).fold(1.0, f32::max)).min(ANY)
 }
 
 /// The level that the methods see as 0, and the span above it that they see as 1.

@@ -18,6 +18,7 @@ use self::colours::Colours;
 pub use self::digest::Digest;
 use self::digest::Summary;
 use self::field::Field;
+pub use self::field::Kind;
 use self::levels::Levels;
 pub use self::overview::Overview;
 pub use self::padding::{count_unseen, has_padding};
@@ -27,12 +28,12 @@ pub use self::sensor::NoiseSource;
 pub use self::survey::{Questions, Survey};
 use super::options::{Fidelity, Options};
 use super::problem::{Problem, ensure_psf_suits};
+use super::recording;
 use super::settings::Settings;
 use super::tiling::{ALIGNMENT, BLEND, Request};
 use crate::engine::Context;
 use crate::error::{Result, ensure};
 use crate::image::{Image, Size};
-use crate::methods::richardson_lucy::points;
 use crate::psf::Psf;
 
 /// The automatic settings of a whole image, with which its parts restore alike. They come from
@@ -51,8 +52,7 @@ pub struct Group {
     pub settings: Settings<f32>,
     /// One or three.
     pub channels: u32,
-    /// It is a field of points, to be restored over a fitted background.
-    pub is_field: bool,
+    pub kind: Kind,
     pub is_volume: bool,
     pub has_padding: bool,
     /// The rest are in the image's units.
@@ -119,7 +119,7 @@ impl Group {
         Self {
             settings,
             channels: overview.size.channels,
-            is_field: false,
+            kind: Kind::Plain,
             is_volume: false,
             has_padding: overview.has_padding,
             noise: given.unwrap_or(Noise::of(&settings)),
@@ -227,10 +227,10 @@ impl Analyst {
         field: Option<Field>,
         psf: &Psf,
     ) -> Result<Group> {
-        let is_field = field.is_some() && field::leaves_to_richardson_lucy(&self.options);
-        let method = if is_field { points::ALGORITHM.method } else { self.options.method };
+        let kind = field.map_or(Kind::Plain, |field| field.kind(&self.options));
+        let method = recording::algorithm(&self.options, kind).method;
         let options = &Options { method, ..self.options.clone() };
-        let mut group = Group { is_field, ..Group::expected(overview, shares, psf, options) };
+        let mut group = Group { kind, ..Group::expected(overview, shares, psf, options) };
         if let Some(field) = field {
             group.settings = field.put_into(group.settings);
         }

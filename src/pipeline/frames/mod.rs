@@ -7,7 +7,7 @@ pub use surface::{Alpha, Surface};
 use transfer::{Part, Pixels, Transfer};
 use wgpu::TextureUsages;
 
-use super::analysis::{Group, Overview, Patches, Questions, Statistics, Survey};
+use super::analysis::{Group, Kind, Overview, Patches, Questions, Statistics, Survey};
 use super::options::{Light, Options};
 use super::recording::{self, Subject, Task};
 use super::restorer::ensure_psf_within;
@@ -140,11 +140,11 @@ impl FrameRestorer {
         let survey =
             Survey::new(context, Patches::of(size), if fixed.is_some() { Questions::NONE } else { measured })
                 .await?;
-        let is_field = fixed.as_ref().is_some_and(|group| group.is_field);
+        let kind = fixed.as_ref().map_or(Kind::Plain, |group| group.kind);
         let task = Task {
             subject: Subject::Image { size, psf_side },
             boundary: options.boundary,
-            is_field,
+            kind,
             has_holes: true,
         };
         let budget = Budget { bytes: options.budget(context), spent: survey.plan.cost().peak_memory };
@@ -277,7 +277,7 @@ impl FrameRestorer {
         ensure!(!psf.varies(), "a frame takes one PSF; for one that varies, use a `Pipeline`");
         let shape = |of: &Options| (of.method, of.boundary, of.light, of.lambda.is_some());
         let algorithm =
-            recording::algorithm(options, self.fixed.as_ref().is_some_and(|group| group.is_field));
+            recording::algorithm(options, self.fixed.as_ref().map_or(Kind::Plain, |group| group.kind));
         let fits = options.most_iterations(algorithm) <= self.prepared.most_iterations(algorithm)
             && (Questions::of(&self.prepared).noise || !Questions::of(options).noise);
         ensure!(
