@@ -4,7 +4,6 @@ use crate::graph::{Operand, Tensor};
 use crate::models::Weights;
 
 /// The tensors are numbers in the methods' units, which may change from run to run.
-#[derive(Clone)]
 pub struct Controls<'g> {
     pub weights: Option<Weights>,
     /// Whether the canvas has an unseen margin.

@@ -18,11 +18,17 @@ pub static ALGORITHM: Algorithm = Algorithm {
 };
 
 /// In a field of points the box's floor is the background, so nothing can ring below that.
-pub static FOR_FIELDS: Algorithm = Algorithm { solve: solve_field, spares_hot_pixels: false, ..ALGORITHM };
+pub static FOR_FIELDS: Algorithm = Algorithm {
+    solve: solve_field,
+    iterations: Some([FIELD_ITERATIONS, 100_000]),
+    spares_hot_pixels: false,
+    ..ALGORITHM
+};
 
 const ITERATIONS: u32 = 200;
-/// Those of Richardson-Lucy, which finds a field's background.
-const FIELD_ITERATIONS: u32 = 48;
+/// In a field, Richardson-Lucy first finds the background, and leaves less to do.
+const START_ITERATIONS: u32 = 72;
+const FIELD_ITERATIONS: u32 = 80;
 /// A few bright stars hold nearly all of a field's detail, and a lambda made for them would bury the
 /// rest in noise. So the detail counts as no more than this many times the noise.
 const MOST_FIELD_DETAIL: f32 = 50.0;
@@ -37,31 +43,26 @@ const SEARCH_RANGE: [f32; 2] = [0.5, 2.0];
 const LEAST_CURVATURE: f32 = 0.01;
 
 fn solve<'g>(obs: &Observation<'g>, controls: &Controls<'g>) -> Solution<'g> {
-    solve_above(0.0 - controls.lift, wiener::automatic(obs, controls), obs, controls)
+    let iterations = controls.iterations(ITERATIONS as f32);
+    let lambda = Lambda::of(controls, controls.detail);
+    let [result, lambda] =
+        Objective::new(obs, controls).record(wiener::automatic(obs, controls), lambda, iterations);
+    Solution { lambda: Some(lambda), iterations: Some(iterations.wanted), ..Solution::plain(obs, result) }
 }
 
 fn solve_field<'g>(obs: &Observation<'g>, controls: &Controls<'g>) -> Solution<'g> {
     let points = Points::new(obs, controls);
-    let wanted = obs.y.graph().full(Shape::SCALAR, FIELD_ITERATIONS as f32);
-    let Layers { sources, background } = points.fit(Iterations { wanted, most: FIELD_ITERATIONS });
-    let noise = obs.variance_at(obs.overall_mean(obs.y)).max(1e-14);
-    let controls = &Controls { detail: controls.detail.min(MOST_FIELD_DETAIL * noise), ..controls.clone() };
-    let Solution { result, lambda, iterations, .. } =
-        solve_above(background, sources + background, &points.hot.rest, controls);
-    Solution { lambda, iterations, ..points.solution(Layers { sources: result - background, background }) }
-}
+    let obs = &points.hot.rest;
+    let wanted = obs.y.graph().full(Shape::SCALAR, START_ITERATIONS as f32);
+    let Layers { sources, background } = points.fit(Iterations { wanted, most: START_ITERATIONS });
 
-fn solve_above<'g>(
-    floor: Tensor<'g>,
-    start: Tensor<'g>,
-    obs: &Observation<'g>,
-    controls: &Controls<'g>,
-) -> Solution<'g> {
-    let iterations = controls.iterations(ITERATIONS as f32);
-    let lambda = controls.lambda.map_or(Lambda::Discrepancy { detail: controls.detail }, Lambda::Given);
-    let problem = Objective { obs: *obs, lift: controls.lift, floor, ceiling: controls.ceiling };
-    let [result, lambda] = problem.record(start, lambda, iterations);
-    Solution { lambda: Some(lambda), iterations: Some(iterations.wanted), ..Solution::plain(obs, result) }
+    let iterations = controls.iterations(FIELD_ITERATIONS as f32);
+    let noise = obs.variance_at(obs.overall_mean(obs.y)).max(1e-14);
+    let lambda = Lambda::of(controls, controls.detail.min(MOST_FIELD_DETAIL * noise));
+    let objective = Objective { floor: background, ..Objective::new(obs, controls) };
+    let [result, lambda] = objective.record(sources + background, lambda, iterations);
+    let layers = points.trimmed(Layers { sources: result - background, background });
+    Solution { lambda: Some(lambda), iterations: Some(iterations.wanted), ..points.solution(layers) }
 }
 
 enum Lambda<'g> {
@@ -70,6 +71,12 @@ enum Lambda<'g> {
     Discrepancy {
         detail: Tensor<'g>,
     },
+}
+
+impl<'g> Lambda<'g> {
+    fn of(controls: &Controls<'g>, detail: Tensor<'g>) -> Self {
+        controls.lambda.map_or(Self::Discrepancy { detail }, Self::Given)
+    }
 }
 
 struct Objective<'g> {
@@ -82,6 +89,10 @@ struct Objective<'g> {
 }
 
 impl<'g> Objective<'g> {
+    fn new(obs: &Observation<'g>, controls: &Controls<'g>) -> Self {
+        Self { obs: *obs, lift: controls.lift, floor: 0.0 - controls.lift, ceiling: controls.ceiling }
+    }
+
     /// The restored image and its lambda.
     fn record(&self, start: Tensor<'g>, lambda: Lambda<'g>, iterations: Iterations<'g>) -> [Tensor<'g>; 2] {
         let (obs, graph) = (&self.obs, self.obs.y.graph());

@@ -22,8 +22,10 @@ pub static FOR_FIELDS: Algorithm = Algorithm { solve: solve_field, ..ALGORITHM }
 
 /// That power. It narrows a point by about a tenth.
 const FIELD_POWER: f32 = 0.8;
-/// So mild a filter needs next to no smoothing, which is what rings.
-const FIELD_LAMBDA: f32 = 1e-6;
+/// So mild a filter needs next to no smoothing, which is what rings. These are its caution, and the
+/// range of its lambda.
+const FIELD_CAUTION: f32 = 0.003;
+const FIELD_LAMBDA: [f32; 2] = [1e-6, 1e-4];
 /// A field's unseen samples are filled in with this lambda.
 const FIELD_FILL_LAMBDA: f32 = 0.01;
 
@@ -50,8 +52,9 @@ fn solve<'g>(obs: &Observation<'g>, controls: &Controls<'g>) -> Solution<'g> {
 fn solve_field<'g>(obs: &Observation<'g>, controls: &Controls<'g>) -> Solution<'g> {
     let fill_lambda = obs.y.graph().full(Shape::SCALAR, FIELD_FILL_LAMBDA);
     let steps = chosen_steps(fill_lambda, controls);
-    let lambda = FIELD_LAMBDA / obs.strength.square();
-    let exponent = FIELD_POWER / 2.0 / obs.strength.sqrt().max(FIELD_POWER);
+    let lambda = (FIELD_CAUTION * controls.noise_to_detail).clamp(FIELD_LAMBDA[0], FIELD_LAMBDA[1]).settle();
+    // At a power of 1 nothing is sharpened, so no strength goes beyond that.
+    let exponent = ((FIELD_POWER / obs.strength.sqrt()).min(1.0) / 2.0).settle();
     let wiener = Wiener::new(obs);
     let filter =
         wiener.blur.adjoint().scaled(|power| power.pow(exponent) / (power + lambda * wiener.roughness));

@@ -164,7 +164,7 @@ fn the_science_suite_finds_the_default_fit_to_measure_and_wiener_not() {
         let limits = [("flux", 0.01), ("ring", 3.0), ("false_source", 3.0), ("colour", 0.05), ("error", 0.8)];
         assert!(limits.iter().all(|&(name, most)| figure(row, name) < most), "{row}");
     }
-    assert!(figure(&folder.json(&format!("{line} --method wiener"))[0], "ring") > 100.0);
+    assert!(figure(&folder.json(&format!("{line} --method wiener --lambda 0.05"))[0], "ring") > 100.0);
 }
 
 #[test]

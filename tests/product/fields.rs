@@ -7,8 +7,8 @@ use crate::scenes::*;
 const SKY: f32 = 400.0;
 /// The deviation of the sky's photon noise.
 pub const NOISE: f32 = 20.0;
-/// The default, and the method that it leaves such a picture to.
-const METHODS: [Method; 2] = [Method::Unified, Method::RichardsonLucy];
+/// Those that fit a background. The default leaves such a picture to Richardson-Lucy.
+const METHODS: [Method; 3] = [Method::Unified, Method::RichardsonLucy, Method::Tv];
 
 pub fn psf() -> Psf {
     shape("gaussian:1.5")
@@ -57,10 +57,11 @@ fn a_star_up_to_a_million_times_the_sky_keeps_its_flux_and_spoils_nothing() {
     {
         let observed = exposed(&stars(&[(48, 48, times * SKY), (20, 70, 2.0 * SKY)]));
         let Restored { image, report, .. } = run(&observed, method);
-        assert!(report.points_apart && report.method == Method::RichardsonLucy);
+        assert!(report.points_apart && report.method != Method::Unified);
         let share = flux(&image, [48, 48]) / flux(&observed, [48, 48]);
         assert!((share - 1.0).abs() < 0.01, "{times}: {share} of its flux");
-        for at in [[48, 48], [20, 70]] {
+        // A faint star is what total variation smooths.
+        for at in [[48, 48], [20, 70]].into_iter().take(if method == Method::Tv { 1 } else { 2 }) {
             assert!(
                 round(&image, at, 0)[0] > 2.0 * round(&observed, at, 0)[0],
                 "{times}: {at:?} is still blurred"
@@ -84,6 +85,73 @@ fn a_star_stays_as_it_is_while_another_brightens() {
         round(&run(&observed, Method::Unified).image, [20, 70], 1).iter().sum::<f32>()
     });
     assert!(cores.iter().all(|core| (core / cores[0] - 1.0).abs() < 0.05), "{cores:?}");
+}
+
+#[test]
+fn a_picture_becomes_a_field_by_degrees() {
+    let cloud = |x: u32, y: u32| 250.0 * (x as f32 / 7.0).sin() * (y as f32 / 9.0).sin();
+    let results = Vec::from_iter((0..30).map(|step| {
+        let light = stars(&[(70, 25, 1.12f32.powi(step) * SKY), (20, 70, SKY)]);
+        let cloudy = drawn(SIDE, SIDE, 1, |x, y, _| light.samples()[(y * SIDE + x) as usize] + cloud(x, y));
+        run(&exposed(&cloudy), Method::Unified)
+    }));
+    assert!(!results[0].report.points_apart);
+    assert!(results[29].report.points_apart && results[29].report.points_share.is_none());
+    let cores = Vec::from_iter(results.iter().map(|result| round(&result.image, [20, 70], 0)[0]));
+    let largest_step = cores.windows(2).map(|pair| (pair[1] - pair[0]).abs()).fold(0.0, f32::max);
+    assert!(largest_step < 0.5 * (cores[29] - cores[0]).abs(), "{cores:?}");
+}
+
+#[test]
+fn faint_stars_keep_the_flux_that_they_show() {
+    let places = Vec::from_iter((0..9).map(|index| [18 + 30 * (index % 3), 18 + 30 * (index / 3)]));
+    for deviations in [2.0, 4.0, 10.0] {
+        let observed =
+            exposed(&stars(&Vec::from_iter(places.iter().map(|&[x, y]| (x, y, deviations * NOISE)))));
+        let total = |image: &Image| places.iter().map(|&at| flux(image, at)).sum::<f64>();
+        let share = total(&run(&observed, Method::Unified).image) / total(&observed);
+        assert!((share - 1.0).abs() < 0.03, "{deviations} deviations high: {share} of their flux");
+    }
+}
+
+#[test]
+fn the_sky_between_bright_filaments_stays_even() {
+    let distance = |x: u32, y: u32| {
+        let to_circle = |[column, row, radius]: [f32; 3]| (x as f32 - column).hypot(y as f32 - row) - radius;
+        [[40.0, 44.0, 26.0], [54.0, 50.0, 28.0], [48.0, 40.0, 12.0]]
+            .map(to_circle)
+            .into_iter()
+            .map(f32::abs)
+            .fold(f32::MAX, f32::min)
+    };
+    for times in [30.0, 3e2, 3e4] {
+        let scene = drawn(SIDE, SIDE, 1, |x, y, _| SKY + times * SKY * (-distance(x, y).powi(2)).exp());
+        let light = blocking::blur(&CPU, &scene, &psf(), Boundary::Open).unwrap();
+        let result = run(&exposed(&light), Method::Unified).image;
+        for (x, y) in (1..SIDE - 1).flat_map(|y| (1..SIDE - 1).map(move |x| (x, y))) {
+            let height = round(&result, [x, y], 1).iter().sum::<f32>() / 9.0 / NOISE;
+            assert!(height > -3.0, "{times}: a ring of {height} at {x}, {y}");
+            // Under a filament's blurred light, the noise is greater than the sky's.
+            let glare = round(&light, [x, y], 1).into_iter().fold(0.0, f32::max);
+            let allowed = 3.0 * (1.0 + glare / SKY).sqrt();
+            assert!(
+                height < allowed || distance(x, y) < 5.0,
+                "{times}: a false source of {height} at {x}, {y}"
+            );
+        }
+    }
+}
+
+#[test]
+fn a_bright_star_digs_no_moat_in_a_nebula() {
+    let nebula = |x: u32, y: u32| SKY * (-(x as f32 - 40.0).hypot(y as f32 - 52.0).powi(2) / 800.0).exp();
+    let light = stars(&[(48, 48, 1e3 * SKY)]);
+    let with_nebula = |image: &Image, sign: f32| {
+        drawn(SIDE, SIDE, 1, |x, y, _| image.samples()[(y * SIDE + x) as usize] + sign * nebula(x, y))
+    };
+    let result = run(&exposed(&with_nebula(&light, 1.0)), Method::Unified).image;
+    let darkest = darkest_ring(&with_nebula(&result, -1.0), 1..20);
+    assert!(darkest > SKY - 3.0 * NOISE, "a ring at {darkest}");
 }
 
 #[test]
@@ -132,6 +200,37 @@ fn hot_pixels_and_an_empty_border_are_no_data() {
 }
 
 #[test]
+fn hot_pixels_are_no_data_in_a_linear_photo_too() {
+    let (_, clean) = framed(&mapped(&photo(SIDE + 32, SIDE + 32), |v| 0.2 * v), &psf(), 0.001);
+    let hot = [3 * (20 * SIDE + 30) as usize, 3 * (61 * SIDE + 55) as usize + 1];
+    let mut spoilt = clean.clone();
+    hot.iter().for_each(|&at| spoilt.samples_mut()[at] = 0.9);
+    for method in METHODS {
+        let mut options = options(method);
+        options.white = White::None;
+        let expected = blocking::restore(&CPU, &clean, &psf(), &options).unwrap();
+        let mut result = blocking::restore(&CPU, &spoilt, &psf(), &options).unwrap();
+        assert!(!result.report.points_apart);
+        assert_eq!([expected.report.hot_pixels, result.report.hot_pixels], [0, 2], "{method}");
+        for at in hot {
+            assert!((result.image.samples()[at] - 0.9).abs() < 1e-5, "{method}");
+            result.image.samples_mut()[at] = expected.image.samples()[at];
+        }
+        let agreement = psnr(&result.image, &expected.image);
+        assert!(agreement > 55.0, "{method}: {agreement:.0} dB");
+    }
+}
+
+#[test]
+fn thin_trails_are_not_cosmic_rays() {
+    let trail = shape("motion:9,0");
+    let scene = drawn(SIDE, SIDE, 1, |x, y, _| SKY + 1e5 * f32::from((x % 32, y % 32) == (16, 16)));
+    let observed = exposed(&blocking::blur(&CPU, &scene, &trail, Boundary::Open).unwrap());
+    let report = blocking::restore(&CPU, &observed, &trail, &options(Method::Unified)).unwrap().report;
+    assert!(report.points_apart && report.hot_pixels == 0, "{report}");
+}
+
+#[test]
 fn a_part_of_a_field_comes_out_as_in_the_whole() {
     let tile = stars(&[(48, 48, 100.0 * SKY), (20, 70, 3.0 * SKY)]);
     let whole = exposed(&drawn(4 * SIDE, SIDE, 1, |x, y, _| {
@@ -147,6 +246,20 @@ fn a_part_of_a_field_comes_out_as_in_the_whole() {
     let [part, whole] = [part, run(&whole, Method::Unified).image]
         .map(|image| mapped(&image.crop(0, 0, 2 * SIDE, SIDE).unwrap(), |v| v / NOISE));
     assert!(psnr(&part, &whole) > 20.0, "they differ by {:.0} dB of the noise", -psnr(&part, &whole));
+}
+
+#[test]
+fn wiener_narrows_stars_without_a_ring() {
+    let observed = exposed(&stars(&[(48, 48, 100.0 * SKY), (20, 70, 2.0 * SKY)]));
+    let result = run(&observed, Method::Wiener).image;
+    for at in [[48, 48], [20, 70]] {
+        let [before, after] = [&observed, &result].map(|image| round(image, at, 1).iter().sum::<f32>());
+        assert!(after > 1.1 * before, "{at:?}: from {before} to {after}");
+        let share = flux(&result, at) / flux(&observed, at);
+        assert!((share - 1.0).abs() < 0.01, "{at:?}: {share} of its flux");
+    }
+    let darkest = darkest_ring(&result, 1..20);
+    assert!(darkest > SKY - 3.0 * NOISE, "a ring at {darkest}");
 }
 
 #[test]

@@ -21,16 +21,19 @@ const ITERATIONS: u32 = 100;
 // These are in deviations of the noise.
 /// `x` starts at least this high, since a pixel at zero stays there.
 const LEAST_START: f32 = 0.05;
+/// A source's skirt is trimmed where it is fainter than this.
+const FAINT: f32 = 2.0;
 /// A pixel stops moving once its misfit is no more significant than this.
-const SIGNIFICANT: f32 = 3.5;
+const SIGNIFICANT: f32 = 4.5;
 /// What is lower than this in `x` may be part of the background.
 const LOW: f32 = 8.0;
 /// Under this much of the sources' light, a pixel says half as much of the background.
 const GLARE: f32 = 5.0;
 /// A misfit beyond this is not the background's.
 const OUTLIER: f32 = 3.0;
-/// Under a source, a misfit beyond this is an error of the PSF.
-const PSF_ERROR: f32 = 6.0;
+/// Under a source, a misfit beyond this is an error of the PSF. In a rough image a dark one is held
+/// to the second, or it would outline the stars that are narrower than the PSF.
+const PSF_ERROR: [f32; 2] = [6.0, 0.5];
 
 /// Each round blurs this share of the background, or its corrections would add up to sharp ridges.
 const SMOOTHING: f32 = 0.25;
@@ -79,8 +82,8 @@ impl<'g> Points<'g> {
         let obs = &self.hot.rest;
         let graph = obs.y.graph();
         let chance = SIGNIFICANT * obs.concentration().sqrt();
-        let start =
-            blur.adjoint().filter(obs.y - first.level).max(LEAST_START * ground.noise_at(first.level));
+        let heights = blur.adjoint().filter(obs.y - first.level);
+        let start = self.trimmed(Layers { sources: heights, background: first.level }).sources;
         let still = graph.full(start.shape(), 0.0);
         let initial = [start, first.level, first.trend, still, graph.full(Shape::SCALAR, 0.0)];
         let [sources, background, ..] = graph.iterate(iterations.most.div_ceil(ROUND), initial, |state| {
@@ -119,6 +122,15 @@ impl<'g> Points<'g> {
         Layers { sources, background }
     }
 
+    /// The same without the sources' faint skirts. Those are too wide, and would leave a shallow moat
+    /// in what the layers do not explain.
+    pub fn trimmed(&self, layers: Layers<'g>) -> Layers<'g> {
+        let noise = self.ground.noise_at(layers.background);
+        let height = layers.sources.relu();
+        let sources = (height * height / (height + FAINT * noise)).max(LEAST_START * noise);
+        Layers { sources, ..layers }
+    }
+
     /// What these layers leave unexplained goes into the result too, so that all flux is kept, and
     /// what is too faint to fit or is darker than the background stays as it was seen.
     pub fn solution(&self, layers: Layers<'g>) -> Solution<'g> {
@@ -131,9 +143,9 @@ impl<'g> Points<'g> {
 
         // A source's own noise, and the errors of its PSF, would spoil the sky that it no longer
         // covers. So that part goes to the source.
+        let psf_error = (obs.rough * misfit.less(0.0)).select(PSF_ERROR[1], PSF_ERROR[0]) * noise;
         let is_lit = 1.0 - weight(light / sky_noise);
-        let share_of_sky =
-            (sky_noise / noise).min(1.0).square() * weight(is_lit * misfit / (PSF_ERROR * noise));
+        let share_of_sky = (sky_noise / noise).min(1.0).square() * weight(is_lit * misfit / psf_error);
         let of_sky = share_of_sky * misfit;
         let growth = blur.adjoint().filter((misfit - of_sky) / light.max(sky_noise)) / exposure;
         let sources = sources + sources * growth.max(-1.0);
