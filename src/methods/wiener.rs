@@ -25,7 +25,7 @@ const FIELD_POWER: f32 = 0.8;
 /// So mild a filter needs next to no smoothing, which is what rings. These are its caution, and the
 /// range of its lambda.
 const FIELD_CAUTION: f32 = 0.003;
-const FIELD_LAMBDA: [f32; 2] = [1e-6, 1e-4];
+const FIELD_LAMBDA: [f32; 2] = [1e-6, 2e-3];
 /// A field's unseen samples are filled in with this lambda.
 const FIELD_FILL_LAMBDA: f32 = 0.01;
 

@@ -117,7 +117,7 @@ pub struct Options {
     /// Whether a photo's stored values were blurred, or the linear light behind them.
     #[cfg_attr(feature = "cli", arg(long, value_enum, ignore_case = true, default_value_t))]
     pub light: Light,
-    /// Run the plain method on stars or beads too, rather than Richardson-Lucy over a fitted background.
+    /// Run the plain method on stars or beads too, rather than the form that keeps them from ringing.
     #[cfg_attr(feature = "cli", arg(long))]
     pub single_layer: bool,
     /// How much of the restoration to apply: 0 gives the input, and 1 the whole.

@@ -131,11 +131,11 @@ fn the_sky_between_bright_filaments_stays_even() {
         for (x, y) in (1..SIDE - 1).flat_map(|y| (1..SIDE - 1).map(move |x| (x, y))) {
             let height = round(&result, [x, y], 1).iter().sum::<f32>() / 9.0 / NOISE;
             assert!(height > -3.0, "{times}: a ring of {height} at {x}, {y}");
-            // Under a filament's blurred light, the noise is greater than the sky's.
+            // A false source stands above the blurred light, by more than the noise there.
             let glare = round(&light, [x, y], 1).into_iter().fold(0.0, f32::max);
-            let allowed = 3.0 * (1.0 + glare / SKY).sqrt();
+            let allowed = glare / NOISE + 3.0 * (1.0 + glare / SKY).sqrt();
             assert!(
-                height < allowed || distance(x, y) < 5.0,
+                height < allowed || distance(x, y) < 3.0,
                 "{times}: a false source of {height} at {x}, {y}"
             );
         }

@@ -123,7 +123,9 @@ fn evenness(overview: &Overview, psf: &Psf) -> f32 {
     let plateaus = (level(&wide, 0.9) - ground).max((level(&wide, 0.97) - ground) / 8.0);
     // A ground that is as even as noise lets one tell is a field's, however faint its points are.
     let least = 0.05 * noise;
-    height.max(FULL_EVENNESS * least) / (dips.max(plateaus) - noise).max(least)
+    // Dense filaments make plateaus too, so those count for less than dips.
+    let unevenness = (dips - noise).max((plateaus - noise) / 3.0);
+    height.max(FULL_EVENNESS * least) / unevenness.max(least)
 }
 
 /// The FWHM of a Gaussian as concentrated as the PSF.
