@@ -24,7 +24,7 @@ pub struct Controls<'g> {
     pub ceiling: Tensor<'g>,
     /// In a field of points, the level of most of the image.
     pub sky: Tensor<'g>,
-    /// There, how many times as high as its neighbours a pixel of a star can stand above the sky.
+    /// How many times as high as its neighbours the PSF lets a pixel stand above the background.
     pub steepness: Tensor<'g>,
 }
 
