@@ -97,21 +97,10 @@ fn main(
     #endfor
     #endfor
 
-    #if prefetches
-    fetch(tile, 0, thread);
-    #endif
     for (var chunk = 0u; chunk < params.chunks; chunk++) {
-        #if not prefetches
         fetch(tile, chunk, thread);
-        #endif
         stage(thread);
         workgroupBarrier();
-        #if prefetches
-        // The next chunk is on its way while this one is multiplied.
-        if chunk + 1 < params.chunks {
-            fetch(tile, chunk + 1, thread);
-        }
-        #endif
 
         for (var turn = 0u; turn < {{ size * chunk // side }}; turn++) {
             let kx = turn % {{ size }};

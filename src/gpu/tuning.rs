@@ -40,8 +40,6 @@ knobs! {
     subgroup_rows: gpu 1, cpu 1, of [1, 2, 4];
     /// How many matrices of input channels are staged at a time, at most.
     chunk_matrices: gpu 1, cpu 1, of [1, 2, 4];
-    /// Fetching the next chunk early hides its latency, but takes registers.
-    chunks_ahead: gpu 0, cpu 0, of [0, 1];
     /// A layer takes smaller tiles rather than have fewer workgroups, which would leave cores idle.
     least_workgroups: gpu 128, cpu 0, of [0, 64, 128, 256, 512];
     /// The largest radix for a short line. A GPU is bound by latency there, and smaller radices use

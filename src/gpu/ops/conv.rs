@@ -138,7 +138,6 @@ impl Layer {
             .constant("subgroups", subgroups)
             .constant("rows", tile.height / subgroups)
             .constant("chunk", tile.chunk)
-            .constant("prefetches", tuning.chunks_ahead > 0)
             .constant("pixel_stride", padded(tile.chunk / 4))
             .constant("weight_stride", padded(tile.quads));
         (kernel, tile)
