@@ -82,8 +82,14 @@ pub fn next_step(found: &Estimate) -> &'static str {
 /// What was done that nobody asked for.
 pub fn remarks(report: &Report, asked: Method) -> Vec<String> {
     let Report { method, unseen, hot_pixels, .. } = *report;
-    let field =
-        format!("it shows points on a background, so {method} restores it; --single-layer keeps {asked}");
+    let field = match report.points_share {
+        None => format!("it shows points on a background, so {method} restores it"),
+        Some(share) => format!(
+            "it is partly points on a background, so {method} gives {:.0}% of the result",
+            100.0 * share
+        ),
+    };
+    let field = format!("{field}; --single-layer keeps {asked}");
     let remarks = [
         (method != asked, field),
         (unseen > 0, format!("{unseen} missing, ignored or transparent samples were left as they are")),
