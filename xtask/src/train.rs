@@ -11,9 +11,6 @@ use serde_json::Value;
 
 use crate::{Outcome, cargo, root, run, unsmear};
 
-/// Those for day photos, and that for night photos.
-const SUITES: [&str; 2] = ["paper,photons,dpir,camera", "night"];
-const SCORED_PHOTOS: &str = "16";
 /// Smaller tensors hold step sizes and statistics, which need f32.
 const LEAST_HALVED: usize = 2048;
 
@@ -75,15 +72,17 @@ struct Score {
 
 fn scores(network: &str, photos: [&str; 2], weights: &Path) -> Outcome<Vec<Score>> {
     let mut scores = Vec::new();
-    for (suites, folder) in SUITES.into_iter().zip(photos) {
-        scores.extend(evaluate(network, suites, folder, weights)?);
+    let [day, night] = photos;
+    // `dpir` restores each whole photo sixteen times.
+    for trial in [["paper,photons,camera", day, "16"], ["dpir", day, "2"], ["night", night, "16"]] {
+        scores.extend(evaluate(network, trial, weights)?);
     }
     Ok(scores)
 }
 
-fn evaluate(network: &str, suites: &str, photos: &str, weights: &Path) -> Outcome<Vec<Score>> {
+fn evaluate(network: &str, [suites, photos, count]: [&str; 3], weights: &Path) -> Outcome<Vec<Score>> {
     let mut command = unsmear("release");
-    command.args(["evaluate", "--json", "--suite", suites, "--limit", SCORED_PHOTOS]);
+    command.args(["evaluate", "--json", "--suite", suites, "--limit", count]);
     command.args(["--method", network, "--images", photos, "--weights"]).arg(weights);
     let output =
         command.stderr(Stdio::inherit()).output().map_err(|error| format!("{command:?}: {error}"))?;
