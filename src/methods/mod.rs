@@ -71,7 +71,7 @@ impl Algorithm {
             spares_hot_pixels: !matches!(method, Method::Irestnet | Method::Nbdn),
             units: Units::Shared,
             // It has no other way to allow for roughness.
-            rough_allowance: 0.004,
+            rough_allowance: 0.003,
         }
     }
 

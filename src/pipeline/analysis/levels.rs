@@ -13,9 +13,9 @@ use crate::psf::Psf;
 // A camera smooths its noise, which then measures low, and a rough PSF's errors act as noise too.
 // These are the least noise of a rough image, as shares of its range.
 /// With lossy compression or an estimated PSF.
-const VERY_ROUGH_NOISE: f32 = 0.006;
+const VERY_ROUGH_NOISE: f32 = 0.008;
 /// With neither.
-const ROUGH_NOISE: f32 = 0.002;
+const ROUGH_NOISE: f32 = 0.003;
 
 pub struct Levels {
     /// Their noise is the least to believe an estimate of.
