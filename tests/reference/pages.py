@@ -1,4 +1,3 @@
-#!/usr/bin/env python3
 """Draws pages and signs in real typefaces, to train on beside photos.
 
     python pages.py FOLDER FONT... [--count 150]
