@@ -38,7 +38,7 @@ pub async fn searched(trials: &mut Trials<'_>, descent: &mut Descent<'_>) -> Res
     Ok(Estimate { alternatives: vec![psf.trusted(1.0)?], ..own })
 }
 
-/// The crispest window of the usual one's size, unless that shows much the same part.
+/// The crispest window of the usual one's size, if it is clearly crisper than that.
 fn crisper_part(pyramid: &Pyramid, [usual, size]: [At; 2], extent: i32) -> Option<Pyramid> {
     let last = pyramid.layers.len() - 1;
     let fine = (0..last).find(|&octave| extent >> octave <= TELLING_EXTENT).unwrap_or(last);
@@ -53,14 +53,9 @@ fn crisper_part(pyramid: &Pyramid, [usual, size]: [At; 2], extent: i32) -> Optio
     let slack = [0, 1].map(|axis| pyramid.layers[0].grey.size()[axis] - size[axis]);
     let steps = [0, 1].map(|axis| 2 * slack[axis] / size[axis] + 1);
     let corner = |step: At| [0, 1].map(|axis| step[axis] * slack[axis] / steps[axis]);
-    let is_apart = |corner: &At| (0..2).any(|axis| 3 * (corner[axis] - usual[axis]).abs() > size[axis]);
-    let corners = Vec::from_iter(grid(steps.map(|count| count + 1)).map(corner).filter(is_apart));
+    let corners = Vec::from_iter(grid(steps.map(|count| count + 1)).map(corner));
     let scores: Vec<_> = corners.into_par_iter().map(|corner| (corner, crispness(corner))).collect();
     let (crispest, score) = scores.into_iter().max_by(|a, b| a.1.total_cmp(&b.1))?;
-    log::debug!(
-        "the part at {crispest:?} is {:.2} times as crisp as that at {usual:?}",
-        score / crispness(usual)
-    );
     (score > CRISPER * crispness(usual)).then(|| pyramid.part([crispest, size])).filter(Pyramid::has_edges)
 }
 

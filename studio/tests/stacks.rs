@@ -101,9 +101,9 @@ fn a_z_stack_opens_at_the_slice_in_focus() {
 #[test]
 fn any_page_is_shown_restored_and_a_failing_gpu_changes_nothing() {
     let run = |context| {
-        let wiener = Edit::Settings(Settings { method: Method::Wiener, ..Settings::default() });
+        let method = Edit::Settings(Settings { method: Method::RichardsonLucy, ..Settings::default() });
         let blur = Edit::Blur { blur: Blur::Gaussian { sigma: 1.2 } };
-        let opening = vec![wiener.into(), Command::Open(blob("stack.tif", 3, 3.0, 100.0)), blur.into()];
+        let opening = vec![method.into(), Command::Open(blob("stack.tif", 3, 3.0, 100.0)), blur.into()];
         session(
             context,
             vec![opening, vec![Command::Turn { page: 0 }], vec![Command::Save { name: "out.tif".into() }]],

@@ -67,6 +67,15 @@ fn a_shaken_photo_is_restored_alone_and_a_sharp_one_is_left() {
 }
 
 #[test]
+fn a_clean_shake_is_found_almost_exactly() {
+    let (_, blurred) = framed(&photo(256, 256), &shake(), 0.002);
+    for finder in [Finder::Auto, Finder::Blind] {
+        let likeness = likeness(&found(&blurred, finder).psf.unwrap(), &shake());
+        assert!(likeness > 0.95, "{finder:?}: {likeness}");
+    }
+}
+
+#[test]
 fn a_sharp_subject_on_a_blurred_ground_is_left() {
     let scene = photo(256, 256);
     for psf in ["disk:6", "motion:17,10"] {
@@ -101,12 +110,31 @@ fn a_search_tells_its_progress_and_can_be_cancelled() {
     ));
 }
 
-#[test]
-fn a_small_sharp_subject_is_noticed_in_a_large_picture() {
+/// A scene of 1024x512 pixels, which is too wide for the finder to see at once.
+fn wide_photo() -> Image {
     let scene = photo(256, 256);
     let mirrored = |at: u32| (at % 512).min(511 - at % 512);
-    let tiled =
-        drawn(1024, 512, 3, |x, y, c| scene.samples()[((mirrored(y) * 256 + mirrored(x)) * 3 + c) as usize]);
+    drawn(1024, 512, 3, |x, y, c| scene.samples()[((mirrored(y) * 256 + mirrored(x)) * 3 + c) as usize])
+}
+
+#[test]
+fn the_part_that_is_nearer_to_focus_gives_the_psf() {
+    let psfs = [shape("disk:6"), shape("disk:2.5")];
+    let [far, near] =
+        psfs.each_ref().map(|psf| blocking::blur(&CPU, &wide_photo(), psf, unsmear::Boundary::Open).unwrap());
+    // The far side has more contrast, and so the most edges.
+    let picture = drawn(1024, 512, 3, |x, y, c| {
+        let index = ((y * 1024 + x) * 3 + c) as usize;
+        if x < 512 { far.samples()[index] } else { 0.3 + 0.3 * near.samples()[index] }
+    });
+    let estimate = found(&noisy(&picture, 0.0, 0.004), Finder::Auto);
+    assert!(likeness(estimate.psf.as_ref().unwrap(), &psfs[1]) > 0.9, "{estimate}");
+    assert!(likeness(&estimate.alternatives[0], &psfs[0]) > 0.9);
+}
+
+#[test]
+fn a_small_sharp_subject_is_noticed_in_a_large_picture() {
+    let tiled = wide_photo();
     let ground = blocking::blur(&CPU, &tiled, &shape("disk:3"), unsmear::Boundary::Open).unwrap();
     // The subject's side has little contrast, so the most edges are elsewhere.
     let [plain, portrait] = [0, 200].map(|side| {

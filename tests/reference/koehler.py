@@ -15,6 +15,8 @@ from PIL import Image
 from scipy import signal
 
 BORDER = 15
+# The sharp frame is one pose of a shake of up to 140 pixels, so a result can lie far from it.
+MOST_SHIFT = 70
 # The trajectories of the files that have none in their names.
 UNNAMED = {"church": 1, "clock": 2, "backyard": 6, "roof": 7}
 
@@ -25,6 +27,7 @@ def load(path: Path) -> np.ndarray:
 
 def aligned_psnr(image: np.ndarray, truth: np.ndarray) -> float:
     inside = truth[BORDER:-BORDER, BORDER:-BORDER]
+    image = np.pad(image, [(MOST_SHIFT - BORDER,) * 2] * 2 + [(0, 0)], "edge")
     products = signal.correlate(image, inside, "valid", "fft")
     energies = signal.correlate(image**2, np.ones_like(inside), "valid", "fft")
     error = np.sum(inside**2) - np.max(products**2 / energies)

@@ -2,7 +2,7 @@
 
     python pages.py FOLDER FONT... [--count 150]
 
-The built-in weights had DejaVu, Liberation and URW's fonts. everyday.py scores on another typeface.
+Leave out Pillow's own typeface, on which everyday.py scores.
 """
 
 import argparse
