@@ -125,9 +125,11 @@ fn the_part_that_is_nearer_to_focus_gives_the_psf() {
     // The far side has more contrast, and so the most edges.
     let picture = drawn(1024, 512, 3, |x, y, c| {
         let index = ((y * 1024 + x) * 3 + c) as usize;
-        if x < 512 { far.samples()[index] } else { 0.3 + 0.3 * near.samples()[index] }
+        let nearness = ((x as f32 - 448.0) / 128.0).clamp(0.0, 1.0);
+        (1.0 - nearness) * far.samples()[index] + nearness * (0.3 + 0.3 * near.samples()[index])
     });
-    let estimate = found(&noisy(&picture, 0.0, 0.004), Finder::Auto);
+    let picture = mapped(&noisy(&picture, 0.0, 0.004), |v| 255.0 * v).with_encoding(Encoding::PHOTO);
+    let estimate = found(&picture, Finder::Auto);
     assert!(likeness(estimate.psf.as_ref().unwrap(), &psfs[1]) > 0.9, "{estimate}");
     assert!(likeness(&estimate.alternatives[0], &psfs[0]) > 0.9);
 }
