@@ -117,8 +117,7 @@ impl Pyramid {
     /// The part of a layer that the network looks at, which is that with the most edges.
     pub fn window(&self, octave: Octave) -> Plane {
         let [corner, size] = self.richest(octave).map(|at| at.map(|v| v >> octave));
-        let [gain, offset] = self.to_stored;
-        self.layers[octave].grey.crop(corner, size).map(|value| gain * value + offset)
+        self.stored(&self.layers[octave].grey.crop(corner, size))
     }
 
     /// The corner and the size of that window, in full-size pixels.
@@ -126,6 +125,12 @@ impl Pyramid {
         let side = |len: i32| (network::frame_side(len.min(WINDOW) as u32) as i32) << octave;
         let size = self.layers[octave].grey.size().map(side);
         [self.best_corner(size.map(|len| len as f32)), size]
+    }
+
+    /// A layer's grey as shares of white, if the picture has one.
+    pub fn stored(&self, grey: &Plane) -> Plane {
+        let [gain, offset] = self.to_stored;
+        grey.map(|value| gain * value + offset)
     }
 
     pub fn part(&self, [corner, size]: [At; 2]) -> Self {

@@ -3,9 +3,9 @@
 //! the picture is nearer the truth than the one that it was given.
 
 use super::gauge::Stage;
-use super::pyramid::{Frame, factor, level_for};
+use super::pyramid::{Frame, Pyramid, factor, level_for};
 use super::taps::Taps;
-use super::trials::{Trials, wrapped};
+use super::trials::{Trials, on_canvas};
 use crate::engine::{Plan, Storage};
 use crate::graph::{Border, Graph, Layout, Shape, Spectrum, Tensor};
 use crate::methods::{self, variation::differences};
@@ -34,7 +34,7 @@ const UNEXPLAINED: [f32; 2] = [0.18, 0.28];
 pub async fn refined(trials: &mut Trials<'_>, taps: &Taps) -> Result<Taps> {
     trials.gauge.begin(Stage::Refinement);
     let level = level_for(taps.extent() as f32, MOST_EXTENT);
-    let round = Round::new(trials, &trials.pyramid.frame(level)).await?;
+    let round = Round::new(trials.context, trials.pyramid, trials.frame(level)).await?;
     let mut better = None;
     for _ in 0..ROUNDS {
         let start = better.clone().unwrap_or_else(|| taps.scaled(1.0 / factor(level))).with_reach(REACH);
@@ -60,24 +60,23 @@ struct Round {
 }
 
 impl Round {
-    async fn new(trials: &Trials<'_>, frame: &Frame) -> Result<Self> {
+    async fn new(context: &Context, pyramid: &Pyramid, frame: &Frame) -> Result<Self> {
         let size = frame.grey.size().map(|len| len.min(CANVASES[2] - MARGINS));
         let corner = [0, 1].map(|axis| (frame.grey.size()[axis] - size[axis]) / 2);
         let fits = |&canvas: &i32| size[0].max(size[1]) + MARGINS <= canvas;
         let canvas = CANVASES.into_iter().find(fits).expect("the last holds any size");
         let (plan, [y, seen, usable, noise, exponent, psf, allowed], outputs) =
-            planned(trials.context, canvas as u32).await?;
+            planned(context, canvas as u32).await?;
 
-        let [gain, offset] = trials.pyramid.to_stored;
-        let stored = frame.grey.crop(corner, size).map(|value| gain * value + offset);
-        let masks = [stored.map(|_| 1.0), frame.usable.crop(corner, size)];
-        let [inside, good] = masks.map(|mask| mask.crop([0; 2], [canvas; 2]));
+        let [gain, _] = pyramid.to_stored;
+        let stored = pyramid.stored(&frame.grey.crop(corner, size));
+        let [grey, inside, good] = on_canvas(&stored, &frame.usable.crop(corner, size), canvas);
         plan.write(&[
-            (y, &wrapped(&stored, canvas).values),
+            (y, &grey.values),
             (seen, &inside.values),
             (usable, &good.values),
             (noise, &[TOLD_NOISE * gain]),
-            (exponent, &[if trials.pyramid.is_curved { SRGB_EXPONENT } else { 1.0 }]),
+            (exponent, &[if pyramid.is_curved { SRGB_EXPONENT } else { 1.0 }]),
         ])
         .await?;
         Ok(Self { plan, inputs: [psf, allowed], outputs })

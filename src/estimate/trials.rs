@@ -71,14 +71,8 @@ impl<'a> Trials<'a> {
         let (plan, [y, seen, usable, psf, weight]) = (&prepared.plan, prepared.inputs);
         if prepared.level.replace(level) != Some(level) {
             let frame = &self.frames[&level];
-            let [inside, good] =
-                [&frame.grey.map(|_| 1.0), &frame.usable].map(|mask| mask.crop([0; 2], [canvas; 2]));
-            plan.write(&[
-                (y, &wrapped(&frame.grey, canvas).values),
-                (seen, &inside.values),
-                (usable, &good.values),
-            ])
-            .await?;
+            let [grey, inside, good] = on_canvas(&frame.grey, &frame.usable, canvas);
+            plan.write(&[(y, &grey.values), (seen, &inside.values), (usable, &good.values)]).await?;
         }
         plan.write(&[(psf, &taps.with_reach(psf_reach(canvas)).0.values), (weight, &[lambda])]).await?;
         self.gauge.run(plan).await?;
@@ -111,8 +105,14 @@ impl Prepared {
     }
 }
 
+/// A frame in the corner of a canvas: its values, where it was seen, and where it is usable.
+pub fn on_canvas(grey: &Plane, usable: &Plane, canvas: i32) -> [Plane; 3] {
+    let [seen, usable] = [&grey.map(|_| 1.0), usable].map(|mask| mask.crop([0; 2], [canvas; 2]));
+    [wrapped(grey, canvas), seen, usable]
+}
+
 /// The frame on a canvas whose rest fades from each edge to the opposite one.
-pub fn wrapped(frame: &Plane, canvas: i32) -> Plane {
+fn wrapped(frame: &Plane, canvas: i32) -> Plane {
     let fade = |at: i32, len: i32, value: &dyn Fn(i32) -> f32| {
         let share = (at + 1 - len) as f32 / (canvas + 1 - len) as f32;
         if at < len { value(at) } else { (1.0 - share) * value(len - 1) + share * value(0) }
