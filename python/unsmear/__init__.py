@@ -5,7 +5,8 @@
 
 from ._core import VERSION as __version__
 from ._device import adapters, use_adapter
-from ._options import Method, Options
+from ._generated import Method
+from ._options import Options
 from ._psf import Estimate, Psf, estimate_psf
 from ._restore import Restorer, blur, restore
 from ._train import TrainingOptions, train

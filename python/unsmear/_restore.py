@@ -11,7 +11,8 @@ from numpy.typing import ArrayLike, NDArray
 from . import _core
 from ._arrays import like, most_contrast, samples, shares
 from ._device import device
-from ._options import Method, Options, Settings
+from ._generated import Method
+from ._options import Options, Settings
 from ._psf import PsfLike, found, given, way_to_find
 from ._volume import is_volume, restored
 

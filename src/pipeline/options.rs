@@ -1,4 +1,5 @@
-//! The settings of a restoration. The command's flags are derived from them.
+//! The settings of a restoration. The command's flags, and the types for Python and TypeScript, are
+//! derived from them.
 
 use std::str::FromStr;
 
@@ -137,8 +138,8 @@ pub struct Options {
     #[cfg_attr(feature = "cli", arg(skip))]
     #[serde(skip)]
     pub weights: Option<Weights>,
-    /// The bytes of working memory to stay within, such as 512MiB; a larger job goes in tiles. By
-    /// default 2 GiB on a discrete GPU, 1 GiB on another, and 896 MiB on the CPU.
+    /// The bytes of working memory to stay within; a larger job goes in tiles. By default 2GiB on a
+    /// discrete GPU, 1GiB on another, and 896MiB on the CPU.
     #[cfg_attr(feature = "cli", arg(long, value_name = "SIZE", value_parser = crate::program::parse_bytes))]
     pub memory: Option<u64>,
     /// The arithmetic of the networks' convolution layers.

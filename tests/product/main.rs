@@ -1,5 +1,6 @@
 //! The product as its users meet it: the library's calls, files and the command.
 
+mod bindings;
 #[path = "../shared/camera.rs"]
 mod camera;
 mod command;

@@ -1,3 +1,5 @@
+import type { LibraryOptions } from "./generated.js";
+
 /** An image in any units: rows from the top, with each pixel's channels together. NaN is unseen. */
 export interface Samples {
   width: number;
@@ -29,7 +31,7 @@ export interface Grid extends Pick<Psf, "rough" | "trust"> {
   grid: Psf[][];
 }
 
-export type Method = "unified" | "irestnet" | "nbdn" | "tv" | "richardson-lucy" | "wiener";
+export type Method = NonNullable<LibraryOptions["method"]>;
 
 /** What to find a PSF from. `streak:X,Y` is the trail of the light at that pixel. */
 export type Way =
@@ -39,7 +41,7 @@ export type Way =
   | `streak:${number},${number}`
   | "stars"
   | "lens"
-  | "regions"
+  | "turning"
   | "moffat"
   | "gaussian"
   | "disk"
@@ -53,37 +55,11 @@ export interface Job {
 }
 
 /** The defaults find everything from the image. Levels are in the image's units. */
-export interface Options extends Job {
-  method?: Method;
-  /** 0 gives the input, and 1 the whole restoration. */
-  amount?: number;
+export interface Options extends LibraryOptions, Job {
   /** A picture of the same size: restore fully where it is white, or 1, and not where it is black. */
   mask?: ImageData | Samples;
   /** Also give the map of how far each sample was trusted. */
   confidence?: boolean;
-  /** Less than 1 is gentler, more is crisper and noisier. */
-  strength?: number;
-  /** The noise's variance is value / gain + noise². */
-  noise?: number;
-  gain?: number;
-  /** Where the sensor clips. */
-  white?: number | "auto" | "none";
-  /** The value of no light. */
-  black?: number;
-  boundary?: "open" | "periodic";
-  /** Whether the image and the PSF can be taken at their word. */
-  fidelity?: "auto" | "exact" | "rough";
-  /** What was blurred; `linear` is the light under a photo's sRGB curve. */
-  light?: "auto" | "stored" | "linear";
-  /** Run the plain method on stars or beads too, rather than Richardson-Lucy over a fitted background. */
-  single_layer?: boolean;
-  /** For `tv` and `wiener`: the weight of smoothness. */
-  lambda?: number;
-  /** For the classical methods. */
-  iterations?: number;
-  /** Bytes of device memory; a larger job goes in tiles. */
-  memory?: number;
-  precision?: "auto" | "f32" | "f16";
   /** A safetensors file from `unsmear train`. */
   weights?: Uint8Array;
 }
