@@ -27,7 +27,7 @@ impl Encoding {
             }
         }
         // Counts of photons are whole numbers too, but as noisy as their root.
-        let may_be_counts = white == 255.0 && 4.0 * samples.grain().powi(2) > samples.median();
+        let may_be_counts = white == 255.0 && 4.0 * samples.grain().powi(2) > samples.quantile(0.5);
         let is_photo =
             is_used.into_iter().filter(|&is_used| is_used).count() >= LEAST_LEVELS && !may_be_counts;
         if is_photo { Self { full_scale: Some(white), processed: true, ..self } } else { self }

@@ -243,8 +243,8 @@ impl Image {
         self.samples.iter().step_by(stride).copied().filter(|sample| sample.is_finite())
     }
 
-    pub(crate) fn median(&self) -> f32 {
-        statistics::quantile(self.some_samples(), 0.5)
+    pub(crate) fn quantile(&self, share: f32) -> f32 {
+        statistics::quantile(self.some_samples(), share)
     }
 
     /// Whether the finite samples of each channel are all the same. No PSF changes such an image.

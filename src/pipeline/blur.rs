@@ -45,7 +45,7 @@ pub async fn blur(context: &Context, image: &Image, psf: &Psf, boundary: Boundar
     };
     let mut solver = plan(psf).await?;
 
-    let usual = if has_holes { image.median() } else { 0.0 };
+    let usual = if has_holes { image.quantile(0.5) } else { 0.0 };
     let mut parts = Vec::new();
     for (part, psf) in problem.split(problem.planes()) {
         if !solver.suits(Some(&psf)) {

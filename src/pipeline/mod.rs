@@ -16,6 +16,7 @@ mod tiling;
 mod volume;
 mod window;
 
+pub(crate) use analysis::is_field;
 pub use analysis::{Digest, Statistics};
 pub use blur::blur;
 pub use frames::{Alpha, FrameRestorer, Route, Surface};

@@ -79,6 +79,18 @@ fn a_star_up_to_a_million_times_the_sky_keeps_its_flux_and_spoils_nothing() {
 }
 
 #[test]
+fn the_sky_is_found_under_a_crowd_of_bright_stars() {
+    let psf = shape("moffat:4,3");
+    let is_star = |x: u32, y: u32| x % 12 == 6 && y % 12 == 6 && x < 70;
+    let truth = drawn(SIDE, SIDE, 1, |x, y, _| SKY + if is_star(x, y) { 1e5 * SKY } else { 0.0 });
+    let observed = exposed(&blocking::blur(&CPU, &truth, &psf, Boundary::Open).unwrap());
+    let image = blocking::restore(&CPU, &observed, &psf, &Default::default()).unwrap().image;
+    let places = (1..SIDE - 1).flat_map(|y| (1..SIDE - 1).map(move |x| [x, y]));
+    let darkest = places.map(|at| round(&image, at, 1).iter().sum::<f32>() / 9.0).fold(0.0, f32::min);
+    assert!(darkest > -3.0 * NOISE, "{darkest}");
+}
+
+#[test]
 fn a_star_stays_as_it_is_while_another_brightens() {
     let cores = [10.0, 40.0, 1e3, 1e5].map(|times| {
         let observed = exposed(&stars(&[(70, 25, times * SKY), (20, 70, 5.0 * SKY)]));

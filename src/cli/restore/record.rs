@@ -82,16 +82,20 @@ pub fn next_step(found: &Estimate) -> &'static str {
 /// What was done that nobody asked for.
 pub fn remarks(report: &Report, asked: Method) -> Vec<String> {
     let Report { method, unseen, hot_pixels, .. } = *report;
-    let field = match report.points_share {
-        None => format!("it shows points on a background, so {method} restores it"),
-        Some(share) => format!(
-            "it is partly points on a background, so {method} gives {:.0}% of the result",
-            100.0 * share
-        ),
+    let [way, plain] = if method == asked {
+        [format!("{method}'s form for them"), "the plain one".into()]
+    } else {
+        [method.to_string(), asked.to_string()]
     };
-    let field = format!("{field}; --single-layer keeps {asked}");
+    let field = match report.points_share {
+        None => format!("it shows points on a background, so {way} restores it"),
+        Some(share) => {
+            format!("it is partly points on a background, so {way} gives {:.0}% of the result", 100.0 * share)
+        }
+    };
+    let field = format!("{field}; --single-layer keeps {plain}");
     let remarks = [
-        (method != asked, field),
+        (report.points_apart, field),
         (unseen > 0, format!("{unseen} missing, ignored or transparent samples were left as they are")),
         (hot_pixels > 0, format!("{hot_pixels} hot pixels or cosmic rays were left as they are")),
     ];

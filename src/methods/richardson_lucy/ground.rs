@@ -46,7 +46,7 @@ impl<'g> Ground<'g> {
     }
 
     /// A first estimate from a smoothed image, in which whatever stands out counts for little.
-    /// `usual` is the level of most of the image.
+    /// `usual` is the level of the sky where it shows.
     pub fn first(&self, smoothed: Tensor<'g>, usual: Tensor<'g>) -> Background<'g> {
         let response = self.near.power().sqrt() + FIRST_TREND * self.far.power().sqrt();
         let nearby = Spectrum::real((response * self.obs.blur().power() / (1.0 + FIRST_TREND)).settle());

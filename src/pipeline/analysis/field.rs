@@ -20,34 +20,63 @@ const FULL_COLOUR_ASYMMETRY: f32 = 1250.0;
 const FULL_EVENNESS: f32 = 300.0;
 /// A picture begins to be a field at this many times less than those.
 const TRANSITION: f32 = 2.5;
+/// At least this share of a field shows its sky. In a crowd of bright stars, most of it is their wings.
+const SKY_SHARE: f32 = 0.05;
+
+/// A picture's detail at two scales. The wider brings points out of the noise, and the narrower tells
+/// them apart in a crowd.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct Relief([Heights; 2]);
+
+impl Relief {
+    pub fn of(image: &Image, psf: &Psf) -> Self {
+        let wide = Heights::of(image, 2.0 * width(psf) + 2.0, |[_, own, _]| own);
+        // So near, a hot pixel would outweigh all else. It is never the median of three in a row.
+        let median =
+            |[left, own, right]: [f32; 3]| lesser(greater(own, lesser(left, right)), greater(left, right));
+        Self([wide, Heights::of(image, 0.4 * width(psf) + 1.5, median)])
+    }
+
+    pub fn merged(self, other: Self) -> Self {
+        Self([0, 1].map(|scale| self.0[scale].merged(other.0[scale])))
+    }
+
+    fn asymmetry(self) -> f64 {
+        self.0[0].asymmetry().max(self.0[1].asymmetry())
+    }
+}
 
 /// How far samples stand above their surroundings, and how far below.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
-pub struct Relief {
+struct Heights {
     count: f64,
     cubes_above: f64,
     cubes_below: f64,
     sum_below: f64,
 }
 
-impl Relief {
-    pub fn of(image: &Image, psf: &Psf) -> Self {
+impl Heights {
+    /// The surroundings are this many pixels away. `level` is given each sample, between those beside it.
+    fn of(image: &Image, distance: f32, level: impl Fn([f32; 3]) -> f32 + Sync) -> Self {
         let samples = image.samples();
-        let across = (2.0 * width(psf) + 2.0) as usize * image.size().channels as usize;
+        let pixel = image.size().channels as usize;
+        let across = distance as usize * pixel;
         let down = across * image.size().width as usize;
         let end = samples.len().saturating_sub(down);
         let of_piece = |start: usize| {
             let len = PIECE.min(end - start);
-            let [own, a, b, c, d] = [start, start - down, start + down, start - across, start + across]
-                .map(|at| &samples[at..][..len]);
-            Self::of_heights((0..len).map(|i| height(own[i], [a[i], b[i], c[i], d[i]])).collect())
+            let run = |at: usize| &samples[at..][..len];
+            let [left, own, right] = [start - pixel, start, start + pixel].map(run);
+            let [a, b, c, d] = [start - down, start + down, start - across, start + across].map(run);
+            let height_of = |i: usize| height(level([left[i], own[i], right[i]]), [a[i], b[i], c[i], d[i]]);
+            Self::summed((0..len).map(height_of).collect())
         };
         let pieces: Vec<_> = (down..end).into_par_iter().step_by(PIECE).map(of_piece).collect();
         pieces.into_iter().fold(Self::default(), Self::merged)
     }
 
     /// Several sums side by side let the compiler use vectors.
-    fn of_heights(mut heights: Vec<f32>) -> Self {
+    fn summed(mut heights: Vec<f32>) -> Self {
         const LANES: usize = 4;
         let count = heights.iter().filter(|height| !height.is_nan()).count() as f64;
         heights.resize(heights.len().next_multiple_of(LANES), 0.0);
@@ -65,7 +94,7 @@ impl Relief {
         Self { count, cubes_above, cubes_below, sum_below }
     }
 
-    pub fn merged(self, other: Self) -> Self {
+    fn merged(self, other: Self) -> Self {
         Self {
             count: self.count + other.count,
             cubes_above: self.cubes_above + other.cubes_above,
@@ -145,7 +174,7 @@ pub enum Kind {
 /// A picture that is at least partly such a field.
 #[derive(Clone, Copy)]
 pub struct Field {
-    /// The level of most of it, in its own units.
+    /// The level of its darker parts, in its own units.
     sky: f32,
     /// How fully it is one, up to 1.
     share: f32,
@@ -159,7 +188,11 @@ impl Field {
         let full = if overview.size.channels == 3 { FULL_COLOUR_ASYMMETRY } else { FULL_ASYMMETRY };
         let likeness = (relief.asymmetry() as f32 / full).max(evenness(overview, psf) / FULL_EVENNESS);
         let share = (1.0 + likeness.log(TRANSITION)).clamp(0.0, 1.0);
-        (share > 0.0).then(|| Self { sky: overview.mosaic.median(), share })
+        (share > 0.0).then(|| Self { sky: overview.mosaic.quantile(SKY_SHARE), share })
+    }
+
+    pub fn is_whole(self) -> bool {
+        self.share >= 1.0
     }
 
     pub fn kind(self, options: &Options) -> Kind {
@@ -168,10 +201,10 @@ impl Field {
             options.weights.is_some() || options.method == Method::Wiener && options.lambda.is_some();
         if is_chosen || options.method.algorithm().for_fields().is_none() {
             Kind::Plain
-        } else if self.share < 1.0 {
-            Kind::Between
-        } else {
+        } else if self.is_whole() {
             Kind::Field
+        } else {
+            Kind::Between
         }
     }
 

@@ -129,6 +129,13 @@ impl Group {
     }
 }
 
+/// Whether an image under this PSF is wholly points on a background.
+pub fn is_field(image: &Image, psf: &Psf) -> bool {
+    let options = &Options::default();
+    let summary = Summary::of_part(image, [0, 0], image.size(), psf, options);
+    Field::find(summary.relief, &summary.overview(), psf, options).is_some_and(Field::is_whole)
+}
+
 /// It keeps its last survey's plan, for the next image of that size.
 pub struct Analyst {
     context: Context,
