@@ -125,7 +125,7 @@ void unsmear_context_free(struct UnsmearContext *context);
 // Finds the PSF from a blurred image. With a NULL `way` or "auto", the result is judged, and the
 // status is UNSMEAR_STATUS_NO_BLUR if it cannot be trusted. The other ways give their best:
 // "blind", "streak", "streak:X,Y", "stars", "moffat", "gaussian", "disk", "motion", "lens" and
-// "regions".
+// "turning".
 // `progress` may be NULL.
 enum UnsmearStatus unsmear_psf_find(const struct UnsmearContext *context,
                                     const struct UnsmearImage *image,

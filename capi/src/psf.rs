@@ -24,7 +24,7 @@ impl UnsmearPsf {
 /// Finds the PSF from a blurred image. With a NULL `way` or "auto", the result is judged, and the
 /// status is UNSMEAR_STATUS_NO_BLUR if it cannot be trusted. The other ways give their best:
 /// "blind", "streak", "streak:X,Y", "stars", "moffat", "gaussian", "disk", "motion", "lens" and
-/// "regions".
+/// "turning".
 /// `progress` may be NULL.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn unsmear_psf_find(

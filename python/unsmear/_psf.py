@@ -118,7 +118,7 @@ def estimate_psf(image: ArrayLike, way: str = "auto", *, channel_axis: int | Non
     """Finds the PSF from the image.
 
     `way` is auto, blind, streak, streak:X,Y (a light's trail at that column and row), stars, or a
-    shape to fit: moffat, gaussian, disk or motion. For a blur that varies over a photo it is lens or regions.
+    shape to fit: moffat, gaussian, disk or motion. For a blur that varies over a photo it is lens or turning.
     """
     psf, message, rest = _core.estimate(device(), samples(image, channel_axis), way)
     return Estimate(None if psf is None else Psf._of(psf), message, **json.loads(rest))

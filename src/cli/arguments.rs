@@ -80,7 +80,7 @@ pub fn unusable_weights(path: &Path, error: &dyn std::error::Error) -> Failure {
 pub struct PsfArgument {
     /// The blur: a picture or table of what it makes of a point of light (its PSF), or a shape such as
     /// defocus:4 or motion:15,30. `restore` can also find it, by auto (the default), defocus, motion,
-    /// blind, streak, streak:X,Y, stars, moffat or gaussian, and by lens or regions if it varies over a photo.
+    /// blind, streak, streak:X,Y, stars, moffat or gaussian, and by lens or turning if it varies over a photo.
     /// For a z-stack it takes a stack of beads, or
     /// widefield:NA,NANOMETRES or confocal:NA,NANOMETRES.
     #[arg(long, value_name = "FILE | SPEC")]

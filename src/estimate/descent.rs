@@ -55,6 +55,16 @@ impl<'a> Descent<'a> {
         Self { context, pyramid, gauge, weights, prepared: None }
     }
 
+    /// Goes on with another picture, for which it may keep its plan.
+    pub fn turn_to(&mut self, pyramid: &'a Pyramid) {
+        self.pyramid = pyramid;
+    }
+
+    /// A quick look at the picture at its full size: the network's own PSF, or its verdict on another.
+    pub async fn glance(&mut self, start: Option<&Taps>) -> Result<Opinion> {
+        self.ask(0, start, &MIRRORS[..1]).await
+    }
+
     /// The network's own PSF, from the finest octave at which the blur is within its reach.
     pub async fn search(&mut self) -> Result<Opinion> {
         let mut octave = (self.pyramid.shorter_side() / LEAST_REDUCED_SIDE).max(1).ilog2().min(2) as Octave;

@@ -34,13 +34,13 @@ pub enum Finder {
     Motion,
     /// A Gaussian that widens towards the corners, with any coloured fringes.
     Lens,
-    /// The blur of each region by itself, as where the camera turned.
-    Regions,
+    /// A shake in which the camera also turned about its axis.
+    Turning,
 }
 
 impl Finder {
     /// The forms that parse.
-    pub const FORMS: &str = "auto, blind, streak, streak:X,Y, stars, moffat, gaussian, disk (or defocus), motion, lens or regions";
+    pub const FORMS: &str = "auto, blind, streak, streak:X,Y, stars, moffat, gaussian, disk (or defocus), motion, lens or turning";
 }
 
 impl FromStr for Finder {
@@ -62,7 +62,7 @@ impl FromStr for Finder {
             ["disk" | "defocus"] => Self::Disk,
             ["motion"] => Self::Motion,
             ["lens"] => Self::Lens,
-            ["regions"] => Self::Regions,
+            ["turning"] => Self::Turning,
             _ => return Err(unknown()),
         })
     }

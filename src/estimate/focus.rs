@@ -56,7 +56,7 @@ fn crisper_part(pyramid: &Pyramid, [usual, size]: [At; 2], extent: i32) -> Optio
     let corners = Vec::from_iter(grid(steps.map(|count| count + 1)).map(corner));
     let scores: Vec<_> = corners.into_par_iter().map(|corner| (corner, crispness(corner))).collect();
     let (crispest, score) = scores.into_iter().max_by(|a, b| a.1.total_cmp(&b.1))?;
-    (score > CRISPER * crispness(usual)).then(|| pyramid.part([crispest, size])).filter(Pyramid::has_edges)
+    (score > CRISPER * crispness(usual)).then(|| pyramid.part(0, [crispest, size])).filter(Pyramid::has_edges)
 }
 
 /// A window's mean detail at one octave. A fourth power puts a few crisp edges above much noise.

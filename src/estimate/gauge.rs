@@ -17,6 +17,10 @@ pub enum Stage {
     Review,
     Ranking,
     Refinement,
+    /// The rest are for a blur that varies.
+    Survey,
+    Turning,
+    Comparison,
     Verdict,
 }
 
@@ -24,12 +28,15 @@ impl Stage {
     /// The share that is done at its end, and about how many runs on the device it takes.
     fn plan(self) -> (f32, u32) {
         match self {
-            Self::Network => (0.2, 3),
-            Self::Edges => (0.4, 15),
-            Self::Review => (0.58, 8),
-            Self::Ranking => (0.63, 10),
-            Self::Refinement => (0.95, 3),
-            Self::Verdict => (1.0, 2),
+            Self::Network => (0.17, 3),
+            Self::Edges => (0.34, 15),
+            Self::Review => (0.5, 8),
+            Self::Ranking => (0.54, 10),
+            Self::Refinement => (0.82, 3),
+            Self::Survey => (0.88, 12),
+            Self::Turning => (0.96, 12),
+            Self::Comparison => (0.97, 24),
+            Self::Verdict => (1.0, 12),
         }
     }
 }
@@ -39,8 +46,6 @@ pub struct Gauge(Mutex<Reading>);
 
 #[derive(Clone, Copy, Default)]
 struct Reading {
-    /// If several searches follow each other, those before this one and those after it.
-    others: [usize; 2],
     share: f32,
     stage_end: f32,
     runs_left: u32,
@@ -53,30 +58,23 @@ impl Gauge {
 
     pub fn begin(&self, stage: Stage) {
         let mut reading = self.reading();
-        let ([before, after], (end, runs)) = (reading.others, stage.plan());
+        let (end, runs) = stage.plan();
         // A search that begins anew must make do with the share that is left.
-        reading.stage_end = reading.stage_end.max((before as f32 + end) / (before + 1 + after) as f32);
+        reading.stage_end = reading.stage_end.max(end);
         reading.runs_left = runs;
-    }
-
-    /// Begins one of so many searches.
-    pub fn begin_part(&self, index: usize, count: usize) {
-        self.reading().others = [index, count - index - 1];
-        self.begin(Stage::Network);
     }
 
     /// Runs a plan as the stage's next. No run counts for more than half of what is left of the
     /// stage, so the share keeps rising if there are more runs than usual.
     pub async fn run(&self, plan: &Plan) -> Result<()> {
-        let Reading { share: start, stage_end, runs_left, others } = *self.reading();
+        let Reading { share: start, stage_end, runs_left } = *self.reading();
         let span = (stage_end - start) / runs_left.max(2) as f32;
         let mut advance = |share: f32| {
             self.reading().share = start + span * share.min(1.0);
             ControlFlow::Continue(())
         };
         plan.run(&mut advance).await?;
-        *self.reading() =
-            Reading { share: start + span, stage_end, runs_left: runs_left.saturating_sub(1), others };
+        *self.reading() = Reading { share: start + span, stage_end, runs_left: runs_left.saturating_sub(1) };
         Ok(())
     }
 

@@ -3,6 +3,7 @@
 
 use super::algebra::eliminate;
 use super::fits;
+use super::patches::{Patches, Place, cell_place, outwards};
 use super::pyramid::is_rgb;
 use super::taps::Taps;
 use crate::image::plane::{At, Plane, grid, plus};
@@ -21,6 +22,8 @@ pub struct Lens {
     /// The Gaussian's variance in the middle, and what it gains by the corners.
     variance: f32,
     growth: f32,
+    /// Of red, green and blue, if they differ.
+    fringes: Option<[Fringe; 3]>,
 }
 
 /// How a colour differs from green.
@@ -32,23 +35,24 @@ struct Fringe {
 }
 
 impl Lens {
-    /// From the PSFs that were found round these pixels. What is out of focus is softer than the lens,
-    /// so the fit keeps to the sharper of them.
-    pub fn fitted(found: &[([f32; 2], Taps)], size: Size) -> Self {
+    /// What is out of focus is softer than the lens, so the fit keeps to the sharper of the patches.
+    pub fn fitted(patches: &Patches) -> Self {
         let variance = |taps: &Taps| match fits::gaussian(taps) {
-            Some(PsfShape::Gaussian { sigma }) => (sigma * sigma) as f32,
+            Some(PsfShape::Gaussian { sigma }) => (sigma as f32 * patches.factor).powi(2),
             _ => LEAST_VARIANCE,
         };
         let points =
-            Vec::from_iter(found.iter().map(|(at, taps)| [squared(outwards(*at, size)), variance(taps)]));
+            Vec::from_iter(patches.all.iter().map(|patch| [squared(patch.place), variance(&patch.taps)]));
         let cost = |lens: &Self| -> f32 {
             let excess = |&[radius, variance]: &[f32; 2]| (variance / lens.variance_at(radius)).ln();
-            points.iter().map(excess).map(|excess| excess.max(-2.0 * excess)).sum()
+            let costs = points.iter().map(excess).map(|excess| excess.max(-2.0 * excess));
+            costs.zip(&patches.all).map(|(cost, patch)| patch.weight * cost).sum()
         };
         // The best line passes through two of the points, or is level.
         let through = |&[radius, variance]: &[f32; 2], growth: f32| Self {
             variance: variance - growth * radius,
             growth,
+            fringes: None,
         };
         let level = points.iter().map(|point| through(point, 0.0));
         let sloping = points.iter().flat_map(|a| {
@@ -61,24 +65,40 @@ impl Lens {
         best(&mut { sloping }).filter(|sloping| cost(sloping) < 0.7 * cost(&level)).unwrap_or(level)
     }
 
-    pub fn to_psf(self, image: &Image) -> Result<Psf> {
-        let size = image.size();
-        let fringes = fringes(image).unwrap_or_else(|| vec![Fringe::default()]);
+    pub fn with_fringes(self, image: &Image) -> Self {
+        Self { fringes: fringes(image), ..self }
+    }
+
+    /// How many times as wide it is in the corners as in the middle.
+    pub fn widening(self) -> f32 {
+        (self.variance_at(1.0) / self.variance_at(0.0)).sqrt()
+    }
+
+    pub fn to_psf(self, size: Size) -> Result<Psf> {
+        let fringes = self.fringes.map_or_else(|| vec![Fringe::default()], Vec::from);
         let widest = fringes.iter().map(|fringe| fringe.shift.abs() + 3.5 * self.sigma(1.0, *fringe));
         let reach = widest.fold(1.0, f32::max).ceil() as i32;
         let cell = |cell: At| {
-            let middle = [0, 1].map(|axis| (cell[axis] as f32 + 0.5) / CELLS as f32 * lengths(size)[axis]);
-            let place = outwards(middle, size);
-            let of_colour = |&fringe: &Fringe| {
-                let sigma = self.sigma(squared(place), fringe);
-                let distance =
-                    |at: At| [0, 1].map(|axis| (at[axis] as f32 - fringe.shift * place[axis]) / sigma);
-                Taps::from_fn(reach, |at| (-0.5 * squared(distance(at))).exp()).to_psf()
-            };
+            let place = cell_place(cell, CELLS, size);
+            let of_colour = |&fringe: &Fringe| self.coloured(place, fringe, reach).to_psf();
             Psf::per_channel(&fringes.iter().map(of_colour).collect::<Result<Vec<_>>>()?)
         };
         let cells = if self.growth > 0.0 || fringes.len() > 1 { CELLS } else { 1 };
         Psf::from_grid(cells as u32, &grid([cells; 2]).map(cell).collect::<Result<Vec<_>>>()?)
+    }
+
+    /// Green's PSF at one place.
+    pub fn taps_at(self, place: Place) -> Taps {
+        let sigma = self.sigma(squared(place), Fringe::default());
+        self.coloured(place, Fringe::default(), (3.5 * sigma).ceil() as i32)
+    }
+
+    fn coloured(self, place: Place, fringe: Fringe, reach: i32) -> Taps {
+        let sigma = self.sigma(squared(place), fringe);
+        let distance = |at: At| [0, 1].map(|axis| (at[axis] as f32 - fringe.shift * place[axis]) / sigma);
+        let light = Taps::from_fn(reach, |at| (-0.5 * squared(distance(at))).exp()).0;
+        let total = light.sum();
+        Taps(light.map(|tap| tap / total))
     }
 
     fn variance_at(self, squared_radius: f32) -> f32 {
@@ -91,7 +111,7 @@ impl Lens {
 }
 
 /// One for each colour, if they clearly differ.
-fn fringes(image: &Image) -> Option<Vec<Fringe>> {
+fn fringes(image: &Image) -> Option<[Fringe; 3]> {
     let detail = |channel| {
         let plane = Plane::of_channel(image, channel).blurred(1.5);
         plane.zip(&plane.blurred(2.0), |fine, coarse| fine - coarse)
@@ -99,7 +119,7 @@ fn fringes(image: &Image) -> Option<Vec<Fringe>> {
     let green = is_rgb(image).then(|| detail(1))?;
     let [red, blue] = [0, 2].map(|channel| Fringe::of(&detail(channel), &green, image.size()));
     let shows = |fringe: Fringe| fringe.shift.abs().max(fringe.variance.abs() / 2.0) > LEAST_FRINGE;
-    (shows(red) || shows(blue)).then(|| vec![red, Fringe::default(), blue])
+    (shows(red) || shows(blue)).then(|| [red, Fringe::default(), blue])
 }
 
 impl Fringe {
@@ -138,16 +158,6 @@ fn regression(samples: impl Iterator<Item = ([f32; 3], f32)>) -> ([f32; 3], f32)
     let energy = products[3][3];
     eliminate(&mut products, 3);
     ([0, 1, 2].map(|term| products[term][3] as f32), 1.0 - (products[3][3] / energy) as f32)
-}
-
-fn lengths(size: Size) -> [f32; 2] {
-    [size.height as f32, size.width as f32]
-}
-
-/// From the middle of the frame to a pixel, in shares of the way to a corner.
-fn outwards(pixel: [f32; 2], size: Size) -> [f32; 2] {
-    let half = lengths(size).map(|len| len / 2.0);
-    [0, 1].map(|axis| (pixel[axis] - half[axis]) / half[0].hypot(half[1]))
 }
 
 fn squared([y, x]: [f32; 2]) -> f32 {

@@ -11,14 +11,16 @@ mod gauge;
 mod lens;
 pub mod network;
 mod outcome;
+mod patches;
 mod pyramid;
 mod refinement;
-mod regions;
 mod stars;
 mod taps;
 mod trails;
 mod trials;
+mod turning;
 mod variation;
+mod varying;
 mod verdict;
 
 use std::ops::ControlFlow;
@@ -36,10 +38,13 @@ use verdict::{Candidate, choice, judged, ranked};
 
 use crate::error::ensure;
 use crate::image::plane::At;
+use crate::pipeline::is_field;
 use crate::{Context, Error, Image, Progress, Result, Size};
 
-/// `Auto` goes by stars if it finds this many. A photo has more things that could pass for them.
-const ENOUGH_STARS: [usize; 2] = [5, 30];
+/// `Auto` goes by stars if it finds this many.
+const ENOUGH_STARS: usize = 5;
+/// In a photo it needs this many, since its lamps and highlights pass for a few.
+const ENOUGH_IN_A_PHOTO: usize = 30;
 /// It takes trails into account if they stand out this far.
 const CLEAR_TRAILS: f32 = 3.0;
 /// Two trails are of one shake if the cosine between them is above this.
@@ -88,18 +93,15 @@ pub async fn estimate_with_progress(
 }
 
 async fn find(context: &Context, image: &Image, finder: Finder, gauge: &Gauge) -> Result<Estimate> {
-    match finder {
-        Finder::Lens => return regions::of_lens(context, image, gauge).await,
-        Finder::Regions => return regions::of_each(context, image, gauge).await,
-        _ => {}
-    }
     let Some(mut pyramid) = Pyramid::new(image) else { return Ok(Estimate::without_psf(Finding::Unclear)) };
     let missing = |advice: &str| Error::Input(advice.to_owned());
     if matches!(finder, Finder::Auto | Finder::Stars | Finder::Moffat) {
-        let enough =
-            if finder == Finder::Auto { ENOUGH_STARS[usize::from(image.encoding.processed)] } else { 1 };
+        let are_enough = |taps: &Taps, count: usize| {
+            let is_photo = || pyramid.is_photo && !taps.to_psf().is_ok_and(|psf| is_field(image, &psf));
+            finder != Finder::Auto || count >= ENOUGH_IN_A_PHOTO || count >= ENOUGH_STARS && !is_photo()
+        };
         let sky = Sky::of(&pyramid);
-        match sky.stacked().filter(|(_, stars)| stars.count >= enough) {
+        match sky.stacked().filter(|(taps, stars)| are_enough(taps, stars.count)) {
             Some((taps, stars)) => {
                 let shape = fits::moffat(&taps, stars.fwhm).filter(|_| finder == Finder::Moffat);
                 let taps = shape.map_or(Ok(taps), fits::drawn)?;
@@ -134,7 +136,11 @@ async fn find(context: &Context, image: &Image, finder: Finder, gauge: &Gauge) -
         _ if pyramid.shorter_side() < LEAST_SIDE || !pyramid.has_edges() => {
             Ok(Estimate::without_psf(Finding::Unclear))
         }
-        Finder::Auto => focus::searched(trials, descent).await,
+        Finder::Lens | Finder::Turning => varying::asked(image, trials, descent, finder).await,
+        Finder::Auto => {
+            let single = focus::searched(trials, descent).await?;
+            varying::if_better(image, trials, single).await
+        }
         _ => search(trials, descent, finder).await,
     }
 }
@@ -194,7 +200,6 @@ async fn search(trials: &mut Trials<'_>, descent: &mut Descent<'_>, finder: Find
     if let Some(shake) = chosen.filter(|chosen| chosen.finding == Finding::Blind && !chosen.taps.is_round()) {
         shake.taps = refinement::refined(trials, &shake.taps).await?;
     }
-    trials.gauge.begin(Stage::Verdict);
     if finder == Finder::Auto {
         return judged(candidates, side);
     }

@@ -83,7 +83,7 @@ impl std::fmt::Display for Estimate {
             (Finding::Shape, _) if varies => {
                 write!(f, "its lens blurs the corners more, or the colours apart")
             }
-            (Finding::Blind, _) if varies => write!(f, "each region shows a blur of its own"),
+            (Finding::Blind, _) if varies => write!(f, "its edges show a shake in which the camera turned"),
             (Finding::Stars, _) => write!(f, "the PSF is a stack of its stars"),
             _ => write!(f, "its edges show a blur of {side} pixels"),
         }?;

@@ -103,7 +103,7 @@ impl Pyramid {
     pub fn frame(&self, level: Level) -> Frame {
         let size =
             self.layers[0].grey.size().map(|len| ((len as f32 / factor(level)) as i32).clamp(1, WINDOW));
-        let corner = self.best_corner(size.map(|len| len as f32 * factor(level)));
+        let corner = self.best_corner(size.map(|len| len as f32 * factor(level)), self.whole());
         // Half of the way is left to a filter that aliases less than block means do.
         let index = ((level - 1).max(0) as usize / 2).min(self.layers.len() - 1);
         let step = factor(level - 2 * index as i32);
@@ -124,7 +124,7 @@ impl Pyramid {
     pub fn richest(&self, octave: Octave) -> [At; 2] {
         let side = |len: i32| (network::frame_side(len.min(WINDOW) as u32) as i32) << octave;
         let size = self.layers[octave].grey.size().map(side);
-        [self.best_corner(size.map(|len| len as f32)), size]
+        [self.best_corner(size.map(|len| len as f32), self.whole()), size]
     }
 
     /// A layer's grey as shares of white, if the picture has one.
@@ -133,24 +133,32 @@ impl Pyramid {
         grey.map(|value| gain * value + offset)
     }
 
-    pub fn part(&self, [corner, size]: [At; 2]) -> Self {
-        let Layer { grey, spoilt } = &self.layers[0];
+    /// A window of one layer, as a picture of its own. Its corner and size are in that layer's pixels.
+    pub fn part(&self, octave: Octave, [corner, size]: [At; 2]) -> Self {
+        let Layer { grey, spoilt } = &self.layers[octave];
         let first = Layer { grey: grey.crop(corner, size), spoilt: spoilt.crop(corner, size) };
         Self::above(first, self.is_photo, self.to_stored, self.is_curved)
     }
 
-    /// Where a window of this size has the most edges in all directions, in full-size pixels.
-    fn best_corner(&self, size: [f32; 2]) -> At {
+    fn whole(&self) -> [At; 2] {
+        [[0; 2], self.layers[0].grey.size()]
+    }
+
+    /// Where a window of this size has the most edges in all directions, between two corners of an area. All
+    /// are in full-size pixels.
+    pub fn best_corner(&self, size: [f32; 2], [start, end]: [At; 2]) -> At {
         let block = BLOCK << self.overview;
         let blocks = [0, 1].map(|axis| (size[axis] as i32 / block).clamp(1, self.edges[0].size()[axis]));
         let worth = |corner: At| {
             let [yy, xy, xx] = self.edges.each_ref().map(|sums| sums.crop(corner, blocks).sum());
             yy * xx - xy * xy
         };
-        let corners = grid([0, 1].map(|axis| self.edges[0].size()[axis] - blocks[axis] + 1));
+        let first = start.map(|at| at / block);
+        let count = |axis: usize| ((end[axis] + block - 1) / block - first[axis] - blocks[axis] + 1).max(1);
+        let corners = grid([0, 1].map(count)).map(|step| plus(first, step));
         let best = corners.map(|corner| (corner, worth(corner))).max_by(|a, b| a.1.total_cmp(&b.1));
-        let (best, whole) = (best.map_or([0; 2], |(corner, _)| corner), self.layers[0].grey.size());
-        [0, 1].map(|axis| (best[axis] * block).min(whole[axis] - size[axis].ceil() as i32).max(0))
+        let best = best.map_or(first, |(corner, _)| corner);
+        [0, 1].map(|axis| (best[axis] * block).min(end[axis] - size[axis].ceil() as i32).max(0))
     }
 }
 

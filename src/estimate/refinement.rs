@@ -2,12 +2,13 @@
 //! is, it keeps just the edges that it is sure of, and draws them sharp. The PSF that blurs those into
 //! the picture is nearer the truth than the one that it was given.
 
-use super::gauge::Stage;
+use super::gauge::{Gauge, Stage};
 use super::pyramid::{Frame, Pyramid, factor, level_for};
 use super::taps::Taps;
 use super::trials::{Trials, on_canvas};
 use crate::engine::{Plan, Storage};
 use crate::graph::{Border, Graph, Layout, Shape, Spectrum, Tensor};
+use crate::image::plane::At;
 use crate::methods::{self, variation::differences};
 use crate::models::Parameters;
 use crate::physics::tone::{self, SRGB_EXPONENT, ToneCurve};
@@ -20,7 +21,7 @@ const MOST_EXTENT: f32 = 40.0;
 const REACH: i32 = 28;
 /// How many pixels a PSF can spread in one round.
 const GROWTH: i32 = 3;
-const CANVASES: [i32; 3] = [192, 320, 384];
+const CANVASES: [i32; 4] = [192, 240, 320, 384];
 const MARGINS: i32 = 48;
 /// The noise that the network is told of, as a share of the picture's range.
 const TOLD_NOISE: f32 = 0.055;
@@ -34,40 +35,41 @@ const UNEXPLAINED: [f32; 2] = [0.18, 0.28];
 pub async fn refined(trials: &mut Trials<'_>, taps: &Taps) -> Result<Taps> {
     trials.gauge.begin(Stage::Refinement);
     let level = level_for(taps.extent() as f32, MOST_EXTENT);
-    let round = Round::new(trials.context, trials.pyramid, trials.frame(level)).await?;
+    let round = Round::new(trials.context, trials.frame(level).grey.size()).await?;
+    round.load(trials.pyramid, trials.frame(level)).await?;
     let mut better = None;
     for _ in 0..ROUNDS {
-        let start = better.clone().unwrap_or_else(|| taps.scaled(1.0 / factor(level))).with_reach(REACH);
-        let (fit, unexplained) = round.run(trials, &start).await?;
-        log::debug!("a refinement leaves {unexplained:.2} unexplained");
-        let share = (UNEXPLAINED[1] - unexplained) / (UNEXPLAINED[1] - UNEXPLAINED[0]);
-        if share > 0.0 {
-            better = Some(Taps::centred(&start.0.zip(&fit.0, |old, new| old + share.min(1.0) * (new - old))));
-        } else {
-            break;
-        }
+        let start = better.clone().unwrap_or_else(|| taps.scaled(1.0 / factor(level)));
+        let Some(next) = round.run(trials.gauge, &start).await? else { break };
+        better = Some(next);
     }
     Ok(better.map_or_else(|| taps.clone(), |better| better.scaled(factor(level)).evened()))
 }
 
-/// A plan that holds a frame.
-struct Round {
+/// A plan for frames of one size.
+pub struct Round {
     plan: Plan,
-    /// The PSF so far, and where the next may have light.
-    inputs: [Storage; 2],
+    /// How much of a frame it takes, and the side of the canvas round that.
+    size: At,
+    canvas: i32,
+    /// Five for the frame. Then the PSF so far, and where the next may have light.
+    inputs: [Storage; 7],
     /// The next PSF, and the share of the frame's edges that it leaves unexplained.
     outputs: [Storage; 2],
 }
 
 impl Round {
-    async fn new(context: &Context, pyramid: &Pyramid, frame: &Frame) -> Result<Self> {
-        let size = frame.grey.size().map(|len| len.min(CANVASES[2] - MARGINS));
-        let corner = [0, 1].map(|axis| (frame.grey.size()[axis] - size[axis]) / 2);
+    pub async fn new(context: &Context, frame: At) -> Result<Self> {
+        let size = frame.map(|len| len.min(CANVASES[3] - MARGINS));
         let fits = |&canvas: &i32| size[0].max(size[1]) + MARGINS <= canvas;
         let canvas = CANVASES.into_iter().find(fits).expect("the last holds any size");
-        let (plan, [y, seen, usable, noise, exponent, psf, allowed], outputs) =
-            planned(context, canvas as u32).await?;
+        let (plan, inputs, outputs) = planned(context, canvas as u32).await?;
+        Ok(Self { plan, size, canvas, inputs, outputs })
+    }
 
+    pub async fn load(&self, pyramid: &Pyramid, frame: &Frame) -> Result<()> {
+        let Self { ref plan, size, canvas, inputs: [y, seen, usable, noise, exponent, ..], .. } = *self;
+        let corner = [0, 1].map(|axis| (frame.grey.size()[axis] - size[axis]) / 2);
         let [gain, _] = pyramid.to_stored;
         let stored = pyramid.stored(&frame.grey.crop(corner, size));
         let [grey, inside, good] = on_canvas(&stored, &frame.usable.crop(corner, size), canvas);
@@ -78,20 +80,23 @@ impl Round {
             (noise, &[TOLD_NOISE * gain]),
             (exponent, &[if pyramid.is_curved { SRGB_EXPONENT } else { 1.0 }]),
         ])
-        .await?;
-        Ok(Self { plan, inputs: [psf, allowed], outputs })
+        .await
     }
 
-    async fn run(&self, trials: &Trials<'_>, taps: &Taps) -> Result<(Taps, f32)> {
+    /// Better taps for the frame that was loaded, unless it is too noisy to give any.
+    pub async fn run(&self, gauge: &Gauge, taps: &Taps) -> Result<Option<Taps>> {
+        let taps = taps.with_reach(REACH);
         let least = 0.03 * taps.0.peak();
         let allowed = taps.0.map(|tap| f32::from(tap > least)).dilated(GROWTH);
-        let [psf, support] = self.inputs;
+        let [.., psf, support] = self.inputs;
         self.plan.write(&[(psf, &taps.0.values), (support, &allowed.values)]).await?;
-        trials.gauge.run(&self.plan).await?;
+        gauge.run(&self.plan).await?;
         let mut fit = allowed;
         fit.values = self.plan.read(&self.outputs, <[f32]>::to_vec).await?;
         let unexplained = fit.values.pop().expect("the last output");
-        Ok((Taps(fit), unexplained))
+        log::debug!("a refinement leaves {unexplained:.2} unexplained");
+        let share = ((UNEXPLAINED[1] - unexplained) / (UNEXPLAINED[1] - UNEXPLAINED[0])).min(1.0);
+        Ok((share > 0.0).then(|| Taps::centred(&taps.0.zip(&fit, |old, new| old + share * (new - old)))))
     }
 }
 

@@ -81,7 +81,7 @@ impl Taps {
     }
 
     /// With its origin exactly at its centre of mass.
-    fn balanced(&self) -> Self {
+    pub fn balanced(&self) -> Self {
         let centre = [0, 1]
             .map(|axis| self.cells().map(|(at, tap)| at[axis] as f32 * tap).sum::<f32>() / self.0.sum());
         self.with_reach(self.reach() + 1).moved(centre)

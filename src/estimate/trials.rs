@@ -44,6 +44,13 @@ impl<'a> Trials<'a> {
         Self { context, pyramid, gauge, frames: HashMap::new(), plans: HashMap::new() }
     }
 
+    /// Goes on with another picture, for which it keeps its plans.
+    pub fn turn_to(&mut self, pyramid: &'a Pyramid) {
+        self.pyramid = pyramid;
+        self.frames.clear();
+        self.plans.values_mut().for_each(|prepared| prepared.level = None);
+    }
+
     pub fn frame(&mut self, level: Level) -> &Frame {
         self.frames.entry(level).or_insert_with(|| self.pyramid.frame(level))
     }

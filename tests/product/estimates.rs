@@ -274,6 +274,18 @@ fn stars_give_their_width_and_shape() {
 }
 
 #[test]
+fn a_few_lamps_in_a_linear_photo_are_not_stars() {
+    let scene = photo(256, 256);
+    let is_lamp = |x: u32, y: u32| x % 80 == 40 && y % 80 == 40;
+    let light = |x, y, c| {
+        scene.samples()[((y * 256 + x) * 3 + c) as usize].powi(2) + if is_lamp(x, y) { 20.0 } else { 0.0 }
+    };
+    let (_, image) = framed(&drawn(256, 256, 3, light), &shape("gaussian:1.5"), 0.001);
+    assert!(found(&image, Finder::Stars).stars.unwrap().count >= 5);
+    assert_ne!(found(&image, Finder::Auto).finding, Finding::Stars);
+}
+
+#[test]
 fn stars_near_an_edge_count() {
     let strip = star_field(4.0, 1.0).crop(0, 10, 280, 20).unwrap();
     let stars = found(&strip, Finder::Stars).stars.unwrap();

@@ -170,12 +170,46 @@ fn a_lens_that_is_soft_and_fringed_in_its_corners_is_found() {
     };
     let lens = Psf::from_grid(9, &Vec::from_iter((0..81).map(cell))).unwrap();
     let image = mapped(&blurred(&truth, &lens), f32::round).with_encoding(unsmear::Encoding::PHOTO);
+    assert!(blocking::estimate(&CPU, &image, Finder::Auto).unwrap().psf.unwrap().varies());
     let [by_lens, by_one] = [Finder::Lens, Finder::Gaussian].map(|finder| {
         let psf = blocking::estimate(&CPU, &image, finder).unwrap().psf.unwrap();
         assert_eq!(psf.channels(), if finder == Finder::Lens { 3 } else { 1 });
         psnr(&restored(&image, &psf, &Default::default()), &truth)
     });
     assert!(by_lens > by_one + 0.5, "{by_lens}, {by_one}");
+}
+
+/// The photo in each of a shake's poses in turn. `turn` is how far those move the corners, in pixels.
+fn shaken_photo(turn: f32) -> [Image; 2] {
+    let tile = photo(576, 288);
+    let truth = drawn(576, 400, 3, |x, y, c| 255.0 * tile.samples()[((y % 288 * 576 + x) * 3 + c) as usize]);
+    let cell = |index: u32| {
+        let down = ((index / 12) as f32 - 5.5) * 400.0 / 12.0 / 350.0;
+        let across = ((index % 12) as f32 - 5.5) * 576.0 / 12.0 / 350.0;
+        let light = |x: u32, y: u32, time: f32| {
+            let row = 12.0 + 3.0 * (time * time - 1.0 / 3.0) - turn * time * across;
+            let column = 12.0 + 3.0 * time + turn * time * down;
+            (1.0 - (y as f32 - row).abs()).max(0.0) * (1.0 - (x as f32 - column).abs()).max(0.0)
+        };
+        let taps = drawn(25, 25, 1, |x, y, _| (-20..=20).map(|step| light(x, y, step as f32 / 20.0)).sum());
+        Psf::from_image(&taps).unwrap()
+    };
+    let shake = Psf::from_grid(12, &Vec::from_iter((0..144).map(cell))).unwrap();
+    [mapped(&blurred(&truth, &shake), f32::round).with_encoding(unsmear::Encoding::PHOTO), truth]
+}
+
+#[test]
+fn a_shake_gets_a_field_only_if_the_camera_turned() {
+    let [image, truth] = shaken_photo(5.0);
+    let found = blocking::estimate(&CPU, &image, Finder::Auto).unwrap();
+    assert!(found.to_string().contains("turned"), "{found}");
+    let single = blocking::estimate(&CPU, &image, Finder::Blind).unwrap();
+    let [by_field, by_one] = [found, single]
+        .map(|found| psnr(&restored(&image, &found.psf.unwrap(), &Default::default()), &truth));
+    assert!(by_field > by_one.max(psnr(&image, &truth)) + 1.0, "{by_field}, {by_one}");
+
+    let [steady, _] = shaken_photo(0.0);
+    assert!(!blocking::estimate(&CPU, &steady, Finder::Auto).unwrap().psf.unwrap().varies());
 }
 
 #[test]

@@ -1,7 +1,7 @@
 """Scores a PSF that varies over simulated photos: varying.py UNSMEAR PHOTOS [--each 6].
 
-Each frame is four photos. Figures are dB gained: by the default's one PSF, by the true mean PSF, by the way that
-finds how it varies, and by the true grid.
+Each frame is four photos. Figures are dB gained: by the default, by one PSF that is found, by the true mean PSF, and by
+the true grid. A portrait and a pan have a sharp subject on a blurred ground, and should be left alone.
 """
 
 import argparse
@@ -13,11 +13,12 @@ import numpy as np
 from PIL import Image
 from scipy import ndimage
 
-from everyday import Array, Dice, camera, encoded, linear
+from everyday import Array, Dice, blur, camera, encoded, lens, linear, psnr, shifted_psnr, trail
 
 SHAPE = (640, 960)
-REACH, CELLS, BORDER = 15, 12, 24
-WAYS = {"even": "lens", "lens": "lens", "fringed": "lens", "turning": "regions"}
+REACH, CELLS = 15, 12
+KINDS = ("even", "lens", "fringed", "turning", "steady", "portrait", "pan")
+SHAKEN = ("turning", "steady")
 
 
 def frame(dice: Dice, photos: Path) -> Array:
@@ -62,9 +63,10 @@ def blurred_pair(dice: Dice, kind: str, light: Array) -> tuple[Array, Array]:
     points = np.zeros_like(light)
     rows, columns = (((np.arange(CELLS) + 0.5) * length / CELLS).astype(int) for length in SHAPE)
     points[np.ix_(rows, columns)] = 1
-    if kind == "turning":
+    if kind in SHAKEN:
         path = ndimage.gaussian_filter1d(np.cumsum(dice.normal(size=(24, 3)), 0), 2.5, axis=0)
         path = (path - path.mean(0)) / np.ptp(path, axis=0) * [*dice.uniform(3, 8, 2), dice.uniform(6, 12) / 576]
+        path *= [1, 1, 1] if kind == "turning" else [2, 2, 0]
         image, points = (turning(x, path) for x in (light, points))
     else:
         middle = dice.uniform(1, 2) if kind == "even" else dice.uniform(0.6, 1.1)
@@ -75,24 +77,36 @@ def blurred_pair(dice: Dice, kind: str, light: Array) -> tuple[Array, Array]:
     return image, (grid if kind == "fringed" else grid[..., 1]).astype("float32")
 
 
+def with_subject(dice: Dice, kind: str, light: Array) -> Array:
+    offsets = np.indices(SHAPE) / np.array(SHAPE)[:, None, None] - dice.uniform(0.3, 0.7, (2, 1, 1))
+    cover = ndimage.gaussian_filter((np.hypot(*offsets) < dice.uniform(0.15, 0.4)) * 1.0, 0.8)[..., None]
+    psf = lens(dice.uniform(3, 8), 0.5) if kind == "portrait" else trail(dice, dice.uniform(9, 21), 0)
+    return cover * light + (1 - cover) * blur(light, psf)
+
+
 def gains(tool: str, kind: str, dice: Dice, photos: Path, folder: Path) -> list[float]:
     light = frame(dice, photos)
-    image, grid = blurred_pair(dice, kind, light)
+    if kind in ("portrait", "pan"):
+        light = with_subject(dice, kind, light)
+        image, grid = light, None
+    else:
+        image, grid = blurred_pair(dice, kind, light)
     source, result = folder / "in.jpg", folder / "out.png"
     observed = camera(dice, image, dice.uniform(3000, 20000))
     Image.fromarray((255 * observed.clip(0, 1)).round().astype("uint8")).save(source, quality=95, subsampling=0)
-    np.save(folder / "grid.npy", grid)
-    np.save(folder / "mean.npy", grid.mean((0, 1, 4)[: grid.ndim - 2]))
 
     def score(path: Path) -> float:
-        errors = np.asarray(Image.open(path)) / 255 - encoded(light)
-        return float(-10 * np.log10(np.mean(errors[BORDER:-BORDER, BORDER:-BORDER] ** 2)))
+        return (shifted_psnr if kind in SHAKEN else psnr)(np.asarray(Image.open(path)) / 255, encoded(light))
 
     def gain(psf: object) -> float:
         subprocess.run([tool, "restore", source, "--psf", str(psf), "-o", result], check=True, capture_output=True)
         return score(result) - score(source)
 
-    return [gain(psf) for psf in ("auto", folder / "mean.npy", WAYS[kind], folder / "grid.npy")]
+    if grid is None:
+        return [gain("auto")]
+    np.save(folder / "grid.npy", grid)
+    np.save(folder / "mean.npy", grid.mean((0, 1, 4)[: grid.ndim - 2]))
+    return [gain(psf) for psf in ("auto", "blind", folder / "mean.npy", folder / "grid.npy")]
 
 
 def main() -> None:
@@ -100,11 +114,11 @@ def main() -> None:
     parser.add_argument("tool")
     parser.add_argument("photos", type=Path)
     parser.add_argument("--each", type=int, default=6)
-    parser.add_argument("--kinds", nargs="+", choices=WAYS, default=list(WAYS))
+    parser.add_argument("--kinds", nargs="+", choices=KINDS, default=KINDS)
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         for kind in args.kinds:
-            dice = np.random.default_rng(list(WAYS).index(kind))
+            dice = np.random.default_rng(KINDS.index(kind))
             rows = np.array([gains(args.tool, kind, dice, args.photos, Path(folder)) for _ in range(args.each)])
             print(kind, "mean", rows.mean(0).round(2), "least", rows.min(0).round(2), flush=True)
 
