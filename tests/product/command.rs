@@ -313,6 +313,15 @@ fn bench_and_adapters_report_in_json() {
 }
 
 #[test]
+fn bench_times_the_work_that_it_counts() {
+    for row in Folder::new().json("bench --sizes 64 --repeats 1 --profile --adapter cpu").as_array().unwrap() {
+        let kernels = row["kernels"].as_array().unwrap();
+        let timed: u64 = kernels.iter().map(|kernel| kernel["dispatches"].as_u64().unwrap()).sum();
+        assert_eq!(row["dispatches"], timed, "{}", row["method"]);
+    }
+}
+
+#[test]
 fn bench_bounds_each_kernel_and_tunes_one_knob() {
     let (folder, job) = (Folder::new(), "bench --method wiener --sizes 32 --repeats 1 --adapter");
     assert!(folder.json(&format!("{job} cpu --profile"))[0]["kernels"][0]["seconds"].is_f64());

@@ -99,6 +99,8 @@ fn restoring(context: &Context, args: &Args, method: Method, size: Size) -> Resu
     (options.method, options.boundary, options.precision, options.noise) =
         (method, args.boundary, args.precision, Some(0.01));
     options.memory = args.memory;
+    // Noise is an even ground, and would be restored as a field of points.
+    options.single_layer = true;
     options.iterations = (method == Method::RichardsonLucy).then_some(RICHARDSON_LUCY_ITERATIONS);
 
     let start = Instant::now();
