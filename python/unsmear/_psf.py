@@ -101,7 +101,7 @@ class Estimate:
     """None if the picture is best left as it is."""
     message: str
     finding: str
-    """Where it came from (blind, streak, stars, shape), or why there is none (sharp, unclear)."""
+    """Where it came from (blind, streak, stars, shape, focus), or why there is none (sharp, unclear)."""
     shape: str | None
     """Such as disk:4.2, if one was fitted."""
     stars: dict[str, Any] | None

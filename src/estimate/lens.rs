@@ -3,7 +3,7 @@
 
 use super::algebra::eliminate;
 use super::fits;
-use super::patches::{Patches, Place, cell_place, outwards};
+use super::patches::{Patches, Place, gridded, outwards};
 use super::pyramid::is_rgb;
 use super::taps::Taps;
 use crate::image::plane::{At, Plane, grid, plus};
@@ -69,22 +69,21 @@ impl Lens {
         Self { fringes: fringes(image), ..self }
     }
 
-    /// How many times as wide it is in the corners as in the middle.
+    /// How much wider it is in the corners than in the middle, as a share.
     pub fn widening(self) -> f32 {
-        (self.variance_at(1.0) / self.variance_at(0.0)).sqrt()
+        (self.variance_at(1.0) / self.variance_at(0.0)).sqrt() - 1.0
     }
 
     pub fn to_psf(self, size: Size) -> Result<Psf> {
         let fringes = self.fringes.map_or_else(|| vec![Fringe::default()], Vec::from);
         let widest = fringes.iter().map(|fringe| fringe.shift.abs() + 3.5 * self.sigma(1.0, *fringe));
         let reach = widest.fold(1.0, f32::max).ceil() as i32;
-        let cell = |cell: At| {
-            let place = cell_place(cell, CELLS, size);
+        let cell = |place: Place| {
             let of_colour = |&fringe: &Fringe| self.coloured(place, fringe, reach).to_psf();
             Psf::per_channel(&fringes.iter().map(of_colour).collect::<Result<Vec<_>>>()?)
         };
         let cells = if self.growth > 0.0 || fringes.len() > 1 { CELLS } else { 1 };
-        Psf::from_grid(cells as u32, &grid([cells; 2]).map(cell).collect::<Result<Vec<_>>>()?)
+        gridded(cells, size, cell)
     }
 
     /// Green's PSF at one place.

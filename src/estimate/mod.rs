@@ -2,6 +2,7 @@
 
 mod algebra;
 mod blind;
+mod depth;
 mod descent;
 mod equations;
 mod finder;
@@ -139,7 +140,7 @@ async fn find(context: &Context, image: &Image, finder: Finder, gauge: &Gauge) -
         Finder::Lens | Finder::Turning => varying::asked(image, trials, descent, finder).await,
         Finder::Auto => {
             let single = focus::searched(trials, descent).await?;
-            varying::if_better(image, trials, single).await
+            varying::if_better(image.size(), trials, single).await
         }
         _ => search(trials, descent, finder).await,
     }

@@ -19,6 +19,8 @@ pub enum Finding {
     Stars,
     /// A shape that was fitted to the picture.
     Shape,
+    /// A focus that changes across the picture.
+    Focus,
     /// The picture is sharp, so there is no PSF.
     Sharp,
     /// Nothing explains the picture well enough to be trusted, so there is no PSF.
@@ -79,6 +81,7 @@ impl std::fmt::Display for Estimate {
             (Finding::Sharp, _) => write!(f, "it is sharp already"),
             (Finding::Unclear, _) => write!(f, "no estimate of its blur can be trusted"),
             (Finding::Streak, _) => write!(f, "a light's trail shows a blur of {side} pixels"),
+            (Finding::Focus, _) => write!(f, "its focus changes across the frame"),
             (Finding::Stars, _) if varies => write!(f, "the PSF follows its stars over the frame"),
             (Finding::Shape, _) if varies => {
                 write!(f, "its lens blurs the corners more, or the colours apart")

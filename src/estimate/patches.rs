@@ -5,7 +5,7 @@ use super::gauge::{Gauge, Stage};
 use super::pyramid::{Octave, Pyramid};
 use super::taps::Taps;
 use crate::image::plane::{At, grid};
-use crate::{Context, Result, Size};
+use crate::{Context, Psf, Result, Size};
 
 pub const SIDE: i32 = 192;
 /// The picture is cut into at most so many cells along its shorter and its longer side.
@@ -14,6 +14,8 @@ const MOST_CELLS: [i32; 2] = [3, 4];
 const LEAST_CELL: i32 = 2 * SIDE / 3;
 /// With fewer than this, any field would fit them.
 const LEAST_PATCHES: usize = 6;
+/// A sharp patch counts as much as one that should gain this many dB.
+const SHARP_WEIGHT: f32 = 3.0;
 /// A picture needs this many pixels a side to hold enough.
 pub const LEAST_PICTURE: i32 = 3 * LEAST_CELL;
 
@@ -25,7 +27,7 @@ pub struct Patch {
     pub pyramid: Pyramid,
     /// The PSF that it shows.
     pub taps: Taps,
-    /// How far that can be believed: the dB that it is expected to gain.
+    /// How far that can be believed: mostly, the dB that it is expected to gain.
     pub weight: f32,
 }
 
@@ -58,10 +60,17 @@ impl Patches {
         let all = parts.into_iter().zip(opinions).map(|((place, pyramid), opinion)| Patch {
             place,
             pyramid,
+            // A bare patch shows a wide blur, so one that shows none is believed, though it gains nothing.
+            weight: opinion.forecast.gain.max(SHARP_WEIGHT / opinion.taps.width().powi(2)),
             taps: opinion.taps,
-            weight: opinion.forecast.gain.max(0.01),
         });
         Ok(Some(Self { all: all.collect(), factor: (1 << octave) as f32 }))
+    }
+
+    /// The mean of something over them, by their weights.
+    pub fn mean(&self, of: impl Fn(usize, &Patch) -> f32) -> f32 {
+        let terms = self.all.iter().enumerate().map(|(index, patch)| patch.weight * of(index, patch));
+        terms.sum::<f32>() / self.total_weight()
     }
 
     pub fn total_weight(&self) -> f32 {
@@ -96,8 +105,14 @@ pub fn outwards(pixel: [f32; 2], size: Size) -> Place {
     [0, 1].map(|axis| (pixel[axis] - half[axis]) / half[0].hypot(half[1]))
 }
 
+/// A grid with so many cells along each side, from the PSF in the middle of each.
+pub fn gridded(cells: i32, size: Size, psf_at: impl Fn(Place) -> Result<Psf>) -> Result<Psf> {
+    let psfs = grid([cells; 2]).map(|cell| psf_at(cell_place(cell, cells, size)));
+    Psf::from_grid(cells as u32, &psfs.collect::<Result<Vec<_>>>()?)
+}
+
 /// The middle of a cell, in a grid with so many along each side.
-pub fn cell_place(cell: At, cells: i32, size: Size) -> Place {
+fn cell_place(cell: At, cells: i32, size: Size) -> Place {
     let lengths = [size.height, size.width];
     outwards([0, 1].map(|axis| (cell[axis] as f32 + 0.5) / cells as f32 * lengths[axis] as f32), size)
 }

@@ -5,6 +5,10 @@ use std::f32::consts::PI;
 use crate::image::plane::{At, Plane, plus, square};
 use crate::{Psf, Result};
 
+/// With this share of its light within 3x3 pixels, a PSF is no more than any lens's.
+const SHARP_CORE: f32 = 0.6;
+const LEAST_SYMMETRY: f32 = 0.96;
+
 #[derive(Clone)]
 pub struct Taps(pub Plane);
 
@@ -60,9 +64,18 @@ impl Taps {
         Self::centred(&self.0.map(|tap| if tap > least { tap } else { 0.0 })).0.width
     }
 
+    /// The side of a square over which its light, spread evenly, would be as concentrated.
+    pub fn width(&self) -> f32 {
+        self.0.sum() / self.0.map(|tap| tap * tap).sum().sqrt()
+    }
+
     /// The greatest share of its light that lies within 3x3 pixels.
     pub fn core(&self) -> f32 {
         self.cells().map(|(at, _)| square(1).map(|step| self.at(plus(at, step))).sum()).fold(0.0, f32::max)
+    }
+
+    pub fn is_sharp(&self) -> bool {
+        self.core() >= SHARP_CORE
     }
 
     /// For the same picture at another size.
@@ -87,16 +100,20 @@ impl Taps {
         self.with_reach(self.reach() + 1).moved(centre)
     }
 
-    /// Whether it is much the same after this turn about its centre of mass.
-    fn survives(&self, turn: fn(At) -> At) -> bool {
-        const LEAST_SYMMETRY: f32 = 0.96;
+    /// Its likeness to itself after this turn about its centre of mass.
+    fn symmetry(&self, turn: fn(At) -> At) -> f32 {
         let balanced = self.balanced();
-        balanced.likeness(&Self::from_fn(balanced.reach(), |at| balanced.at(turn(at))), 0).0 >= LEAST_SYMMETRY
+        balanced.likeness(&Self::from_fn(balanced.reach(), |at| balanced.at(turn(at))), 0).0
+    }
+
+    /// It is 1 if a quarter turn leaves it as it is.
+    pub fn roundness(&self) -> f32 {
+        self.symmetry(|[y, x]| [x, -y])
     }
 
     /// Whether it looks like the blur of a lens rather than of a shake.
     pub fn is_round(&self) -> bool {
-        self.survives(|[y, x]| [x, -y])
+        self.roundness() >= LEAST_SYMMETRY
     }
 
     /// The mean of it and itself turned half round, which cannot shift a picture.
@@ -107,7 +124,7 @@ impl Taps {
 
     /// If it is nearly symmetric, it is made exactly so. Its errors then partly cancel.
     pub fn evened(self) -> Self {
-        if self.survives(|[y, x]| [-y, -x]) { self.symmetric() } else { self }
+        if self.symmetry(|[y, x]| [-y, -x]) >= LEAST_SYMMETRY { self.symmetric() } else { self }
     }
 
     /// Without the haze that a network leaves everywhere.

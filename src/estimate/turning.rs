@@ -1,13 +1,10 @@
 //! A shake as the time that the camera spent in each pose: a shift, and a turn about its axis. Every
 //! part of the frame sees those same poses, so each patch's PSF corrects the errors of the others'.
 
-use super::patches::{Patch, Patches, Place, cell_place};
+use super::patches::{Patch, Patches, Place};
 use super::taps::Taps;
-use crate::image::plane::{At, grid, plus, square};
-use crate::{Psf, Result, Size};
+use crate::image::plane::{At, plus, square};
 
-/// The cells along each side of the PSF's grid.
-const CELLS: i32 = 12;
 /// How far a pose may shift the picture, and how far its turn may move the corners, in a patch's pixels.
 const MOST_SHIFT: i32 = 18;
 const MOST_TURN: i32 = 14;
@@ -97,8 +94,7 @@ impl Shake {
 
     /// The mean likeness of its PSFs to those that the patches show.
     pub fn agreement(&self, patches: &Patches) -> f32 {
-        let likeness = |patch: &Patch| patch.weight * patch.taps.likeness(&self.light_at(patch.place), 1).0;
-        patches.all.iter().map(likeness).sum::<f32>() / patches.total_weight()
+        patches.mean(|_, patch| patch.taps.likeness(&self.light_at(patch.place), 1).0)
     }
 
     /// The PSF at one place, in the picture's pixels.
@@ -106,10 +102,5 @@ impl Shake {
         let light = self.light_at(place).0;
         let least = 0.02 * light.peak();
         Taps::centred(&light.map(|tap| if tap > least { tap } else { 0.0 })).scaled(self.factor)
-    }
-
-    pub fn to_psf(&self, size: Size) -> Result<Psf> {
-        let cell = |cell: At| self.taps_at(cell_place(cell, CELLS, size)).to_psf();
-        Psf::from_grid(CELLS as u32, &grid([CELLS; 2]).map(cell).collect::<Result<Vec<_>>>()?)
     }
 }

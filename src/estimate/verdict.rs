@@ -7,8 +7,6 @@ use super::trials::Trials;
 use super::{Estimate, Finding, fits};
 use crate::{Psf, PsfShape, Result};
 
-/// With this share of its light within 3x3 pixels, a PSF is no more than any lens's.
-const SHARP_CORE: f32 = 0.6;
 /// `Auto` takes a PSF only if it is at least this sure that the picture will not be worse,
 const LEAST_SAFETY: f32 = 0.75;
 /// and expects it to gain this many dB.
@@ -46,7 +44,7 @@ impl Candidate {
     }
 
     fn is_sharp(&self) -> bool {
-        self.taps.core() >= SHARP_CORE
+        self.taps.is_sharp()
     }
 
     /// Whether it should gain, and explains the picture no worse than no blur does.

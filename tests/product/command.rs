@@ -314,7 +314,7 @@ fn bench_and_adapters_report_in_json() {
 
 #[test]
 fn bench_times_the_work_that_it_counts() {
-    for row in Folder::new().json("bench --sizes 64 --repeats 1 --profile --adapter cpu").as_array().unwrap() {
+    for row in Folder::new().json("bench --sizes 64 --repeats 1 --profile --adapter cpu") {
         let kernels = row["kernels"].as_array().unwrap();
         let timed: u64 = kernels.iter().map(|kernel| kernel["dispatches"].as_u64().unwrap()).sum();
         assert_eq!(row["dispatches"], timed, "{}", row["method"]);

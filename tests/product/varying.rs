@@ -179,10 +179,15 @@ fn a_lens_that_is_soft_and_fringed_in_its_corners_is_found() {
     assert!(by_lens > by_one + 0.5, "{by_lens}, {by_one}");
 }
 
+/// Large enough for patches.
+fn wide_photo() -> Image {
+    let tile = photo(576, 288);
+    drawn(576, 400, 3, |x, y, c| 255.0 * tile.samples()[((y % 288 * 576 + x) * 3 + c) as usize])
+}
+
 /// The photo in each of a shake's poses in turn. `turn` is how far those move the corners, in pixels.
 fn shaken_photo(turn: f32) -> [Image; 2] {
-    let tile = photo(576, 288);
-    let truth = drawn(576, 400, 3, |x, y, c| 255.0 * tile.samples()[((y % 288 * 576 + x) * 3 + c) as usize]);
+    let truth = wide_photo();
     let cell = |index: u32| {
         let down = ((index / 12) as f32 - 5.5) * 400.0 / 12.0 / 350.0;
         let across = ((index % 12) as f32 - 5.5) * 576.0 / 12.0 / 350.0;
@@ -210,6 +215,21 @@ fn a_shake_gets_a_field_only_if_the_camera_turned() {
 
     let [steady, _] = shaken_photo(0.0);
     assert!(!blocking::estimate(&CPU, &steady, Finder::Auto).unwrap().psf.unwrap().varies());
+}
+
+#[test]
+fn a_focus_that_changes_across_the_frame_is_followed() {
+    let truth = wide_photo();
+    let disks = Vec::from_iter((0..12).map(|column| shape(&format!("disk:{}", 2.0 + 0.4 * column as f32))));
+    let image = blurred(&truth, &Psf::from_grid(12, &disks).unwrap());
+    let image = mapped(&image, f32::round).with_encoding(unsmear::Encoding::PHOTO);
+    let found = blocking::estimate(&CPU, &image, Finder::Auto).unwrap();
+    assert_eq!(found.finding, unsmear::Finding::Focus);
+    let result = restored(&image, &found.psf.unwrap(), &Default::default());
+    for left in [0, 192, 384] {
+        let [result, image, truth] = [&result, &image, &truth].map(|of| of.crop(left, 0, 192, 400).unwrap());
+        assert!(psnr(&result, &truth) > psnr(&image, &truth) + 1.0, "from column {left}");
+    }
 }
 
 #[test]

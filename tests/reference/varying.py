@@ -1,7 +1,8 @@
 """Scores a PSF that varies over simulated photos: varying.py UNSMEAR PHOTOS [--each 6].
 
 Each frame is four photos. Figures are dB gained: by the default, by one PSF that is found, by the true mean PSF, and by
-the true grid. A portrait and a pan have a sharp subject on a blurred ground, and should be left alone.
+the true grid. A portrait and a pan have a sharp subject on a blurred ground, and should be left alone. In a portrait
+that has just missed its focus, the ground should stay blurred.
 """
 
 import argparse
@@ -17,7 +18,7 @@ from everyday import Array, Dice, blur, camera, encoded, lens, linear, psnr, shi
 
 SHAPE = (640, 960)
 REACH, CELLS = 15, 12
-KINDS = ("even", "lens", "fringed", "turning", "steady", "portrait", "pan")
+KINDS = ("even", "lens", "fringed", "turning", "steady", "portrait", "pan", "missed")
 SHAKEN = ("turning", "steady")
 
 
@@ -80,15 +81,15 @@ def blurred_pair(dice: Dice, kind: str, light: Array) -> tuple[Array, Array]:
 def with_subject(dice: Dice, kind: str, light: Array) -> Array:
     offsets = np.indices(SHAPE) / np.array(SHAPE)[:, None, None] - dice.uniform(0.3, 0.7, (2, 1, 1))
     cover = ndimage.gaussian_filter((np.hypot(*offsets) < dice.uniform(0.15, 0.4)) * 1.0, 0.8)[..., None]
-    psf = lens(dice.uniform(3, 8), 0.5) if kind == "portrait" else trail(dice, dice.uniform(9, 21), 0)
+    psf = trail(dice, dice.uniform(9, 21), 0) if kind == "pan" else lens(dice.uniform(3, 8), 0.5)
     return cover * light + (1 - cover) * blur(light, psf)
 
 
 def gains(tool: str, kind: str, dice: Dice, photos: Path, folder: Path) -> list[float]:
     light = frame(dice, photos)
-    if kind in ("portrait", "pan"):
+    if kind in ("portrait", "pan", "missed"):
         light = with_subject(dice, kind, light)
-        image, grid = light, None
+        image, grid = blur(light, lens(dice.uniform(1, 2.5), 0.6)) if kind == "missed" else light, None
     else:
         image, grid = blurred_pair(dice, kind, light)
     source, result = folder / "in.jpg", folder / "out.png"

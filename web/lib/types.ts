@@ -90,7 +90,7 @@ export interface Estimate {
   psf?: Psf;
   /** A sentence for the user. */
   text: string;
-  finding: "blind" | "streak" | "stars" | "shape" | "sharp" | "unclear";
+  finding: "blind" | "streak" | "stars" | "shape" | "focus" | "sharp" | "unclear";
   /** Its formula, if one was fitted. */
   shape?: string;
   /** Where `auto` went by edges or a trail, the probability that restoring by it does no harm. */
