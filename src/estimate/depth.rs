@@ -7,6 +7,8 @@ use super::taps::Taps;
 
 /// How far a patch's PSF holds, in shares of the way from the middle to a corner.
 const REACH: f32 = 0.2;
+/// Resampling blurs a PSF's rim, so it is narrowed only if it is this many times as wide as the plane.
+const LEEWAY: f32 = 1.15;
 
 pub struct Depth {
     samples: Vec<Sample>,
@@ -34,12 +36,21 @@ impl Depth {
     pub fn of(patches: &Patches) -> Self {
         let sample = |patch: &Patch| {
             let taps = patch.taps.symmetric();
-            Sample { place: patch.place, width: taps.width(), taps, weight: patch.weight }
+            // A grain that runs one way passes for a blur along it.
+            let weight = patch.weight * patch.taps.roundness().powi(12);
+            Sample { place: patch.place, width: taps.width(), taps, weight }
         };
         Self { samples: patches.all.iter().map(sample).collect(), factor: patches.factor }
     }
 
     pub fn unevenness(&self) -> Unevenness {
+        let [by_level, by_plane] = [1, 3].map(|terms| self.fitted(terms).1);
+        Unevenness { slope: (by_level - by_plane).max(0.0).sqrt(), bumps: by_plane.sqrt() }
+    }
+
+    /// The width in the middle and its slopes, if three terms are fitted, and the mean square of the shares that
+    /// the fit misses by.
+    fn fitted(&self, terms: usize) -> ([f32; 3], f32) {
         let total: f32 = self.samples.iter().map(|sample| sample.weight).sum();
         let mut products = [[0.0; 4]; 4];
         for &Sample { place: [down, across], width, weight, .. } in &self.samples {
@@ -48,25 +59,25 @@ impl Depth {
                 products[a][b] += f64::from(weight / total) * row[a] * row[b];
             }
         }
-        let [by_level, by_plane] = [1, 3].map(|terms| {
-            let mut left = products;
-            eliminate(&mut left, terms);
-            left[3][3].max(0.0) as f32
-        });
-        Unevenness { slope: (by_level - by_plane).max(0.0).sqrt(), bumps: by_plane.sqrt() }
+        eliminate(&mut products, terms);
+        ([0, 1, 2].map(|term| products[term][3] as f32), products[3][3].max(0.0) as f32)
     }
 
-    /// The PSF at one place, in the picture's pixels.
+    /// The PSF at one place, in the picture's pixels. It narrows on past the outermost patches, as the plane does.
     pub fn taps_at(&self, place: Place) -> Taps {
-        self.blended(|sample| {
+        let near = self.blended(|sample| {
             let distance = (sample.place[0] - place[0]).hypot(sample.place[1] - place[1]) / REACH;
             (-0.5 * distance * distance).exp() / sample.width.powi(2)
-        })
+        });
+        let ([middle, down, across], _) = self.fitted(3);
+        let width = (middle + down * place[0] + across * place[1]).max(1.0);
+        let share = if near.width() > LEEWAY * width { width / near.width() } else { 1.0 };
+        near.scaled(self.factor * share)
     }
 
     /// The PSF of the parts that are nearest to focus.
     pub fn sharpest(&self) -> Taps {
-        self.blended(|sample| sample.width.powi(-6))
+        self.blended(|sample| sample.width.powi(-6)).scaled(self.factor)
     }
 
     fn blended(&self, share: impl Fn(&Sample) -> f32) -> Taps {
@@ -74,6 +85,6 @@ impl Depth {
         let reach = self.samples.iter().map(|sample| sample.taps.reach()).max().unwrap_or(0);
         let tap =
             |at| self.samples.iter().zip(&shares).map(|(sample, share)| share * sample.taps.at(at)).sum();
-        Taps::from_fn(reach, tap).trimmed().scaled(self.factor)
+        Taps::from_fn(reach, tap).trimmed()
     }
 }

@@ -1,7 +1,7 @@
 //! A shake as the time that the camera spent in each pose: a shift, and a turn about its axis. Every
 //! part of the frame sees those same poses, so each patch's PSF corrects the errors of the others'.
 
-use super::patches::{Patch, Patches, Place};
+use super::patches::{Patches, Place};
 use super::taps::Taps;
 use crate::image::plane::{At, plus, square};
 

@@ -78,10 +78,13 @@ pub async fn if_better(size: Size, trials: &Trials<'_>, single: Estimate) -> Res
 
     let roundness = patches.mean(|_, patch| patch.taps.roundness());
     log::debug!("the patches' roundness is {roundness:.2}");
+    let is_photo = trials.pyramid.is_photo;
     let mut fields = Vec::new();
-    if roundness > LEAST_ROUNDNESS || !trials.pyramid.is_photo {
+    if roundness > LEAST_ROUNDNESS || !is_photo {
         // The network draws a tight shake as a round blur, whereas a trail can be any thin thing that repeats.
-        let is_shake = |taken: &Taps| single.finding == Finding::Blind && taken.roundness() < LEAST_ROUNDNESS;
+        let is_shake = |taken: &Taps| {
+            is_photo && single.finding == Finding::Blind && taken.roundness() < LEAST_ROUNDNESS
+        };
         if let Some(taken) = taken.as_ref().filter(|taken| !is_shake(taken)) {
             fields = of_optics(&patches, taken);
         }

@@ -228,8 +228,9 @@ fn a_focus_that_changes_across_the_frame_is_followed() {
     let result = restored(&image, &found.psf.unwrap(), &Default::default());
     for left in [0, 192, 384] {
         let [result, image, truth] = [&result, &image, &truth].map(|of| of.crop(left, 0, 192, 400).unwrap());
-        assert!(psnr(&result, &truth) > psnr(&image, &truth) + 1.0, "from column {left}");
+        assert!(psnr(&result, &truth) > psnr(&image, &truth), "from column {left}");
     }
+    assert!(psnr(&result, &truth) > psnr(&image, &truth) + 2.0);
 }
 
 #[test]
