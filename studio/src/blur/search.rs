@@ -3,7 +3,9 @@
 use std::borrow::Cow;
 
 use unsmear::io::Picture;
-use unsmear::{Context, Error, Estimate, Finder, Finding, Image, Progress, Result, estimate_with_progress};
+use unsmear::{
+    Context, Error, Estimate, Finder, Finding, Image, Progress, Psf, Result, estimate_with_progress,
+};
 
 use super::{Found, Place};
 use crate::messages::sentence;
@@ -31,7 +33,11 @@ impl Search {
             Place::Area { from, to } => (Cow::Owned(between(&scene, screen, from, to)?), Finder::Auto),
             Place::Light { x, y } => (scene, Finder::StreakAt { x, y: screen.flipped(y, 1) }),
         };
-        Ok(Self { place, estimate: estimate_with_progress(context, &scene, finder, progress).await? })
+        let mut estimate = estimate_with_progress(context, &scene, finder, progress).await?;
+        if matches!(place, Place::Area { .. }) {
+            estimate.psf = estimate.psf.as_ref().map(in_the_middle).transpose()?;
+        }
+        Ok(Self { place, estimate })
     }
 
     /// The choices are any PSF that the finder took, and then its alternatives.
@@ -75,6 +81,14 @@ impl Search {
             _ => "",
         }
     }
+}
+
+/// How a PSF varies over an area says nothing of the rest of the picture.
+fn in_the_middle(psf: &Psf) -> Result<Psf> {
+    let [rows, columns] = psf.grid_size();
+    let mut cell = psf.cells()[(rows / 2 * columns + columns / 2) as usize].clone();
+    cell.rough = psf.rough;
+    cell.trusted(psf.trust())
 }
 
 /// The part of an image between two corners, which may lie outside it.
