@@ -43,6 +43,12 @@ impl Depth {
         Self { samples: patches.all.iter().map(sample).collect(), factor: patches.factor }
     }
 
+    /// How many patches of equal weight would say as much.
+    pub fn telling_patches(&self) -> f32 {
+        let weights = || self.samples.iter().map(|sample| sample.weight);
+        weights().sum::<f32>().powi(2) / weights().map(|weight| weight * weight).sum::<f32>()
+    }
+
     pub fn unevenness(&self) -> Unevenness {
         let [by_level, by_plane] = [1, 3].map(|terms| self.fitted(terms).1);
         Unevenness { slope: (by_level - by_plane).max(0.0).sqrt(), bumps: by_plane.sqrt() }

@@ -30,6 +30,8 @@ const LEAST_ROUNDNESS: f32 = 0.8;
 const LEAST_AGREEMENT: f32 = 0.88;
 /// With more than this, the depth has steps, and a wide PSF would reach over them.
 const MOST_BUMPS: f32 = 0.12;
+/// A plane passes near any so many points.
+const PLANE_POINTS: f32 = 4.0;
 /// The sharpest parts get the last word if their PSF is at most this share of the whole picture's.
 const NARROWER: f32 = 0.8;
 /// A score is this unsure, in nats for each pixel.
@@ -136,7 +138,8 @@ fn of_optics(patches: &Patches, taken: &Taps) -> Vec<Field> {
     let uneven = depth.unevenness();
     let sharpest = depth.sharpest();
     log::debug!("the corners are {:.0}% wider; {uneven:.2?}", 100.0 * lens.widening());
-    let is_slope = uneven.slope > LEAST_SLOPE && uneven.bumps < MOST_BUMPS;
+    let is_slope =
+        uneven.slope > LEAST_SLOPE && uneven.bumps < MOST_BUMPS && depth.telling_patches() > PLANE_POINTS;
     // Where a trail was found, patches of its thin lines can look sharp.
     let is_optical = taken.roundness() > LEAST_ROUNDNESS;
     let is_narrower = is_optical && sharpest.width() < NARROWER * taken.width();
