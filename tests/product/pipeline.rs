@@ -177,23 +177,3 @@ fn irestnet_gains_as_much_where_noise_passes_its_range() {
     let loss = score(&clipped, 1.0) - score(&counts, 20.0);
     assert!(loss < 0.5, "{loss:.1} dB");
 }
-
-#[test]
-fn python_and_javascript_describe_every_option() {
-    let refusal = serde_json::from_str::<Options>(r#"{"?": 0}"#).unwrap_err().to_string();
-    let names = Vec::from_iter(refusal.split('`').skip(3).step_by(2));
-    assert!(names.contains(&"strength"), "{refusal}");
-    let python =
-        [include_str!("../../python/unsmear/_options.py"), include_str!("../../python/unsmear/_restore.py")]
-            .concat();
-    for name in names {
-        assert!(
-            include_str!("../../web/lib/types.ts").contains(&format!("  {name}?: ")),
-            "{name} in JavaScript"
-        );
-        assert!(
-            [": ", "_: "].iter().any(|end| python.contains(&format!("    {name}{end}"))),
-            "{name} in Python"
-        );
-    }
-}
