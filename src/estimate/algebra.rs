@@ -13,3 +13,15 @@ pub fn eliminate(system: &mut [impl AsMut<[f64]>], unknowns: usize) {
         system[pivot].as_mut().copy_from_slice(&scaled);
     }
 }
+
+/// The normal equations of a fit. Each sample is its weight, and then three terms and the value that they should give.
+pub fn normal_equations(samples: impl Iterator<Item = (f32, [f32; 4])>) -> [[f64; 4]; 4] {
+    let mut products = [[0.0; 4]; 4];
+    for (weight, row) in samples {
+        let row = row.map(f64::from);
+        for (equation, own) in products.iter_mut().zip(row) {
+            equation.iter_mut().zip(row).for_each(|(sum, other)| *sum += f64::from(weight) * own * other);
+        }
+    }
+    products
+}

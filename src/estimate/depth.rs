@@ -1,7 +1,7 @@
 //! A focus that changes with the scene's depth, as a blend of the patches' own PSFs. One that is too
 //! narrow only leaves some blur, whereas one that is too wide rings, so the narrower count for more.
 
-use super::algebra::eliminate;
+use super::algebra::{eliminate, normal_equations};
 use super::patches::{Patch, Patches, Place};
 use super::taps::Taps;
 
@@ -12,6 +12,9 @@ const LEEWAY: f32 = 1.15;
 
 pub struct Depth {
     samples: Vec<Sample>,
+    /// The width in the middle, and its slopes down and across.
+    plane: [f32; 3],
+    pub unevenness: Unevenness,
     /// As in [`Patches`].
     factor: f32,
 }
@@ -24,7 +27,7 @@ struct Sample {
 }
 
 /// How the patches' widths differ, as shares of a width.
-#[derive(Debug)]
+#[derive(Clone, Copy, Debug)]
 pub struct Unevenness {
     /// The RMS of what a plane explains.
     pub slope: f32,
@@ -40,7 +43,11 @@ impl Depth {
             let weight = patch.weight * patch.taps.roundness().powi(12);
             Sample { place: patch.place, width: taps.width(), taps, weight }
         };
-        Self { samples: patches.all.iter().map(sample).collect(), factor: patches.factor }
+        let samples = Vec::from_iter(patches.all.iter().map(sample));
+        let (_, by_level) = fitted(&samples, 1);
+        let (plane, by_plane) = fitted(&samples, 3);
+        let unevenness = Unevenness { slope: (by_level - by_plane).max(0.0).sqrt(), bumps: by_plane.sqrt() };
+        Self { samples, plane, unevenness, factor: patches.factor }
     }
 
     /// How many patches of equal weight would say as much.
@@ -49,33 +56,13 @@ impl Depth {
         weights().sum::<f32>().powi(2) / weights().map(|weight| weight * weight).sum::<f32>()
     }
 
-    pub fn unevenness(&self) -> Unevenness {
-        let [by_level, by_plane] = [1, 3].map(|terms| self.fitted(terms).1);
-        Unevenness { slope: (by_level - by_plane).max(0.0).sqrt(), bumps: by_plane.sqrt() }
-    }
-
-    /// The width in the middle and its slopes, if three terms are fitted, and the mean square of the shares that
-    /// the fit misses by.
-    fn fitted(&self, terms: usize) -> ([f32; 3], f32) {
-        let total: f32 = self.samples.iter().map(|sample| sample.weight).sum();
-        let mut products = [[0.0; 4]; 4];
-        for &Sample { place: [down, across], width, weight, .. } in &self.samples {
-            let row = [1.0, down, across, width].map(|term| f64::from(term / width));
-            for (a, b) in (0..4).flat_map(|a| (0..4).map(move |b| (a, b))) {
-                products[a][b] += f64::from(weight / total) * row[a] * row[b];
-            }
-        }
-        eliminate(&mut products, terms);
-        ([0, 1, 2].map(|term| products[term][3] as f32), products[3][3].max(0.0) as f32)
-    }
-
     /// The PSF at one place, in the picture's pixels. It narrows on past the outermost patches, as the plane does.
     pub fn taps_at(&self, place: Place) -> Taps {
         let near = self.blended(|sample| {
             let distance = (sample.place[0] - place[0]).hypot(sample.place[1] - place[1]) / REACH;
             (-0.5 * distance * distance).exp() / sample.width.powi(2)
         });
-        let ([middle, down, across], _) = self.fitted(3);
+        let [middle, down, across] = self.plane;
         let width = (middle + down * place[0] + across * place[1]).max(1.0);
         let share = if near.width() > LEEWAY * width { width / near.width() } else { 1.0 };
         near.scaled(self.factor * share)
@@ -93,4 +80,15 @@ impl Depth {
             |at| self.samples.iter().zip(&shares).map(|(sample, share)| share * sample.taps.at(at)).sum();
         Taps::from_fn(reach, tap).trimmed()
     }
+}
+
+/// The first so many terms of a plane through the widths, and the mean square of the shares that it misses by.
+fn fitted(samples: &[Sample], terms: usize) -> ([f32; 3], f32) {
+    let total: f32 = samples.iter().map(|sample| sample.weight).sum();
+    let row = |&Sample { place: [down, across], width, weight, .. }: &Sample| {
+        (weight / total, [1.0, down, across, width].map(|term| term / width))
+    };
+    let mut products = normal_equations(samples.iter().map(row));
+    eliminate(&mut products, terms);
+    ([0, 1, 2].map(|term| products[term][3] as f32), products[3][3].max(0.0) as f32)
 }

@@ -1,7 +1,7 @@
 //! A lens's softness, as a Gaussian that widens from the middle of the frame to its corners. Red and blue
 //! may be wider than green, and drawn at another scale, which gives coloured fringes.
 
-use super::algebra::eliminate;
+use super::algebra::{eliminate, normal_equations};
 use super::fits;
 use super::patches::{Patches, Place, gridded, outwards};
 use super::pyramid::is_rgb;
@@ -149,11 +149,7 @@ impl Fringe {
 
 /// The weights of three terms that best give a value, and the share of its energy that they explain.
 fn regression(samples: impl Iterator<Item = ([f32; 3], f32)>) -> ([f32; 3], f32) {
-    let mut products = [[0.0; 4]; 4];
-    for ([a, b, c], value) in samples {
-        let row = [a, b, c, value].map(f64::from);
-        (0..16).for_each(|index| products[index / 4][index % 4] += row[index / 4] * row[index % 4]);
-    }
+    let mut products = normal_equations(samples.map(|([a, b, c], value)| (1.0, [a, b, c, value])));
     let energy = products[3][3];
     eliminate(&mut products, 3);
     ([0, 1, 2].map(|term| products[term][3] as f32), 1.0 - (products[3][3] / energy) as f32)

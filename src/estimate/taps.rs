@@ -60,8 +60,7 @@ impl Taps {
 
     /// The side of the square that holds its clearly bright part.
     pub fn extent(&self) -> i32 {
-        let least = 0.1 * self.0.peak();
-        Self::centred(&self.0.map(|tap| if tap > least { tap } else { 0.0 })).0.width
+        self.above(0.1).0.width
     }
 
     /// The side of a square over which its light, spread evenly, would be as concentrated.
@@ -129,7 +128,12 @@ impl Taps {
 
     /// Without the haze that a network leaves everywhere.
     pub fn trimmed(&self) -> Self {
-        let least = 0.005 * self.0.peak();
+        self.above(0.005)
+    }
+
+    /// Just the taps above this share of the peak, centred anew.
+    pub fn above(&self, share: f32) -> Self {
+        let least = share * self.0.peak();
         Self::centred(&self.0.map(|tap| if tap > least { tap } else { 0.0 }))
     }
 

@@ -99,8 +99,6 @@ impl Shake {
 
     /// The PSF at one place, in the picture's pixels.
     pub fn taps_at(&self, place: Place) -> Taps {
-        let light = self.light_at(place).0;
-        let least = 0.02 * light.peak();
-        Taps::centred(&light.map(|tap| if tap > least { tap } else { 0.0 })).scaled(self.factor)
+        self.light_at(place).above(0.02).scaled(self.factor)
     }
 }

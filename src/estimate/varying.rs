@@ -135,7 +135,7 @@ async fn refined(trials: &Trials<'_>, shake: Shake, patches: &mut Patches) -> Re
 fn of_optics(patches: &Patches, taken: &Taps) -> Vec<Field> {
     let lens = Lens::fitted(patches);
     let depth = Depth::of(patches);
-    let uneven = depth.unevenness();
+    let uneven = depth.unevenness;
     let sharpest = depth.sharpest();
     log::debug!("the corners are {:.0}% wider; {uneven:.2?}", 100.0 * lens.widening());
     let is_slope =
