@@ -36,6 +36,12 @@ impl Cpu {
         all
     }
 
+    /// Lets the compiler use these vectors for plain code, as far as that is inlined.
+    #[inline(always)]
+    pub fn run<T>(self, work: impl FnOnce() -> T) -> T {
+        vectorized!(self, _ => work())
+    }
+
     /// The floats in a vector.
     pub fn lanes(self) -> usize {
         vectorized!(self, simd => lanes(simd))

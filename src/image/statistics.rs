@@ -4,11 +4,15 @@ use std::ops::{Add, Div, Sub};
 
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
+use unsmear_kernels::Cpu;
 
 use super::{Encoding, Image, PIECE};
 
 /// The median magnitude of normal noise, in its deviations.
 pub const NORMAL_MEDIAN: f32 = 0.6745;
+
+/// Samples are taken in runs of whole pixels, with at least this many to fill some vectors.
+const RUN: usize = 96;
 
 /// The value that this share of them lie below; 0 if there are none.
 pub fn quantile<T: Copy + Default + Into<f64>>(values: impl IntoIterator<Item = T>, share: f32) -> T {
@@ -49,21 +53,26 @@ impl Spread {
         let origin =
             |channel| samples[channel..].iter().step_by(channels).copied().find(|v: &f32| v.is_finite());
         let origins = Vec::from_iter((0..channels).map(|channel| origin(channel).unwrap_or(0.0)));
-        // Whole pixels, and enough of them to fill some vectors.
-        let lanes = origins.repeat(64usize.div_ceil(channels));
+        let lanes = origins.repeat(RUN.div_ceil(channels));
         let of_piece = |piece: &[f32]| {
-            let [mut counts, mut sums, mut squares] = [(); 3].map(|()| vec![0f64; lanes.len()]);
-            for run in piece.chunks(lanes.len()) {
-                let totals = counts.iter_mut().zip(&mut sums).zip(&mut squares);
-                for (((count, sum), square), (&value, &origin)) in totals.zip(run.iter().zip(&lanes)) {
-                    let offset =
-                        f64::from(if value.is_finite() { value } else { origin }) - f64::from(origin);
-                    *count += f64::from(f32::from(value.is_finite()));
-                    *sum += offset;
-                    *square += offset * offset;
-                }
-            }
-            [counts, sums, squares]
+            Cpu::detect().run(
+                #[inline(always)]
+                || {
+                    let [mut counts, mut sums, mut squares] = [(); 3].map(|()| vec![0f64; lanes.len()]);
+                    for run in piece.chunks(lanes.len()) {
+                        let totals = counts.iter_mut().zip(&mut sums).zip(&mut squares);
+                        for (((count, sum), square), (&value, &origin)) in totals.zip(run.iter().zip(&lanes))
+                        {
+                            let offset =
+                                f64::from(if value.is_finite() { value } else { origin }) - f64::from(origin);
+                            *count += f64::from(f32::from(value.is_finite()));
+                            *sum += offset;
+                            *square += offset * offset;
+                        }
+                    }
+                    [counts, sums, squares]
+                },
+            )
         };
         let pieces: Vec<_> = samples.par_chunks(lanes.len().saturating_mul(1024)).map(of_piece).collect();
         let finish = |(channel, origin): (usize, f32)| {
@@ -104,7 +113,10 @@ impl Extremes {
     pub fn of_channels(image: &Image) -> Vec<Self> {
         let channels = image.size().channels as usize;
         let of_piece = |piece: &[f32]| {
-            Vec::from_iter((0..channels).map(|channel| Self::of(piece[channel..].iter().step_by(channels))))
+            Cpu::detect().run(
+                #[inline(always)]
+                || Self::of_piece(piece, channels),
+            )
         };
         let merge = |a: Vec<Self>, b: Vec<Self>| a.into_iter().zip(b).map(|(a, b)| a.merged(b)).collect();
         let pieces = image.samples().par_chunks(PIECE.next_multiple_of(channels));
@@ -115,15 +127,34 @@ impl Extremes {
         parts.iter().copied().fold(Self::NONE, Self::merged)
     }
 
-    fn of<'a>(samples: impl Iterator<Item = &'a f32>) -> Self {
-        let mut found = Self::NONE;
-        for &value in samples {
-            if (value < found.least || value >= found.top[1].0) && value.is_finite() {
-                found.least = found.least.min(value);
-                found.count(value, 1);
+    #[inline(always)]
+    fn of_piece(piece: &[f32], channels: usize) -> Vec<Self> {
+        let mut found = vec![Self::NONE; channels];
+        let len = RUN.next_multiple_of(channels);
+        let (mut lows, mut highs) = (vec![f32::MAX; len], vec![f32::MIN; len]);
+        for run in piece.chunks(len) {
+            // Most runs hold nothing new, which is seen a vector at a time.
+            let bounded = run.iter().zip(lows.iter().zip(&highs));
+            if !bounded.fold(false, |any, (value, (low, high))| any | (value < low) | (value >= high)) {
+                continue;
+            }
+            for (channel, extremes) in found.iter_mut().enumerate() {
+                let known = (extremes.least, extremes.top[1].0);
+                run[channel..].iter().step_by(channels).for_each(|&value| extremes.add(value));
+                if known != (extremes.least, extremes.top[1].0) {
+                    lows[channel..].iter_mut().step_by(channels).for_each(|low| *low = extremes.least);
+                    highs[channel..].iter_mut().step_by(channels).for_each(|high| *high = extremes.top[1].0);
+                }
             }
         }
         found
+    }
+
+    fn add(&mut self, value: f32) {
+        if (value < self.least || value >= self.top[1].0) && value.is_finite() {
+            self.least = self.least.min(value);
+            self.count(value, 1);
+        }
     }
 
     fn count(&mut self, value: f32, count: u64) {

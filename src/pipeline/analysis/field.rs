@@ -2,6 +2,7 @@
 
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
+use unsmear_kernels::Cpu;
 
 use super::overview::Overview;
 use crate::image::plane::Plane;
@@ -22,6 +23,8 @@ const FULL_EVENNESS: f32 = 300.0;
 const TRANSITION: f32 = 2.5;
 /// At least this share of a field shows its sky. In a crowd of bright stars, most of it is their wings.
 const SKY_SHARE: f32 = 0.05;
+/// So many sums side by side let the compiler use vectors.
+const LANES: usize = 128;
 
 /// A picture's detail at two scales. The wider brings points out of the noise, and the narrower tells
 /// them apart in a crowd.
@@ -68,29 +71,36 @@ impl Heights {
             let run = |at: usize| &samples[at..][..len];
             let [left, own, right] = [start - pixel, start, start + pixel].map(run);
             let [a, b, c, d] = [start - down, start + down, start - across, start + across].map(run);
-            let height_of = |i: usize| height(level([left[i], own[i], right[i]]), [a[i], b[i], c[i], d[i]]);
-            Self::summed((0..len).map(height_of).collect())
+            let mut heights = vec![0.0; len];
+            Cpu::detect().run(
+                #[inline(always)]
+                || {
+                    for (i, place) in (0..len).zip(&mut heights) {
+                        *place = height(level([left[i], own[i], right[i]]), [a[i], b[i], c[i], d[i]]);
+                    }
+                    Self::summed(&heights)
+                },
+            )
         };
         let pieces: Vec<_> = (down..end).into_par_iter().step_by(PIECE).map(of_piece).collect();
         pieces.into_iter().fold(Self::default(), Self::merged)
     }
 
-    /// Several sums side by side let the compiler use vectors.
-    fn summed(mut heights: Vec<f32>) -> Self {
-        const LANES: usize = 4;
-        let count = heights.iter().filter(|height| !height.is_nan()).count() as f64;
-        heights.resize(heights.len().next_multiple_of(LANES), 0.0);
-        let mut sums = [[0.0; LANES]; 3];
-        for run in heights.as_chunks::<LANES>().0 {
-            for (lane, &height) in run.iter().enumerate() {
+    #[inline(always)]
+    fn summed(heights: &[f32]) -> Self {
+        let count = f64::from(heights.iter().map(|height| u32::from(!height.is_nan())).sum::<u32>());
+        let [mut cubes_above, mut cubes_below, mut sum_below] = [[0.0; LANES]; 3];
+        for run in heights.chunks(LANES) {
+            for (lane, &height) in (0..LANES).zip(run) {
                 let above = f64::from(greater(height, 0.0));
                 let below = f64::from(greater(-height, 0.0));
-                sums[0][lane] += above * above * above;
-                sums[1][lane] += below * below * below;
-                sums[2][lane] += below;
+                cubes_above[lane] += above * above * above;
+                cubes_below[lane] += below * below * below;
+                sum_below[lane] += below;
             }
         }
-        let [cubes_above, cubes_below, sum_below] = sums.map(|lanes| lanes.iter().sum());
+        let [cubes_above, cubes_below, sum_below] =
+            [cubes_above, cubes_below, sum_below].map(|lanes| lanes.iter().sum());
         Self { count, cubes_above, cubes_below, sum_below }
     }
 
