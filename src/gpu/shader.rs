@@ -24,6 +24,7 @@ static TEMPLATES: LazyLock<Environment<'static>> = LazyLock::new(|| {
         "ceiling",
         "conv_matrix",
         "conv_registers",
+        "conv_winograd",
         "fft_columns",
         "fft_rows",
         "filter_gradient_fold",

@@ -33,7 +33,9 @@ knobs! {
     thread_quads: gpu 4, cpu 4, of [1, 2, 4, 8];
     /// How many threads' quads, or how many matrices, a layer's tile is deep at most.
     tile_depth: gpu 4, cpu 4, of [1, 2, 3, 4];
-    /// How many matrices it is wide at most.
+    /// Whether plain 3x3 layers go by Winograd's method where there are no matrices.
+    winograd: gpu 0, cpu 0, of [0, 1];
+    /// How many matrices a tile is wide at most.
     tile_matrices: gpu 2, cpu 2, of [1, 2];
     /// The subgroups that share a tile of matrices, and the most rows that each computes.
     tile_subgroups: gpu 8, cpu 8, of [4, 8];

@@ -105,6 +105,18 @@ impl Layer {
         (kernel, tile)
     }
 
+    /// It takes a plain 3x3 layer that is wide enough to repay the transforms.
+    fn by_winograd(self, target: Target) -> Option<(Kernel, Tile)> {
+        let is_plain =
+            self.size == 3 && Convolution { transposed: false, ..self.geometry } == Convolution::PLAIN;
+        let suits = is_plain && self.inputs >= 16 && self.out_quads >= 4;
+        let tile = |quads| Tile { height: 8, width: 16, quads, chunk: 4, threads: 32 * quads };
+        let fits = |tile: &Tile| 16 * 16 * (32 + 4 * tile.quads) <= target.workgroup_bytes;
+        let tiles = self.blocks(2, target).map(tile).filter(fits);
+        (suits && target.tuning.winograd > 0)
+            .then(|| (Kernel::new("conv_winograd"), self.choose(tiles, target)))
+    }
+
     fn on_matrices(self, target: Target, side: u32) -> (Kernel, Tile) {
         let tuning = target.tuning;
         let subgroups = tuning.tile_subgroups;
@@ -176,7 +188,7 @@ impl Lowering<'_> {
         };
         let (mut kernel, tile) = match target.side_in_use() {
             Some(side) => layer.on_matrices(target, side),
-            None => layer.on_registers(target),
+            None => layer.by_winograd(target).unwrap_or_else(|| layer.on_registers(target)),
         };
         let (blocks, [in_height, in_width]) = (layer.out_quads.div_ceil(tile.quads), layer.footprint(tile));
         let packing = Packing {
