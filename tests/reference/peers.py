@@ -31,11 +31,9 @@ def wiener(y: Tensor, psf: Tensor, _: Wrap) -> Tensor:
     return convolve(y, blur.conj() / (blur.abs().square() + 0.01 * roughness))
 
 
-def extrapolate(x: Tensor, guess: Tensor, correction: Tensor, last_step: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    step = guess * correction.clamp(min=-1)
-    momentum = ((step * last_step).sum() / (last_step.square().sum() + 1e-30)).clamp(0, 1)
-    moved = guess + step
-    return moved, torch.maximum(moved + momentum * (moved - x), 0.5 * moved), step
+def extrapolate(x: Tensor, guess: Tensor, correction: Tensor, momentum: Tensor) -> tuple[Tensor, Tensor]:
+    moved = guess + guess * correction.clamp(min=-1)
+    return moved, torch.maximum(moved + momentum * (moved - x), 0.5 * moved)
 
 
 def excess(y: Tensor, reblurred: Tensor) -> Tensor:
@@ -46,9 +44,9 @@ def richardson_lucy(y: Tensor, psf: Tensor, fuse: Wrap) -> Tensor:
     blur = spectrum(psf, y)
     adjoint = blur.conj().resolve_conj()
     x = guess = convolve(y, adjoint).clamp(min=1e-6)
-    step = torch.zeros_like(x)
-    for _ in range(RICHARDSON_LUCY_ITERATIONS):
-        x, guess, step = fuse(extrapolate)(x, guess, convolve(fuse(excess)(y, convolve(guess, blur)), adjoint), step)
+    counts = torch.arange(1, RICHARDSON_LUCY_ITERATIONS + 1, device=y.device)
+    for momentum in counts / (counts + 2.5):
+        x, guess = fuse(extrapolate)(x, guess, convolve(fuse(excess)(y, convolve(guess, blur)), adjoint), momentum)
     return x
 
 

@@ -1,9 +1,11 @@
 //! Richardson-Lucy for a z-stack. The specimen stands on a background, below which it cannot ring.
 //! Stopping early would trade haze against speckle, so Good's roughness keeps it smooth instead.
 
-use super::{DARKEST, Model};
+use super::{DARKEST, Model, ROUND, extrapolated};
+use crate::graph::{Shape, Tensor};
 use crate::method::Method;
-use crate::methods::{Algorithm, Controls, Solution};
+use crate::methods::variation::goods_slope;
+use crate::methods::{Algorithm, Controls, Iterations, Solution};
 use crate::physics::Observation;
 
 pub static ALGORITHM: Algorithm = Algorithm {
@@ -42,6 +44,28 @@ fn solve<'g>(obs: &Observation<'g>, controls: &Controls<'g>) -> Solution<'g> {
     let level = (nearby[0] + nearby[1] + nearby[2] + nearby[3]) / 4.0;
     let chance = (obs.variance_at(level) * obs.concentration()).sqrt() / (level + lift).max(darkest);
     let weights = (SPECKLE * chance).clamp(smoothness, SMOOTHNESS[1]).settle();
-    let result = Model { lift, darkest, smoothness: Some(weights) }.record(obs, iterations);
+    let result = converged(&Model::new(obs, lift, darkest), weights, iterations);
     Solution { lambda: Some(smoothness), iterations: Some(iterations.wanted), ..Solution::plain(obs, result) }
+}
+
+/// The momentum is Biggs and Andrews's: as much as the last two steps agree. On a fixed schedule, bright
+/// stacks lose up to 1.4 dB.
+fn converged<'g>(model: &Model<'g>, smoothness: Tensor<'g>, iterations: Iterations<'g>) -> Tensor<'g> {
+    let start = model.start();
+    let graph = start.graph();
+    let zero = graph.full(Shape::SCALAR, 0.0);
+    let initial = [start, start, graph.full(start.shape(), 0.0), zero, zero];
+    let [x, ..] = graph.iterate(iterations.most.div_ceil(ROUND), initial, |mut state| {
+        for _ in 0..ROUND {
+            let [x, last, last_step, momentum, count] = state;
+            let guess = extrapolated(x, last, momentum);
+            let growth = model.growth(guess) + smoothness * goods_slope(guess, model.obs.slice_weight);
+            let step = guess * growth.max(-1.0);
+            let next = count.less(iterations.wanted).select(guess + step, x);
+            let alignment = (step * last_step).sum() / (last_step.square().sum() + 1e-30);
+            state = [next, x, step, alignment.clamp(0.0, 1.0), count + 1.0];
+        }
+        (state, 1.0 - state[4].less(iterations.wanted))
+    });
+    x - model.lift
 }
