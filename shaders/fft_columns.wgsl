@@ -1,60 +1,96 @@
-// The column pass of a convolution by FFT: transform `lanes` neighbouring columns of `lines`,
-// multiply by the filter and transform back, in place. If it `stores`, it stops halfway and
-// stores the spectrum. A filter's planes are [column][frequency].
+// The column pass of an FFT, on `lanes` neighbouring columns of `lines`. It goes `forward`, does some
+// `work` at each frequency, and goes back if `inverse`. A spectrum's planes are [column][frequency].
+// `begin`, `point` and `finish` come from gpu/ops/pointwise.rs.
 //
 // In a volume this pass goes along the depth, and each group is a row rather than a plane. Before
 // it and after it, the columns are only transformed.
 
+#set loads_lines = forward
+#set stores_lines = inverse
 #include "shared/fft"
+#if work == "pointwise"
+#include "shared/math"
+#include "shared/sum"
+#endif
 
-var<private> first_column: u32;
+// The image, the group and the column that this thread works on.
+var<private> place: vec3u;
 var<private> first_element: u32;
-// Where this plane starts, in the filter or in the spectrum.
-var<private> first_bin: u32;
 
+#if forward or not work
 fn load_lines(position: u32, lane: u32) -> vec2f {
     return lines(first_element + position * params.stride + lane);
 }
+#endif
 
-#if not stores
+#if inverse or not work
 fn store_lines(position: u32, lane: u32, value: vec2f) {
     set_lines(first_element + position * params.stride + lane, value);
 }
 #endif
 
-#if filters
-fn at_frequency(frequency: u32, lane: u32, value: vec2f) -> vec2f {
-    let i = first_bin + (first_column + lane) * {{ length }} + frequency;
-    return mul(value, vec2f(filter_re(i), filter_im(i)) * bitcast<vec2f>(vec2u(params.re_scale, params.im_scale)));
-}
-#elif stores
-fn at_frequency(frequency: u32, lane: u32, value: vec2f) -> vec2f {
-    // A bin stands for its mirror image too, unless it is its own.
-    let at = mirrors((first_column + lane) / 2);
-    let scale = bitcast<f32>(select(params.scale, params.own_mirror_scale, at.x == at.y));
-    let i = first_bin + (first_column + lane) * {{ length }} + frequency;
-    set_spectrum_re(i, value.x * scale);
-    set_spectrum_im(i, value.y * scale);
-    return value;
-}
+#if work == "pointwise"
+// For the forward transform, and for its adjoint.
+var<private> scales: vec2f;
 #endif
+
+fn at_frequency(frequency: u32, value: vec2f) -> vec2f {
+    #if work == "pointwise"
+    return point(place.x, place.y, place.z, frequency, value * scales.x) * scales.y;
+    #elif work == "filter"
+    let i = place.x * params.filter_image + place.y * params.filter_group + place.z * line_length() + frequency;
+    return mul(value, vec2f(filter_re(i), filter_im(i)) * bitcast<vec2f>(vec2u(params.re_scale, params.im_scale)));
+    #else
+    #if work == "store"
+    let i = ((place.x * params.groups + place.y) * params.columns + place.z) * line_length() + frequency;
+    // The row pass has doubled it.
+    set_spectrum_re(i, 0.5 * value.x);
+    set_spectrum_im(i, 0.5 * value.y);
+    #endif
+    return value;
+    #endif
+}
+
+// The innermost steps have no twiddles, and need no memory between them.
+#set digits = range(innermost_radix)
+#set inner = "shared" if has_outer_steps else "lines"
+fn middle(thread: u32) {
+    let lane = thread & (lane_count() - 1);
+    let count = line_length() / {{ innermost_radix }};
+    for (var i = first_butterfly(thread); i < count; i += pace()) {
+        let first = i * {{ innermost_radix }};
+        var v: array<vec2f, {{ innermost_radix }}>;
+        #for j in digits if forward or not work
+        v[{{ j }}] = load_{{ inner if forward else "lines" }}(first + {{ j }}, lane);
+        #endfor
+        #if forward
+        v = dft{{ innermost_radix }}(v);
+        #endif
+        #for j in digits
+        v[{{ j }}] = at_frequency({{ j }} * count + i, v[{{ j }}]);
+        #endfor
+        #if inverse
+        v = dft{{ innermost_radix }}(array({% for j in digits %}v[{{ j }}].yx, {% endfor %}));
+        #endif
+        #for j in digits if inverse or not work
+        store_{{ inner if inverse else "lines" }}(first + {{ j }}, lane, v[{{ j }}]{{ ".yx" if inverse else "" }});
+        #endfor
+    }
+}
 
 @compute @workgroup_size({{ threads }})
 fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) thread: u32) {
-    #if filters
-    first_bin = group.z * params.filter_image + group.y * params.filter_group;
-    #else
-    first_bin = (group.z * params.groups + group.y) * params.columns * {{ length }};
+    place = vec3u(group.z, group.y, group.x * lane_count() + (thread & (lane_count() - 1)));
+    first_element = group.z * params.image_stride + group.y * params.group_stride + group.x * lane_count();
+    #if work == "pointwise"
+    // A bin stands for its mirror image too, unless it is its own.
+    let at = mirrors(min(place.z, params.columns - 1) / 2);
+    let single = vec2u(params.forward_single, params.adjoint_single);
+    scales = bitcast<vec2f>(select(vec2u(params.forward_paired, params.adjoint_paired), single, at.x == at.y));
+    begin(group.z, group.y, group.x, thread);
     #endif
-    first_column = group.x * {{ lanes }};
-    first_element = group.z * params.image_stride + group.y * params.group_stride + first_column;
-    let inside = first_column + thread % {{ lanes }} < params.columns;
-    #for step in steps
-    if inside {
-        step{{ loop.index0 }}(thread);
-    }
-    #if not loop.last
-    workgroupBarrier();
+    take_turns(thread, place.z < params.columns);
+    #if work == "pointwise"
+    finish(group.z, group.y, group.x, thread);
     #endif
-    #endfor
 }

@@ -6,22 +6,37 @@
 // the column pass. `lines` is [plane][y][bin]. `begin`, `point` and `finish` come from
 // gpu/ops/pointwise.rs.
 
+#set loads_lines = false
+#set stores_lines = false
 #include "shared/fft"
 #include "shared/math"
 #include "shared/sum"
 
-const BINS = {{ length // 2 + 1 }}u;
+// The image, the channel and the upper row of the current line.
+var<private> place: vec3u;
+
+fn middle(thread: u32) {
+    for (var x = thread; x < line_length(); x += pace()) {
+        let filtered = {{ "load_shared(x, 0)" if head else "vec2f()" }};
+        let upper = point(place.x, place.y, place.z, x, filtered.x);
+        let lower = point(place.x, place.y, place.z + params.half_height, x, filtered.y);
+        #if tail
+        store_shared(x, 0, vec2f(upper, lower));
+        #endif
+    }
+}
 
 @compute @workgroup_size({{ threads }})
 fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) thread: u32) {
     begin(group.z, group.y, group.x, thread);
+    let bins = line_length() / 2 + 1;
     let top = group.x * params.group_lines;
     for (var y = top; y < min(top + params.group_lines, params.half_height); y++) {
-        let line = ((group.z * params.channels + group.y) * params.half_height + y) * {{ pitch }};
+        let line = ((group.z * params.channels + group.y) * params.half_height + y) * params.pitch;
         let twiddle = column_roots(y);
 
         #if head
-        for (var bin = thread; bin < BINS; bin += pace()) {
+        for (var bin = thread; bin < bins; bin += pace()) {
             let stored = lines(line + bin);
             let odd = mul(stored.zw, conj(twiddle));
             let a = stored.xy + odd;
@@ -32,32 +47,13 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) th
             store_shared(at.x, 0, a - minus_ib);
         }
         workgroupBarrier();
-        #for step in steps
-        #if step.inverse
-        step{{ loop.index0 }}(thread);
-        workgroupBarrier();
-        #endif
-        #endfor
         #endif
 
-        for (var x = thread; x < {{ length }}; x += pace()) {
-            let filtered = {{ "load_shared(x, 0)" if head else "vec2f()" }};
-            let upper = point(group.z, group.y, y, x, filtered.x);
-            let lower = point(group.z, group.y, y + params.half_height, x, filtered.y);
-            #if tail
-            store_shared(x, 0, vec2f(upper, lower));
-            #endif
-        }
-        workgroupBarrier();
+        place = vec3u(group.z, group.y, y);
+        take_turns(thread, true);
 
         #if tail
-        #for step in steps
-        #if step.forward
-        step{{ loop.index0 }}(thread);
-        workgroupBarrier();
-        #endif
-        #endfor
-        for (var bin = thread; bin < BINS; bin += pace()) {
+        for (var bin = thread; bin < bins; bin += pace()) {
             let at = vec2u(mirrors(bin));
             let z = load_shared(at.x, 0);
             let mirrored = conj(load_shared(at.y, 0));

@@ -17,7 +17,7 @@ mod scratch;
 pub mod stencil;
 mod vector;
 
-pub use memory::{Array, Loans, Memory};
+pub use memory::{Array, Loans, Memory, zeros};
 pub use vector::Cpu;
 
 /// One step of a program. It spreads its work over rayon's threads.

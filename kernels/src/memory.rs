@@ -32,8 +32,7 @@ impl Memory {
             buffers.push(end);
             end = end.checked_add(length.next_multiple_of(LINE) + STAGGER)?;
         }
-        let mut floats = bytemuck::allocation::try_zeroed_vec(end).ok()?;
-        ask_for_huge_pages(&mut floats);
+        let floats = zeros(end)?;
         let first = floats.as_ptr().align_offset(4 * LINE);
         let starts = buffer_of.iter().map(|&buffer| first + buffers[buffer]).collect();
         Some(Self { floats, starts })
@@ -56,6 +55,13 @@ impl Memory {
 fn span(starts: &[usize], array: Array) -> Range<usize> {
     let start = starts[array.region] + array.start;
     start..start + array.len
+}
+
+/// So many zeros, which cost nothing until they are touched. `None` if the system has no room.
+pub fn zeros(len: usize) -> Option<Vec<f32>> {
+    let mut floats = bytemuck::allocation::try_zeroed_vec(len).ok()?;
+    ask_for_huge_pages(&mut floats);
+    Some(floats)
 }
 
 /// Touching a gigabyte in small pages takes as long as a small job.

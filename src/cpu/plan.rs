@@ -59,13 +59,14 @@ impl Plan {
         self.memory.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Sets an input's values from the `first`th on.
-    pub fn write_part(&self, storage: Storage, first: usize, values: &[f32]) {
+    /// Sets an input's values from the `first`th on, to these runs of one length.
+    pub fn write_runs(&self, storage: Storage, first: usize, runs: &[&[f32]]) {
         let mut memory = self.memory();
-        let part = &mut memory.lend().write(array(storage))[first..][..values.len()];
-        part.par_chunks_mut(COPIED)
-            .zip(values.par_chunks(COPIED))
-            .for_each(|(to, from)| to.copy_from_slice(from));
+        let len = runs[0].len();
+        let part = &mut memory.lend().write(array(storage))[first..][..runs.len() * len];
+        let pairs = part.par_chunks_mut(len).zip(runs).with_min_len(COPIED.div_ceil(len));
+        let pieces = pairs.flat_map(|(to, from)| to.par_chunks_mut(COPIED).zip(from.par_chunks(COPIED)));
+        pieces.for_each(|(to, from)| to.copy_from_slice(from));
     }
 
     pub fn read<T>(&self, arrays: &[Storage], take: impl FnOnce(&[&[f32]]) -> T) -> T {

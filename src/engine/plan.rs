@@ -48,16 +48,16 @@ impl Plan {
     pub async fn write(&self, arrays: &[(Storage, &[f32])]) -> Result<()> {
         for &(storage, values) in arrays {
             assert_eq!(storage.len, values.len() as u64);
-            self.write_part(storage, 0, values).await?;
+            self.write_runs(storage, 0, &[values]).await?;
         }
         Ok(())
     }
 
-    /// Sets an input's values from the `first`th on.
-    pub async fn write_part(&self, storage: Storage, first: u64, values: &[f32]) -> Result<()> {
+    /// Sets an input's values from the `first`th on, to these runs of one length.
+    pub async fn write_runs(&self, storage: Storage, first: u64, runs: &[&[f32]]) -> Result<()> {
         match &self.executor {
-            Executor::Gpu(plan) => plan.write_part(storage, first, values).await?,
-            Executor::Cpu(plan) => plan.write_part(storage, first as usize, values),
+            Executor::Gpu(plan) => plan.write_runs(storage, first, runs).await?,
+            Executor::Cpu(plan) => plan.write_runs(storage, first as usize, runs),
         }
         Ok(())
     }

@@ -35,6 +35,23 @@ impl Target {
         }
     }
 
+    /// The same with FFTs that are compiled for each length. They are faster, but a new size must wait
+    /// for them, so this is for work that is long or is repeated.
+    #[must_use]
+    pub fn with_fixed_sizes(self) -> Self {
+        match self {
+            Self::Gpu(target) => Self::Gpu(gpu::Target { has_fixed_sizes: true, ..target }),
+            Self::Cpu(_) => self,
+        }
+    }
+
+    pub fn has_fixed_sizes(self) -> bool {
+        match self {
+            Self::Gpu(target) => target.has_fixed_sizes,
+            Self::Cpu(_) => true,
+        }
+    }
+
     pub fn tier(self) -> Tier {
         match self {
             Self::Gpu(target) => target.tier,

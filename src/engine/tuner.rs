@@ -64,7 +64,7 @@ impl Job {
     }
 
     async fn seconds(&mut self, gpu: &Gpu) -> Result<f64> {
-        let target = Target::Gpu(gpu.target(Precision::Auto));
+        let target = Target::Gpu(gpu.target(Precision::Auto)).with_fixed_sizes();
         let (program, [result, mean]) = self.compile(target);
         let Program::Gpu(launches) = &program else { unreachable!("the target is a GPU") };
         let fingerprint = launches.fingerprint();

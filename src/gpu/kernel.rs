@@ -114,6 +114,15 @@ impl Kernel {
         self.write(name, storage, element).getter(name, storage, element)
     }
 
+    /// One of those three, by whether it reads and whether it writes.
+    pub fn access(&mut self, name: &str, storage: Storage, element: Element, ways: [bool; 2]) -> &mut Self {
+        match ways {
+            [_, false] => self.read(name, storage, element),
+            [false, true] => self.write(name, storage, element),
+            [true, true] => self.update(name, storage, element),
+        }
+    }
+
     /// Appends the dispatch to `program`.
     pub fn dispatch(&mut self, program: &mut Program, workgroups: [u32; 3]) {
         let (names, params): (Vec<_>, Vec<_>) = self.params.drain(..).unzip();

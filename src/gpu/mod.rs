@@ -14,6 +14,7 @@ mod shader;
 mod tally;
 mod target;
 mod tuning;
+mod upload;
 mod wait;
 
 pub use ceilings::{Ceilings, probe};

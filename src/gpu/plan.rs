@@ -6,15 +6,13 @@ use wgpu::{BindGroup, Buffer, BufferUsages, ComputePipeline};
 
 use super::pipelines::Pipeline;
 use super::tally::Tally;
+use super::upload::Uploads;
 use super::{Gpu, Program, Shader};
 use crate::program::{Dispatch, POISON, Place, Repeat, Storage, assign_memory};
 use crate::{Error, Result};
 
 /// The size and alignment that WebGPU allows everywhere for one dispatch's uniforms.
 const UNIFORM_BYTES: usize = 256;
-/// wgpu stages an upload in memory of its own, and loses the device if there is none. So a large
-/// one goes in pieces of this many floats, each after the last has arrived.
-const UPLOAD_PIECE: usize = 16 << 20;
 
 pub(super) struct Prepared {
     pipeline: ComputePipeline,
@@ -56,6 +54,7 @@ pub struct Plan {
     /// For loops' flags, which are read while an earlier run's result may still be on its way.
     pub(super) flag_readback: Buffer,
     pub(super) tally: Tally,
+    pub(super) uploads: Uploads,
     guard_bytes: u64,
 }
 
@@ -101,6 +100,7 @@ impl Plan {
                 BufferUsages::MAP_READ,
             ),
             tally,
+            uploads: Uploads::default(),
             guard_bytes,
         };
         for (storage, bytes) in &program.contents {
@@ -146,27 +146,6 @@ impl Plan {
             Place::Heap(word) => (&self.heap, 4 * u64::from(word)),
             Place::Region(index) => (&self.regions[index], self.guard_bytes),
         }
-    }
-
-    /// Sets an input's values from the `first`th on.
-    pub async fn write_part(&self, storage: Storage, first: u64, values: &[f32]) -> Result<()> {
-        for (index, piece) in values.chunks(UPLOAD_PIECE).enumerate() {
-            if index > 0 {
-                let nothing = || self.gpu.device.create_command_encoder(&Default::default()).finish();
-                self.gpu.submit(nothing, || {}).await?.wait().await?;
-            }
-            self.gpu
-                .checked(|| self.queue_write(storage, first + (index * UPLOAD_PIECE) as u64, piece))
-                .await?;
-        }
-        Ok(())
-    }
-
-    /// The same, leaving any error to the device's own handler.
-    pub fn queue_write(&self, storage: Storage, first: u64, values: &[f32]) {
-        assert!(first + values.len() as u64 <= storage.len);
-        let (buffer, offset) = self.locate(storage);
-        self.gpu.queue.write_buffer(buffer, offset + 4 * first, bytemuck::cast_slice(values));
     }
 
     /// Appends a whole run to someone else's commands. Each loop takes all its rounds.

@@ -26,6 +26,8 @@ pub struct Target {
     /// about 100 GFLOP in one.
     pub longest_dispatch: u64,
     pub tuning: Tuning,
+    /// FFTs are compiled for each length, rather than once for all.
+    pub has_fixed_sizes: bool,
 }
 
 /// Metal has 31 buffers, of which wgpu keeps two and the uniforms take one.
@@ -72,6 +74,7 @@ impl Target {
             tier: Tier::F32,
             cpu,
             tuning,
+            has_fixed_sizes: false,
             has_f16,
             has_subgroups,
             matrix_side,

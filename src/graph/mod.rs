@@ -18,7 +18,7 @@ pub use layers::Convolution;
 pub use math::Operand;
 pub use node::{Border, Id, Layout, Node, Op, Shape, View, known, owner};
 pub use reverse::Keep;
-pub use spectrum::{Spectrum, fft_size_from, fft_size_within, fft_supports};
+pub use spectrum::{Scaling, Spectrum, fft_size_from, fft_size_within, fft_supports};
 pub use unsmear_kernels::pointwise::Function;
 
 /// The nodes recorded so far, each after its inputs.

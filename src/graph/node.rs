@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Convolution, Function, Stencil};
+use super::{Convolution, Function, Scaling, Stencil};
 
 /// A node's place in its graph.
 pub type Id = usize;
@@ -152,13 +152,15 @@ pub enum Op {
         conjugate: bool,
     },
     ForwardSlices,
-    /// Finishes the transform that `ForwardRows` began, and gives its real part. If `weighted`,
-    /// each frequency is scaled as the inverse transform would count it.
-    ForwardColumns {
-        weighted: bool,
-    },
-    /// The imaginary part, which the same kernel writes. It is always the next node.
+    /// Finishes the transform that `ForwardRows` began, and gives its real part.
+    ForwardColumns(Scaling),
+    /// The imaginary part, which the same kernel gives. It is always the next node.
     Imaginary,
+    /// The adjoint of those two, which `InverseRows` finishes on a canvas of this width. It has their shape.
+    InverseColumns {
+        scaling: Scaling,
+        width: u32,
+    },
 
     Pack {
         fold: u32,
@@ -191,6 +193,13 @@ pub enum Op {
     LoopEnd {
         rounds: u32,
     },
+}
+
+impl Op {
+    /// Whether it is a column pass that pointwise work can ride in.
+    pub fn is_column_pass(&self) -> bool {
+        matches!(self, Self::ForwardColumns(_) | Self::InverseColumns { .. })
+    }
 }
 
 /// Position `(y, x)` reads the input at `(step * (y, x) + offset) / repeat`.

@@ -1,6 +1,6 @@
 //! Circular convolution, and the filters that it takes.
 
-use super::{Border, Graph, Layout, Op, Shape, Tensor};
+use super::{Border, Layout, Op, Shape, Tensor};
 
 /// Both back ends have butterflies for the primes up to this one.
 const LARGEST_FACTOR: u32 = 13;
@@ -31,6 +31,38 @@ fn is_smooth(n: u32, largest_factor: u32) -> bool {
             .is_some_and(|f| is_smooth(n / f, largest_factor))
 }
 
+/// What a transform multiplies each frequency by.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Scaling {
+    Plain,
+    /// By its share in the inverse transform. So the adjoint of this undoes the plain one.
+    Weighted,
+    /// By the root of that, which keeps sums of products. So its own adjoint undoes it.
+    Orthonormal,
+}
+
+impl Scaling {
+    /// For a frequency that is its own mirror image, and for one that stands for two.
+    fn factors(self, canvas: Shape) -> [f32; 2] {
+        [1.0, 2.0].map(|count| count / (canvas.height * canvas.width) as f32).map(|share| match self {
+            Self::Plain => 1.0,
+            Self::Weighted => share,
+            Self::Orthonormal => share.sqrt(),
+        })
+    }
+
+    /// Those factors for the forward column pass. The row pass has doubled its input.
+    pub fn forward(self, canvas: Shape) -> [f32; 2] {
+        self.factors(canvas).map(|factor| factor / 2.0)
+    }
+
+    /// The same for its adjoint. The row pass will add the mirror images.
+    pub fn adjoint(self, canvas: Shape) -> [f32; 2] {
+        let [single, paired] = self.factors(canvas);
+        [single, paired / 2.0]
+    }
+}
+
 /// A filter's response at each frequency of half the plane, as `rfft2` would give them. Their
 /// order is the FFT's own, so only pointwise arithmetic and sums make sense on it.
 #[derive(Clone, Copy)]
@@ -50,7 +82,7 @@ impl<'g> Spectrum<'g> {
         let size = taps.shape();
         assert!(size.channels == 1 && size.height <= height && size.width <= width);
         let padded = taps.pad([0, 0], [height, width], Border::Zero);
-        Self::of_planes(padded.neighbour(size.height as i32 / 2, size.width as i32 / 2), false)
+        Self::of_image(padded.neighbour(size.height as i32 / 2, size.width as i32 / 2))
     }
 
     /// The same for a volume, whose slices are the channels. No prime factor of the canvas's depth may
@@ -66,12 +98,37 @@ impl<'g> Spectrum<'g> {
 
     /// The spectrum of each plane of an image, whose origin is its first pixel.
     pub fn of_image(x: Tensor<'g>) -> Self {
-        Self::of_planes(x, false)
+        Self::of_planes(x, Scaling::Plain).settle()
     }
 
-    /// The spectrum of each plane; see [`Op::ForwardColumns`].
-    pub(super) fn of_planes(x: Tensor<'g>, weighted: bool) -> Self {
-        Self::finished(x, Op::ForwardColumns { weighted })
+    /// The same, scaled so that an iteration can stay among the frequencies: see [`Self::dot`] and
+    /// [`Self::image`].
+    pub fn orthonormal(x: Tensor<'g>) -> Self {
+        Self::of_planes(x, Scaling::Orthonormal)
+    }
+
+    /// The image on this canvas of an [orthonormal](Self::orthonormal) spectrum.
+    pub fn image(self, canvas: Shape) -> Tensor<'g> {
+        self.to_planes(canvas, Scaling::Orthonormal)
+    }
+
+    pub(super) fn of_planes(x: Tensor<'g>, scaling: Scaling) -> Self {
+        Self::finished(x, Op::ForwardColumns(scaling))
+    }
+
+    /// The adjoint of that.
+    pub(super) fn to_planes(self, canvas: Shape, scaling: Scaling) -> Tensor<'g> {
+        assert!(!self.is_deep && self.re.shape() == self.im.shape());
+        let (graph, shape) = (self.re.graph, self.re.shape());
+        let op = Op::InverseColumns { scaling, width: canvas.width };
+        let lines = graph.push(op, &self.parts(), shape, Layout::Planes);
+        graph.push(Op::InverseRows, &[lines], shape.with_size(canvas.height, canvas.width), Layout::Planes)
+    }
+
+    /// Keeps the arithmetic on it out of the FFT, which can then share its pipeline.
+    pub(super) fn settle(self) -> Self {
+        self.re.graph.settle(&[self.re, self.im]);
+        self
     }
 
     /// The row pass, and then this op.
@@ -95,6 +152,12 @@ impl<'g> Spectrum<'g> {
 
     pub fn power(self) -> Tensor<'g> {
         self.re.square() + self.im.square()
+    }
+
+    /// For orthonormal spectra, the sum over each image of their images' product.
+    pub fn dot(self, other: Self) -> Tensor<'g> {
+        let ([a, b], [c, d]) = (self.parts(), other.parts());
+        (a * c + b * d).sum()
     }
 
     pub fn adjoint(self) -> Self {
@@ -138,8 +201,8 @@ impl<'g> Spectrum<'g> {
 
     /// The taps within `reach` of the origin, of a filter for this canvas.
     pub fn taps(self, canvas: Shape, reach: u32) -> Tensor<'g> {
-        let impulse = self.re.graph.impulse(self.re.shape().with_size(1, 1), canvas, reach);
-        self.apply(impulse).settle().crop([0; 2], [2 * reach + 1; 2])
+        let wrapped = self.with_parts(self.parts()).settle().to_planes(canvas, Scaling::Weighted).settle();
+        wrapped.neighbour(-(reach as i32), -(reach as i32)).crop([0; 2], [2 * reach + 1; 2])
     }
 
     /// Convolves each channel of `x`, or the volume that they make, wrapping round its borders.
@@ -153,12 +216,10 @@ impl<'g> Spectrum<'g> {
     }
 }
 
-impl Graph {
-    /// As many planes as `planes` has, of the canvas's size, with a 1 at this row and column.
-    pub(super) fn impulse(&self, planes: Shape, canvas: Shape, at: u32) -> Tensor<'_> {
-        let rows = self.index(2, canvas.height).equals(at as f32);
-        let columns = self.index(3, canvas.width).equals(at as f32);
-        (rows * columns).expand(planes.with_size(canvas.height, canvas.width))
+impl Shape {
+    /// The canvas of this width that a spectrum of this shape belongs to.
+    pub fn canvas_of_spectrum(self, width: u32) -> Self {
+        self.with_size(2 * self.width, width)
     }
 }
 

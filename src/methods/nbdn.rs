@@ -1,10 +1,10 @@
 //! NBDN for night images: learned confidence, prior and weight around conjugate-gradient solves.
 
 use super::{Algorithm, Pass, Units};
-use crate::graph::{Convolution, Shape, Tensor};
+use crate::graph::{Convolution, Shape, Spectrum, Tensor};
 use crate::method::Method;
 use crate::models::{Ablation, Confidence, NBDN_STAGES as STAGES, Parameters};
-use crate::physics::{Observation, Operator};
+use crate::physics::{Blur, Observation, Operator};
 
 /// It takes sums over each tile, so no overlap would make tiles agree exactly.
 pub static ALGORITHM: Algorithm = Algorithm {
@@ -16,6 +16,8 @@ pub static ALGORITHM: Algorithm = Algorithm {
 
 /// Where the paper's ablation stops trusting a sample.
 const THRESHOLD: f32 = 0.85;
+/// So many residuals wait to be added up together, which moves less memory than one at a time.
+const STEPS_AT_ONCE: u32 = 5;
 
 /// I1, U1, I2, ... U4, I5 in the paper's names; the last is the restored image.
 pub fn record<'g>(obs: &Observation<'g>, net: &Parameters<'g>) -> Pass<'g> {
@@ -56,41 +58,94 @@ pub fn record<'g>(obs: &Observation<'g>, net: &Parameters<'g>) -> Pass<'g> {
     Pass { estimates, confidence: mask.sqrt() }
 }
 
-pub struct LeastSquares<'g, B> {
+pub struct LeastSquares<'g> {
     pub y: Tensor<'g>,
-    pub blur: B,
+    pub blur: Blur<'g>,
 }
 
-impl<'g, B: Operator<'g>> LeastSquares<'g, B> {
+impl<'g> LeastSquares<'g> {
     /// Conjugate gradients on `Σ mask (y - K x)² + weight |x - prior|²`, jointly over the channels.
     ///
-    /// The direction `p` is never blurred: `q = K p` follows from `K r`, and `p·Ap` from `q`. Each
-    /// dot product is then ready one FFT before it is needed, and costs no dispatch. The prior is
-    /// recorded only where it is used, which keeps it out of memory.
+    /// The residuals `r` stay spectra, and each follows from the two before it. So a step
+    /// is one FFT there and back, and its dot products cost no dispatch. The prior is recorded only where
+    /// it is used, which keeps it out of memory.
     pub fn solve(
         &self,
-        mut x: Tensor<'g>,
+        x: Tensor<'g>,
         reblurred: Tensor<'g>,
         prior: impl FnOnce() -> Tensor<'g>,
         mask: Tensor<'g>,
         weight: Tensor<'g>,
         steps: u32,
     ) -> Tensor<'g> {
-        let mut r = self.blur.adjoint().apply(mask * (self.y - reblurred)) + weight * (prior() - x);
-        let mut previous: Option<[Tensor<'g>; 3]> = None;
-        for _ in 0..steps {
-            let rr = r.square().sum();
-            let blurred = self.blur.apply(r);
-            let [p, q] = previous.map_or([r, blurred], |[p, q, earlier_rr]| {
-                let beta = rr / (earlier_rr + 1e-12);
-                [r + beta * p, blurred + beta * q]
-            });
-            let alpha = rr / ((mask * q.square() + weight * p.square()).sum() + 1e-12);
-            r = r - alpha * (self.blur.adjoint().apply(mask * q) + weight * p);
-            x = x + alpha * p;
-            previous = Some([p, q, rr]);
+        let first = self.blur.adjoint().apply(mask * (self.y - reblurred)) + weight * (prior() - x);
+        let mut r = Spectrum::orthonormal(first);
+        let (mut last, mut pending) = (None, Vec::new());
+        let mut path = None;
+        for count in 1..=steps {
+            let rr = r.dot(r);
+            let blurred = self.blur.apply_to_spectrum(r, x.shape());
+            let masked = mask * blurred;
+            let step = Step::after(last, r, rr, (masked * blurred).sum(), weight);
+            let mut turn = self.blur.adjoint().spectrum_after(masked).plus(r.scaled(weight));
+            if let Some(last) = last {
+                turn = turn.plus(last.r.minus(r).scaled(step.carry));
+            }
+            r = r.minus(turn.scaled(step.alpha));
+            last = Some(step);
+            pending.push(step);
+            if count % STEPS_AT_ONCE == 0 || count == steps {
+                x.graph().settle(&[]);
+                path = pending.drain(..).fold(path, |path, step| Some(step.extend(path)));
+            }
         }
-        x
+        let Path { total, .. } = path.expect("there is a step");
+        x + total.image(x.shape())
+    }
+}
+
+/// The steps so far: the last direction, and the sum of all.
+struct Path<'g> {
+    p: Spectrum<'g>,
+    total: Spectrum<'g>,
+}
+
+/// One step along the direction `p = r + beta p'`, where `p'` is that of the step before.
+#[derive(Clone, Copy)]
+struct Step<'g> {
+    r: Spectrum<'g>,
+    rr: Tensor<'g>,
+    /// `p·Ap`
+    curvature: Tensor<'g>,
+    alpha: Tensor<'g>,
+    beta: Tensor<'g>,
+    /// `beta A p'` is this times the last change of the residual.
+    carry: Tensor<'g>,
+}
+
+impl<'g> Step<'g> {
+    /// After Chronopoulos and Gear. `misfit` is `Σ mask (K r)²`.
+    fn after(
+        last: Option<Self>,
+        r: Spectrum<'g>,
+        rr: Tensor<'g>,
+        misfit: Tensor<'g>,
+        weight: Tensor<'g>,
+    ) -> Self {
+        const TINY: f32 = 1e-12;
+        let [beta, carry] = last.map_or([0.0 * rr; 2], |last| {
+            let beta = rr / (last.rr + TINY);
+            [beta, beta * last.curvature / (last.rr + TINY)]
+        });
+        // The bound holds but for rounding.
+        let curvature = (misfit - carry * rr).relu() + weight * rr + TINY;
+        Self { r, rr, curvature, alpha: rr / curvature, beta, carry }
+    }
+
+    fn extend(self, path: Option<Path<'g>>) -> Path<'g> {
+        let p = path.as_ref().map_or(self.r, |path| self.r.plus(path.p.scaled(self.beta)));
+        let moved = p.scaled(self.alpha);
+        Path { p, total: path.map_or(moved, |path| path.total.plus(moved)) }
     }
 }
 

@@ -44,15 +44,15 @@ pub fn record<'g>(obs: &Observation<'g>, net: &Parameters<'g>) -> Pass<'g> {
         let inverse = blur.adjoint().scaled(metric);
         let amplification = blur.local(|power| (power * metric(power).square()).mean().sqrt());
 
-        let (before, mut misfit, mut velocity) = (x, x, None);
+        let (before, mut misfit, mut last) = (x, x, None);
         for j in 0..UNIFIED_STEPS {
             misfit = trust * obs.residual(obs.reblurred(blur, x));
             let push = 2.0 * predicted(1 + 2 * j).sigmoid() * inverse.apply(misfit);
             // Under a curve, a step in a highlight moves far more light than its misfit stood for.
             let push = obs.tone.map_or(push, |tone| push * tone.relative_slope(y, x).min(1.0));
             let momentum = (predicted(2 + 2 * j) - 1.0).sigmoid();
-            let moved = velocity.map_or(push, |velocity| push + momentum * velocity);
-            (x, velocity) = (x + moved, Some(moved));
+            let moved = last.map_or(push, |last| push + momentum * (x - last));
+            (x, last) = (x + moved, Some(x));
         }
         x = x.settle();
 

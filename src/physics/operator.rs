@@ -1,6 +1,6 @@
 //! The blur, as the methods know it.
 
-use crate::graph::{Spectrum, Tensor};
+use crate::graph::{Shape, Spectrum, Tensor};
 use crate::psf::MOST_PARTS;
 
 /// A linear filter on the canvas.
@@ -57,6 +57,28 @@ impl<'g> Blur<'g> {
         };
         let parts = std::array::from_fn(|index| part(index as u32));
         Self { usual, parts, mixture, is_adjoint: false }
+    }
+
+    /// Blurs the image of an orthonormal spectrum. One PSF then takes half the transforms.
+    pub fn apply_to_spectrum(self, x: Spectrum<'g>, canvas: Shape) -> Tensor<'g> {
+        match self.single() {
+            Some(response) => x.times(response).image(canvas),
+            None => self.apply(x.image(canvas)),
+        }
+    }
+
+    /// The orthonormal spectrum of an image once it is blurred.
+    pub fn spectrum_after(self, x: Tensor<'g>) -> Spectrum<'g> {
+        match self.single() {
+            Some(response) => Spectrum::orthonormal(x).times(response),
+            None => Spectrum::orthonormal(self.apply(x)),
+        }
+    }
+
+    /// The response, if there is only one.
+    fn single(self) -> Option<Spectrum<'g>> {
+        let part = self.parts[0].filter(|_| self.mixture.is_none())?;
+        Some(if self.is_adjoint { part.adjoint() } else { part })
     }
 
     /// The mean PSF's squared response at each frequency.

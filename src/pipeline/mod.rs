@@ -27,7 +27,7 @@ pub use restorer::{Restorer, restore};
 pub use volume::{RestoredVolume, VolumeProblem};
 
 use self::analysis::{Analyst, Group};
-use self::recording::{Figures, Subject, Task};
+use self::recording::{Figures, Subject, Task, Usage};
 use self::solver::{Budget, Solver};
 use self::window::Window;
 use crate::engine::Context;
@@ -62,8 +62,7 @@ pub struct Pipeline {
     weights: Option<Weights>,
     /// Plans have room for a PSF of at least this side.
     least_psf_side: u32,
-    /// Whether plans work out the figures of the report.
-    reports: bool,
+    usage: Usage,
     analyst: Analyst,
     solver: Option<(Task, Solver)>,
 }
@@ -79,7 +78,7 @@ impl Pipeline {
             options: options.clone(),
             weights: options.network(),
             least_psf_side: 1,
-            reports: true,
+            usage: Usage { is_repeated: false, reports: true },
             analyst: Analyst::new(context, options),
             solver: None,
         })
@@ -148,7 +147,10 @@ impl Pipeline {
             parts.push(part);
         }
         let mut restored = Restored::join(parts);
-        problem.protect(&mut restored.image, region)?;
+        // Even the search for what to protect is a pass over the image.
+        if problem.mask.is_some() || problem.ignore.is_some() || restored.report.unseen > 0 {
+            problem.protect(&mut restored.image, region)?;
+        }
         Ok(restored)
     }
 
@@ -206,7 +208,7 @@ impl Pipeline {
                 None => {
                     let bytes = self.options.budget(&self.context);
                     let budget = Budget { bytes, spent: self.analyst.peak_memory() };
-                    task.plan(&self.context, &self.options, psf, self.weights.as_ref(), budget, self.reports)
+                    task.plan(&self.context, &self.options, psf, self.weights.as_ref(), budget, self.usage)
                         .await?
                 }
             };

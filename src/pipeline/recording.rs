@@ -34,6 +34,15 @@ pub enum Subject {
     Volume { extent: Extent, psf: Extent },
 }
 
+/// How a plan will be used.
+#[derive(Clone, Copy)]
+pub struct Usage {
+    /// For many images of one size.
+    pub is_repeated: bool,
+    /// It works out the figures of the report, which are otherwise zeros.
+    pub reports: bool,
+}
+
 numbers! {
     /// What a run tells of itself, averaged over its tiles.
     #[derive(Clone, Copy, Default)]
@@ -55,7 +64,7 @@ pub fn algorithm(options: &Options, kind: Kind) -> &'static Algorithm {
 
 impl Task {
     /// Its images are the result, and the confidence if the options ask for that. Its numbers are
-    /// the [`Figures`], which are zeros unless it `reports`. A `psf` that varies needs a plan made for it.
+    /// the [`Figures`], if it reports them. A `psf` that varies needs a plan made for it.
     pub async fn plan(
         self,
         context: &Context,
@@ -63,7 +72,7 @@ impl Task {
         psf: Option<&Psf>,
         weights: Option<&Weights>,
         budget: Budget,
-        reports: bool,
+        usage: Usage,
     ) -> Result<Solver> {
         let mut algorithm = algorithm(options, self.kind);
         let request = match self.subject {
@@ -76,6 +85,7 @@ impl Task {
             }
         };
         let target = context.target(options.precision);
+        let target = if usage.is_repeated { target.with_fixed_sizes() } else { target };
         Solver::new(context, target, request, psf, budget, settings::COUNT, |tile| {
             let set = Settings::from_channels(tile.scalars);
             let obs = self.observe(&tile, &set, options);
@@ -90,7 +100,7 @@ impl Task {
                 images.push(tile.cropped(solution.confidence.expand(obs.y.shape())));
             }
             let none = || Figures::from_values(std::iter::repeat(0.0 * set.amount));
-            let figures = if reports { figures(&obs, &set, solution) } else { none() };
+            let figures = if usage.reports { figures(&obs, &set, solution) } else { none() };
             Recording { images, numbers: Tensor::join(&figures.into_vec()) }
         })
         .await

@@ -42,11 +42,14 @@ impl Restorer {
     /// For benchmarks: it leaves out the figures of the report, as a frame does.
     #[doc(hidden)]
     pub async fn without_report(context: &Context, size: Size, psf: &Psf, options: &Options) -> Result<Self> {
-        Self::of(Pipeline { reports: false, ..Pipeline::new(context, options)? }, size, psf.into()).await
+        let mut pipeline = Pipeline::new(context, options)?;
+        pipeline.usage.reports = false;
+        Self::of(pipeline, size, psf.into()).await
     }
 
     async fn of(mut pipeline: Pipeline, size: Size, psf_size: PsfSize) -> Result<Self> {
         pipeline.least_psf_side = psf_size.side;
+        pipeline.usage.is_repeated = true;
         ensure_can_prepare(size, psf_size.side)?;
         ensure_psf_suits(psf_size.channels, size.channels)?;
         let planes = planes(size.channels, psf_size.channels);

@@ -8,10 +8,12 @@ use super::tiling::{Place, Request, Tiled, Tiling};
 use crate::engine::{Compiled, Context, KernelTime, Plan, Program, Reading, Storage, Target};
 use crate::error::{Error, Result};
 use crate::graph::{Border, Graph, Layout, Shape, Tensor};
-use crate::image::all_finite;
 use crate::physics::Mixture;
 use crate::program::{Cost, Progress, Tier};
 use crate::psf::Psf;
+
+/// A job that moves this many bytes takes an ordinary GPU half a second, and repays FFTs of its own.
+const LONG_JOB: u64 = 100_000_000_000;
 
 /// What a computation is given.
 pub struct Tile<'g> {
@@ -83,7 +85,7 @@ impl Solver {
     /// Plans `record` for the largest tile that fits the device and the budget.
     pub async fn new(
         context: &Context,
-        target: Target,
+        mut target: Target,
         request: Request,
         psf: Option<&Psf>,
         budget: Budget,
@@ -111,6 +113,10 @@ impl Solver {
             log::debug!("planning {} tiles that mix {parts} PSFs", tiling.count());
             let (program, ports) = compile(target, &request, &tiling, parts, scalars, &record);
             let cost = program.cost();
+            if !target.has_fixed_sizes() && cost.times(tiling.count() as u64).bytes_moved > LONG_JOB {
+                target = target.with_fixed_sizes();
+                continue;
+            }
             let limits = [
                 (budget.bytes.saturating_sub(budget.spent), cost.peak_memory),
                 (target.buffer_bytes(), cost.largest_buffer),
@@ -167,11 +173,13 @@ impl Solver {
             let Some((place, reading)) = done else { return Ok(()) };
             let take = |arrays: &[&[f32]]| {
                 let (numbers, tiles) = arrays.split_last().expect("there are numbers");
-                if !all_finite(tiles[0]) {
-                    return Err(overflow(source.gather(place, &mut Vec::new())?));
-                }
                 sums.iter_mut().zip(*numbers).for_each(|(sum, number)| *sum += number);
-                tiles.iter().zip(&mut results).try_for_each(|(tile, result)| result.add(place, tile))
+                for (tile, result) in tiles.iter().zip(&mut results) {
+                    if !result.add(place, tile)? {
+                        return Err(overflow(&source.gather(place, &mut Vec::new())?.concat()));
+                    }
+                }
+                Ok(())
             };
             reading.finish(take).await?
         };
@@ -184,7 +192,7 @@ impl Solver {
         let mut earlier = None;
         for tile in 0..tiles {
             let place = self.tiling.place(tile);
-            self.plan.write(&[(self.ports.samples, source.gather(place, &mut spare)?)]).await?;
+            self.plan.write_runs(self.ports.samples, 0, &source.gather(place, &mut spare)?).await?;
             if let Some(ports) = self.ports.mixture {
                 let arrays = psf.mixture_at(&place.canvas(), self.parts, self.psf_side);
                 self.plan

@@ -20,9 +20,9 @@ pub struct Sweep {
     /// The positions that it visits.
     pub domain: Shape,
     pub quads: bool,
-    /// A convolution or an inverse FFT, whose kernel hands each value to the pointwise work.
+    /// A convolution or the end of an FFT, whose kernel hands each value to the pointwise work.
     pub head: Option<Id>,
-    /// A forward FFT, which takes each value from it.
+    /// The start of an FFT, which takes each value from it.
     pub tail: Option<Id>,
     /// The nodes that it may compute rather than load.
     pub members: BTreeSet<Id>,
@@ -42,7 +42,7 @@ pub fn schedule(nodes: &[Node], bindings: u32) -> Vec<Unit> {
         if fuser.must_wait(id) {
             fuser.close();
         }
-        match role(&nodes[id].op) {
+        match role(nodes, id) {
             Role::Given => {}
             Role::Alone | Role::Mark => fuser.units.push(Unit::Alone(id)),
             Role::Head | Role::Pointwise | Role::Sink => fuser.open.push(id),
@@ -66,15 +66,17 @@ enum Role {
     Mark,
 }
 
-fn role(op: &Op) -> Role {
-    match op {
+fn role(nodes: &[Node], id: Id) -> Role {
+    match nodes[id].op {
+        Op::Imaginary if role(nodes, id - 1) == Role::Head => Role::Pointwise,
         Op::Input | Op::Constant(_) | Op::State(_) | Op::Literal(_) | Op::Variable => Role::Given,
         Op::Alias { .. } | Op::Imaginary => Role::Given,
-        Op::Convolution { .. } | Op::InverseRows => Role::Head,
+        Op::Convolution { .. } | Op::InverseRows | Op::ForwardColumns(_) => Role::Head,
         Op::Map(_) | Op::View(_) | Op::Index { .. } | Op::Random { .. } => Role::Pointwise,
         Op::Gather | Op::Total | Op::Unpack { .. } => Role::Pointwise,
-        Op::Partials { .. } | Op::Pack { .. } | Op::ForwardRows | Op::Output | Op::Assign(_) => Role::Sink,
-        Op::FilterColumns { .. } | Op::ForwardColumns { .. } | Op::FilterGradient { .. } => Role::Alone,
+        Op::Partials { .. } | Op::Pack { .. } | Op::Output | Op::Assign(_) => Role::Sink,
+        Op::ForwardRows | Op::InverseColumns { .. } => Role::Sink,
+        Op::FilterColumns { .. } | Op::FilterGradient { .. } => Role::Alone,
         Op::FilterSlices { .. } | Op::ForwardSlices => Role::Alone,
         Op::Median | Op::Greatest | Op::Product { .. } => Role::Alone,
         Op::BarrierMap | Op::BarrierCells | Op::StencilAdjoint(_) | Op::StencilGradient(_) => Role::Alone,
@@ -82,8 +84,20 @@ fn role(op: &Op) -> Role {
     }
 }
 
-fn has_effect(op: &Op) -> bool {
-    matches!(op, Op::Output | Op::Assign(_)) || role(op) == Role::Mark
+fn has_effect(nodes: &[Node], id: Id) -> bool {
+    matches!(nodes[id].op, Op::Output | Op::Assign(_)) || role(nodes, id) == Role::Mark
+}
+
+fn is_tail(node: &Node) -> bool {
+    matches!(node.op, Op::ForwardRows | Op::InverseColumns { .. })
+}
+
+/// Whether one pass of an FFT can be both, and so work in place.
+fn share_a_pass(head: &Node, tail: &Node) -> bool {
+    matches!(
+        (&head.op, &tail.op),
+        (Op::InverseRows, Op::ForwardRows) | (Op::ForwardColumns(_), Op::InverseColumns { .. })
+    )
 }
 
 /// The nodes that matter to an output, as recorded, but with each scalar just before its use.
@@ -94,7 +108,7 @@ fn order(nodes: &[Node]) -> Vec<Id> {
             order.push(id);
         }
     }
-    let mut live: Vec<bool> = nodes.iter().map(|node| has_effect(&node.op)).collect();
+    let mut live: Vec<bool> = (0..nodes.len()).map(|id| has_effect(nodes, id)).collect();
     for id in (0..nodes.len()).rev() {
         // A fence waits only for what is needed anyway.
         if live[id] && !matches!(nodes[id].op, Op::Fence) {
@@ -103,7 +117,7 @@ fn order(nodes: &[Node]) -> Vec<Id> {
     }
     let (mut placed, mut order) = (Vec::from_iter(live.iter().map(|live| !live)), Vec::new());
     for (id, node) in nodes.iter().enumerate() {
-        if !(node.is_scalar() && role(&node.op) == Role::Pointwise) {
+        if !(node.is_scalar() && role(nodes, id) == Role::Pointwise) {
             place(nodes, id, &mut placed, &mut order);
         }
     }
@@ -120,7 +134,7 @@ struct Fuser<'a> {
 
 impl Fuser<'_> {
     fn head(&self, group: &[Id]) -> Option<Id> {
-        group.first().copied().filter(|&id| role(&self.nodes[id].op) == Role::Head)
+        group.first().copied().filter(|&id| role(self.nodes, id) == Role::Head)
     }
 
     /// The group's head and what follows from it. These exist at one position at a time, whereas
@@ -139,12 +153,13 @@ impl Fuser<'_> {
     fn must_wait(&self, id: Id) -> bool {
         let node = &self.nodes[id];
         let fresh: Vec<Id> = node.inputs.iter().copied().filter(|input| self.open.contains(input)).collect();
-        let is_tail = |id: Id| matches!(self.nodes[id].op, Op::ForwardRows);
-        let in_layer = self.head(&self.open).is_some_and(|head| self.nodes[head].layout == Layout::Quads);
-        match role(&node.op) {
+        let head = self.head(&self.open).map(|head| &self.nodes[head]);
+        let in_layer = head.is_some_and(|head| head.layout == Layout::Quads);
+        match role(self.nodes, id) {
             Role::Given => !fresh.is_empty(),
             Role::Mark | Role::Head => true,
-            _ if is_tail(id) && self.open.iter().any(|&other| is_tail(other)) => true,
+            _ if is_tail(node) && self.open.iter().any(|&other| is_tail(&self.nodes[other])) => true,
+            _ if is_tail(node) && head.is_some_and(|head| !share_a_pass(head, node)) => true,
             // There a thread visits several channels, so it cannot sum them apart.
             _ if in_layer && matches!(node.op, Op::Partials { apart: true }) => true,
             // Only features can ride in a convolution.
@@ -152,10 +167,9 @@ impl Fuser<'_> {
             Role::Alone => true,
             _ if matches!(node.op, Op::Total | Op::Unpack { .. }) => true,
             _ if matches!(node.op, Op::Gather) && fresh.contains(&node.inputs[0]) => true,
-            _ if fresh.iter().any(|&input| role(&self.nodes[input].op) == Role::Sink) => true,
-            _ => self.head(&self.open).is_some_and(|head| {
-                let moves =
-                    matches!(node.op, Op::View(_) | Op::Pack { .. }) || node.shape != self.nodes[head].shape;
+            _ if fresh.iter().any(|&input| role(self.nodes, input) == Role::Sink) => true,
+            _ => head.is_some_and(|head| {
+                let moves = matches!(node.op, Op::View(_) | Op::Pack { .. }) || node.shape != head.shape;
                 moves && self.streamed(&self.open).iter().any(|id| fresh.contains(id))
             }),
         }
@@ -163,7 +177,7 @@ impl Fuser<'_> {
 
     fn results(&self, group: &[Id], members: &BTreeSet<Id>) -> Vec<Id> {
         let escapes = |id: Id| self.readers[id].iter().any(|reader| !members.contains(reader));
-        group.iter().copied().filter(|&id| escapes(id) || has_effect(&self.nodes[id].op)).collect()
+        group.iter().copied().filter(|&id| escapes(id) || has_effect(self.nodes, id)).collect()
     }
 
     /// Whether one dispatch could bind every buffer that the group touches, and the heap.
@@ -173,7 +187,7 @@ impl Fuser<'_> {
         let arrays = BTreeSet::from_iter(loads.copied().chain(self.results(group, &members)));
         let has = |op: fn(&Op) -> bool| group.iter().any(|&id| op(&self.nodes[id].op));
         let filters = has(|op| matches!(op, Op::Convolution { .. }));
-        let in_place = has(|op| matches!(op, Op::InverseRows)) && has(|op| matches!(op, Op::ForwardRows));
+        let in_place = self.head(group).is_some() && group.iter().any(|&id| is_tail(&self.nodes[id]));
         let buffers = arrays.into_iter().filter(|&id| !in_heap(self.nodes, id)).count();
         1 + buffers + usize::from(filters) - usize::from(in_place) <= self.bindings
     }
@@ -196,7 +210,7 @@ impl Fuser<'_> {
         };
         let mut sweeps = Vec::from_iter(self.head(group).map(|id| start(id, Some(id))));
         // A transform fixes its sweep's domain, so it goes first. Scalars can ride in any.
-        let is_tail = |id: Id| matches!(self.nodes[id].op, Op::ForwardRows);
+        let is_tail = |id: Id| is_tail(&self.nodes[id]);
         let mut results = self.results(group, &members);
         results.sort_by_key(|&id| (!is_tail(id), self.nodes[id].is_scalar()));
         for id in results {
@@ -224,13 +238,18 @@ fn domain(node: &Node) -> (Shape, bool) {
 }
 
 impl Sweep {
+    /// Whether nothing comes of it.
+    pub(super) fn is_idle(&self) -> bool {
+        self.results.is_empty() && self.tail.is_none()
+    }
+
     /// Makes the domain cover a node as well, if it can.
     fn widen_for(&mut self, node: &Node) -> bool {
         let (shape, quads) = domain(node);
         let same_size = (shape.height, shape.width) == (self.domain.height, self.domain.width);
         let Some(wider) = self.domain.broadcast(shape) else { return false };
         let fixed = self.head.is_some() || self.tail.is_some();
-        let exact = matches!(node.op, Op::ForwardRows);
+        let exact = is_tail(node);
         let joins = quads == self.quads
             && (same_size || node.is_scalar())
             && (wider == self.domain || !(fixed || node.is_scalar()))

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::fuse::{self, Sweep, Unit};
-use super::{Place, Program, Storage};
+use super::{Place, Program, Storage, loops};
 use crate::graph::{Graph, Id, Layout, Node, Op, owner};
 
 /// A device, as far as the choice of kernels depends on it.
@@ -47,8 +47,13 @@ pub fn compile<B: Backend>(
     for (id, _) in nodes.iter().enumerate().filter(|(_, node)| matches!(node.op, Op::Input | Op::State(_))) {
         lowering.storage(id);
     }
+    let mut units = fuse::schedule(&nodes, target.bindings());
+    for [value, variable] in loops::in_place(&nodes, &mut units) {
+        let storage = lowering.storage(variable);
+        lowering.storage.insert(value, storage);
+    }
     let mut loop_start = 0;
-    for unit in fuse::schedule(&nodes, target.bindings()) {
+    for unit in units {
         match unit {
             Unit::Fused(sweep) => {
                 lowering.program.is_backward = sweep.members.last().is_some_and(|&id| graph.is_backward(id));

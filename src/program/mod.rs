@@ -3,6 +3,7 @@
 
 mod cost;
 mod fuse;
+mod loops;
 mod lowering;
 mod memory;
 mod terms;

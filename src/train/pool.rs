@@ -46,7 +46,7 @@ impl<'a> Pool<'a> {
         let end = slots + step * fresh;
         for index in end - if is_new { slots } else { fresh }..end {
             let patch = self.patch(index);
-            plan.write_part(storage, index % slots * patch.len() as u64, &patch).await?;
+            plan.write_runs(storage, index % slots * patch.len() as u64, &[&patch]).await?;
         }
         let mut random = self.random(0, step);
         Ok([(); 2].map(|()| random.random_range(0..1 << 24) as f32))

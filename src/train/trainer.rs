@@ -46,7 +46,7 @@ impl<'a> Trainer<'a> {
     /// budget, or the checkpoint is of another run.
     pub fn new(context: &Context, pictures: &'a Pictures, options: &Options) -> Result<Self> {
         options.validate()?;
-        let target = context.target(options.precision);
+        let target = context.target(options.precision).with_fixed_sizes();
         let mut settings = Settings::new(options, pictures, target);
         let ([training, held_back], census) = pictures.split(settings.crop)?;
         let psfs = Vec::from_iter(

@@ -30,8 +30,8 @@ pub fn native() -> Targets {
 pub fn wgsl() -> Targets {
     let Some(gpu) = adapter().and_then(|_| DEVICE.gpu()) else { return Vec::new() };
     let tuning = Tuning { least_workgroups: 0, ..gpu::Target::portable().tuning };
-    let own = gpu.target(Precision::F32);
-    let portable = gpu::Target { tuning, ..gpu::Target::portable() };
+    let own = gpu::Target { has_fixed_sizes: true, ..gpu.target(Precision::F32) };
+    let portable = gpu::Target { tuning, has_fixed_sizes: true, ..gpu::Target::portable() };
     let mut targets = vec![("own f32".to_owned(), own), ("portable f32".to_owned(), portable)];
     for (tier, lacking) in
         [(Tier::F16, "f16 in shaders"), (Tier::CooperativeMatrix, "square f16 cooperative matrices")]
@@ -42,6 +42,17 @@ pub fn wgsl() -> Targets {
         }
     }
     targets.into_iter().map(|(name, target)| (name, Target::Gpu(target))).collect()
+}
+
+/// The f32 ones with FFTs for any length.
+pub fn for_any_size() -> Targets {
+    let loosened = |(name, target): (String, Target)| match target {
+        Target::Gpu(target) if target.tier == Tier::F32 => {
+            Some((format!("{name}, any size"), Target::Gpu(gpu::Target { has_fixed_sizes: false, ..target })))
+        }
+        _ => None,
+    };
+    wgsl().into_iter().filter_map(loosened).collect()
 }
 
 /// Those targets with every other choice of each knob whose name has one of these parts.

@@ -224,23 +224,28 @@ fn matrices() -> Vec<Row> {
     rows.into_iter().chain([Row::new("SSIM", [a, b], ssim, |[a, b]| plain::ssim(a, b))]).collect()
 }
 
+fn volume_size(x: Tensor) -> [u32; 3] {
+    [x.shape().channels, x.shape().height, x.shape().width]
+}
+
+fn blur_of_volume([d, h, w]: [u32; 3], [psf_d, psf_h, psf_w]: [u32; 3]) -> Row {
+    Row::new(
+        "blur of a volume",
+        [signed(Shape::new(2, d, h, w), 1), signed(Shape::new(1, psf_d, psf_h, psf_w), 2)],
+        |[x, psf]| Spectrum::of_volume(psf, volume_size(x)).apply(x),
+        |[x, psf]| plain::blur_volume(x, psf, 1),
+    )
+}
+
 fn volumes() -> Vec<Row> {
-    let canvas = |x: Tensor| [x.shape().channels, x.shape().height, x.shape().width];
     let sizes = [([2, 4, 7], [2, 3, 4]), ([15, 22, 45], [4, 5, 3]), ([352, 6, 32], [3, 2, 3])];
-    let blurs = sizes.map(|([d, h, w], [psf_d, psf_h, psf_w])| {
-        Row::new(
-            "blur of a volume",
-            [signed(Shape::new(2, d, h, w), 1), signed(Shape::new(1, psf_d, psf_h, psf_w), 2)],
-            move |[x, psf]| Spectrum::of_volume(psf, canvas(x)).apply(x),
-            move |[x, psf]| plain::blur_volume(x, psf, 1),
-        )
-    });
+    let blurs = sizes.map(|(volume, psf)| blur_of_volume(volume, psf));
     let shape = Shape::new(1, 6, 12, 20);
     let adjoint = Row::new(
         "adjoint of that, after a real response",
         [signed(shape, 1), Array::random(Shape::new(1, 3, 3, 4), 0.0, 0.1, 2)],
         move |[x, psf]| {
-            let blur = Spectrum::of_volume(psf, canvas(x));
+            let blur = Spectrum::of_volume(psf, volume_size(x));
             blur.adjoint().apply(blur.with_response(blur.power()).apply(x))
         },
         |[x, psf]| [1, -1, -1].into_iter().fold(x.clone(), |x, way| plain::blur_volume(&x, psf, way)),
@@ -272,6 +277,22 @@ fn blur([h, w]: [u32; 2], [psf_h, psf_w]: [u32; 2]) -> Row {
     .varying(1)
 }
 
+fn cg_steps([h, w]: [u32; 2]) -> Row {
+    let (y, psf) = (signed(Shape::new(2, 3, h, w), 1), Array::random(Shape::new(1, 1, 3, 4), 0.0, 0.2, 2));
+    let (mask, prior) = (Array::random(y.shape, 0.0, 1.0, 3), signed(y.shape, 4));
+    Row::new(
+        "CG steps",
+        [y, mask, prior, psf],
+        |[y, mask, prior, psf]| {
+            let blur = Blur::new(Spectrum::of(psf, size(y)), None);
+            let weight = y.graph().full(Shape::SCALAR, 0.125);
+            nbdn::LeastSquares { y, blur }.solve(y, blur.apply(y), || prior, mask, weight, 7)
+        },
+        |[y, mask, prior, psf]| plain::conjugate_gradients([y, psf, mask, prior], 0.125, 7),
+    )
+    .varying(3)
+}
+
 fn blurs() -> Vec<Row> {
     // Between them the sides have every prime radix, and lines of one, two and three steps.
     let sizes = [([4, 7], [4, 4]), ([22, 45], [5, 8]), ([1200, 13], [6, 3]), ([36, 2048], [3, 2])];
@@ -301,18 +322,6 @@ fn blurs() -> Vec<Row> {
         )
         .varying(2)
     });
-    let [y, psf] = inputs();
-    let (mask, prior) = (Array::random(y.shape, 0.0, 1.0, 3), signed(y.shape, 4));
-    let solve = Row::new(
-        "CG steps",
-        [y, mask, prior, psf],
-        move |[y, mask, prior, psf]| {
-            let (blur, weight) = (Spectrum::of(psf, size(y)), y.graph().full(Shape::SCALAR, 0.125));
-            nbdn::LeastSquares { y, blur }.solve(y, blur.apply(y), || prior, mask, weight, 4)
-        },
-        |[y, mask, prior, psf]| plain::conjugate_gradients([y, psf, mask, prior], 0.125, 4),
-    )
-    .varying(3);
     let correlations = [15, 24].map(|width| {
         let images = [1, 2].map(|seed| signed(Shape::new(2, 2, 12, width), seed));
         Row::new(
@@ -339,7 +348,12 @@ fn blurs() -> Vec<Row> {
         )
         .varying(1)
     });
-    rows.into_iter().chain(learned).chain(correlations).chain(mixtures).chain([power, solve]).collect()
+    rows.into_iter()
+        .chain(learned)
+        .chain(correlations)
+        .chain(mixtures)
+        .chain([power, cg_steps([12, 15])])
+        .collect()
 }
 
 /// A layer between planes, its input split into two sources after `split` channels.
@@ -477,7 +491,31 @@ fn loops() -> Vec<Row> {
         )
         .varying(0)
     };
-    vec![row(ODD), row(EVEN)]
+    // The first array is still read after its next value is stored, so only the second can be stored in place.
+    let pair = Row::new(
+        "a loop with two arrays",
+        [signed(ODD, 1)],
+        |[x]| {
+            let [a, b] = x.graph().iterate(3, [x, 0.5 * x], |[a, b]| {
+                let next_a = (b.neighbour(0, 1) - a).settle();
+                let next_b = (a.neighbour(1, 0) + next_a).settle();
+                ([next_a, next_b], 0.0 * next_b.sum())
+            });
+            a * b
+        },
+        |[x]| {
+            let moved = |x: &Array, down, right| {
+                Array::from_fn(ODD, |[b, c, y, at]| x.at([b, c, y + down, at + right]))
+            };
+            let (a, b) = (0..3).fold((x.clone(), x.map(|x| 0.5 * x)), |(a, b), _| {
+                let next_a = moved(&b, 0, 1).zip(&a, |b, a| b - a);
+                let next_b = moved(&a, 1, 0).zip(&next_a, |a, b| a + b);
+                (next_a, next_b)
+            });
+            a.zip(&b, |a, b| a * b)
+        },
+    );
+    vec![row(ODD), row(EVEN), pair.varying(0)]
 }
 
 macro_rules! table {
@@ -523,8 +561,36 @@ fn in_f16_a_layer_saturates_but_its_gradient_overflows() {
 }
 
 #[test]
+fn ffts_for_any_length_match_plain_f64() {
+    // Between them the sides have every usual radix, and up to five steps.
+    let sizes = [[16, 20], [72, 63], [336, 18], [256, 6], [40, 1250], [1000, 4]];
+    let rows = sizes.map(|size| blur(size, [3, 4])).into_iter().chain([cg_steps([24, 30])]);
+    let volume = blur_of_volume([12, 16, 10], [3, 2, 3]).varying(0);
+    rows.chain([volume]).for_each(|row| row.check(&crate::harness::for_any_size()));
+}
+
+#[test]
+fn winograds_layers_match_plain_f64() {
+    let layer = |[outputs, inputs]: [u32; 2], split| {
+        Row::new(
+            "3x3 by Winograd",
+            [signed(Shape::new(2, inputs, 11, 35), 1), signed(Shape::new(outputs, inputs, 3, 3), 2)],
+            move |[x, weight]| layer(x, weight, Convolution::PLAIN, split),
+            |[x, weight]| plain::conv(x, weight, Convolution::PLAIN),
+        )
+    };
+    let mut targets = crate::harness::retuned(&["winograd"]);
+    targets.retain(|(name, _)| name.starts_with("portable") || name.starts_with("f16"));
+    // The adjoint of the second is such a layer too.
+    for row in [layer([32, 18], 8).varying(0), layer([21, 16], 0).varying(1)] {
+        row.tiered().check(&targets);
+    }
+}
+
+#[test]
 fn the_longest_lines_match_plain_f64() {
-    for target in [crate::harness::native(), crate::harness::wgsl()].concat() {
+    for target in [crate::harness::native(), crate::harness::wgsl(), crate::harness::for_any_size()].concat()
+    {
         let [height, width] = target.1.fft_limit().map(|side| fft_size_within(side.min(8192)));
         for [height, width] in [[4, width], [height, 4]] {
             blur([height, width], [3, 3]).check(std::slice::from_ref(&target));

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 
 use naga::back::{glsl, hlsl, msl, spv};
 use naga::valid::{Capabilities, ValidationFlags, Validator};
-use unsmear::gpu::{Program, Shader, Target, probe};
+use unsmear::gpu::{Program, Shader, Target, Tuning, probe};
 use unsmear::graph::{Graph, Layout, Shape};
 use unsmear::methods::{Controls, Iterations};
 use unsmear::physics::Observation;
@@ -125,7 +125,9 @@ fn kernels_translate_and_fit_their_limits() {
         ..portable
     };
     let mut seen = HashSet::new();
-    for target in [portable, Target { tier: Tier::F16, ..portable }, tensor_cores] {
+    let tuned =
+        Target { has_fixed_sizes: true, tuning: Tuning { winograd: 1, ..portable.tuning }, ..portable };
+    for target in [portable, Target { tier: Tier::F16, ..portable }, tuned, tensor_cores] {
         for method in Method::ALL {
             let training =
                 method.is_network().then(|| shaders(step_program(method, engine::Target::Gpu(target))));
@@ -155,7 +157,7 @@ fn kernels_translate_and_fit_their_limits() {
 
 #[test]
 fn networks_stay_within_their_dispatch_counts() {
-    for (method, most) in [(Method::Unified, 200), (Method::Irestnet, 300), (Method::Nbdn, 450)] {
+    for (method, most) in [(Method::Unified, 200), (Method::Irestnet, 300), (Method::Nbdn, 350)] {
         let dispatches = program(method, 256, Target::portable()).cost().dispatches;
         assert!(dispatches <= most, "{method} takes {dispatches} dispatches");
     }

@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 use pollster::block_on;
 use unsmear::blocking::{self, Restorer};
 use unsmear::gpu::Target;
-use unsmear::{Context, Finder, Method, Precision, Size, Tier, wgpu};
+use unsmear::{Boundary, Context, Finder, Image, Method, Precision, Size, Tier, wgpu};
 
 use crate::driver::adapter;
 use crate::scenes::*;
@@ -108,6 +108,22 @@ fn a_hosts_device_gives_the_same_picture_and_compiles_once() {
     blocking::restore(&context, &blurred, &shake(), &options).unwrap();
     assert_eq!(context.pipeline_count(), compiled);
     assert!(psnr(&first, &restored(&blurred, &shake(), &options)) > 100.0);
+
+    let smaller = blurred.crop(0, 0, blurred.size().width - 21, blurred.size().height - 34).unwrap();
+    let second = blocking::restore(&context, &smaller, &shake(), &options).unwrap().image;
+    assert!(context.pipeline_count() <= compiled + 3, "{} after {compiled}", context.pipeline_count());
+    assert!(psnr(&second, &restored(&smaller, &shake(), &options)) > 100.0);
+}
+
+#[test]
+fn large_uploads_arrive_whole_in_every_tile() {
+    let Some(context) = context() else { return };
+    let size = Size { width: 4500, height: 333, channels: 3 };
+    let samples = (0..size.samples().unwrap()).map(|index| (index % 1009) as f32 / 1009.0).collect();
+    let image = Image::new(size, samples).unwrap();
+    let [ours, native] = [context, &Context::cpu()]
+        .map(|context| block_on(unsmear::blur(context, &image, &shake(), Boundary::Open)).unwrap());
+    assert!(psnr(&ours, &native) > 100.0);
 }
 
 #[test]

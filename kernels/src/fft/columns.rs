@@ -39,6 +39,12 @@ impl Strips {
         let plane = strip.image % images * channels + strip.channel % channels;
         (plane * self.bins() + strip.first_bin) * self.shape[2]
     }
+
+    /// For each lane of a strip, the first scale if its frequency is its own mirror image, or else the second.
+    fn scales(self, strip: &Strip, [single, paired]: [f32; 2]) -> Vec<f32> {
+        let scale = |bin: usize| if bin == 0 || 2 * bin == self.shape[3] { single } else { paired };
+        (strip.first_bin..).take(self.lanes).map(scale).collect()
+    }
 }
 
 /// Transforms the columns, multiplies them by a filter, and transforms them back.
@@ -107,24 +113,19 @@ pub struct ForwardColumns {
     pub line: Arc<Line>,
     pub spectrum: Array,
     pub parts: [Array; 2],
-    /// Each frequency is scaled as the inverse transform would count it.
-    pub weighted: bool,
+    /// For a frequency that is its own mirror image, and for any other.
+    pub scales: [f32; 2],
 }
 
 impl Kernel for ForwardColumns {
     fn run(&self, cpu: Cpu, arrays: &mut Loans<'_>) {
-        let Strips { shape: [images, channels, height, width], lanes } = self.strips;
+        let Strips { shape: [images, channels, height, _], lanes } = self.strips;
         let parts = self.parts.map(|part| Shared::new(arrays.write(part)));
-        let scale = |bin: usize| match self.weighted {
-            true if bin == 0 || 2 * bin == width => 0.5 / (height * width) as f32,
-            true => 1.0 / (height * width) as f32,
-            false => 0.5,
-        };
         let lines = arrays.write(self.spectrum).par_chunks_mut(self.strips.strip_len());
         lines.enumerate().for_each(|(index, line)| {
             let strip = self.strips.strip(index);
             let start = self.strips.start(&strip, [images, channels]);
-            let scales = Vec::from_iter((strip.first_bin..).take(lanes).map(scale));
+            let scales = self.strips.scales(&strip, self.scales);
             self.line.forward(cpu, &mut line[..height * 2 * lanes]);
             for (part, floats) in parts.iter().enumerate() {
                 // SAFETY: each strip has its own stretch of its plane.
@@ -144,5 +145,45 @@ pub(super) fn narrowed<S: Simd>(simd: S, line: &[f32], scales: &[f32], rows: &mu
             true => store(simd, row, 0, scaled),
             false => row.iter_mut().zip(scaled.as_slice()).for_each(|(to, &value)| *to = value),
         }
+    }
+}
+
+/// The adjoint of [`ForwardColumns`].
+pub struct InverseColumns {
+    pub strips: Strips,
+    pub line: Arc<Line>,
+    pub spectrum: Array,
+    pub parts: [Array; 2],
+    pub scales: [f32; 2],
+}
+
+impl Kernel for InverseColumns {
+    fn run(&self, cpu: Cpu, arrays: &mut Loans<'_>) {
+        let Strips { shape: [images, channels, height, _], lanes } = self.strips;
+        let parts = self.parts.map(|part| arrays.read(part));
+        let lines = arrays.write(self.spectrum).par_chunks_mut(self.strips.strip_len());
+        lines.enumerate().for_each(|(index, line)| {
+            let strip = self.strips.strip(index);
+            let start = self.strips.start(&strip, [images, channels]);
+            let scales = self.strips.scales(&strip, self.scales);
+            // The row pass takes whole bands, past the last row too.
+            let (line, beyond) = line.split_at_mut(height * 2 * lanes);
+            beyond.fill(0.0);
+            with_scratch([height * lanes], |[spare]| {
+                for (part, floats) in parts.iter().enumerate() {
+                    let rows = widened(&floats[start..][..height * strip.width], spare, strip.width, lanes);
+                    vectorized!(cpu, simd => interleaved(simd, rows, &scales, &mut line[part * lanes..]));
+                }
+            });
+            self.line.inverse(cpu, line);
+        });
+    }
+}
+
+/// Stores rows of one vector, scaled, as every other vector of a line.
+#[inline(always)]
+fn interleaved<S: Simd>(simd: S, rows: &[f32], scales: &[f32], line: &mut [f32]) {
+    for (row, values) in rows.chunks_exact(lanes(simd)).zip(line.chunks_mut(2 * lanes(simd))) {
+        store(simd, values, 0, load(simd, row, 0) * load(simd, scales, 0));
     }
 }

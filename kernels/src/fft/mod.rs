@@ -10,7 +10,7 @@ mod line;
 mod rows;
 mod slices;
 
-pub use columns::{FilterColumns, ForwardColumns};
+pub use columns::{FilterColumns, ForwardColumns, InverseColumns};
 pub use line::Line;
 pub use rows::Rows;
 pub use slices::{FilterSlices, ForwardSlices, Slices};

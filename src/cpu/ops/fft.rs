@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use unsmear_kernels::fft::{
-    FilterColumns, FilterSlices, ForwardColumns, ForwardSlices, Line, Rows, Slices, Strips,
+    FilterColumns, FilterSlices, ForwardColumns, ForwardSlices, InverseColumns, Line, Rows, Slices, Strips,
 };
 
 use super::{Lowering, axes};
-use crate::graph::{Id, Shape};
+use crate::graph::{Id, Scaling, Shape};
 use crate::program::Sweep;
 
 impl Lowering<'_> {
@@ -57,14 +57,29 @@ impl Lowering<'_> {
         self.dispatch("fft_columns", 2 * pass_flops(shape, shape.height), kernel);
     }
 
-    pub(super) fn forward_columns(&mut self, id: Id, weighted: bool) {
+    pub(super) fn forward_columns(&mut self, id: Id, scaling: Scaling) {
         let shape = self.operand_shape(id, 0);
         let kernel = ForwardColumns {
             strips: self.strips(shape),
             line: self.line(shape.height),
             spectrum: self.operand(id, 0),
             parts: [id, id + 1].map(|part| self.array(part)),
-            weighted,
+            scales: scaling.forward(shape),
+        };
+        self.dispatch("fft_columns", pass_flops(shape, shape.height), kernel);
+    }
+
+    pub(super) fn inverse_columns(&mut self, id: Id, scaling: Scaling, width: u32) {
+        let shape = self.nodes[id].shape.canvas_of_spectrum(width);
+        let strips = self.strips(shape);
+        let spectrum = self.program.scratch(strips.floats() as u64, false);
+        self.storage.insert(id, spectrum);
+        let kernel = InverseColumns {
+            strips,
+            line: self.line(shape.height),
+            spectrum: self.touch(spectrum),
+            parts: [0, 1].map(|part| self.operand(id, part)),
+            scales: scaling.adjoint(shape),
         };
         self.dispatch("fft_columns", pass_flops(shape, shape.height), kernel);
     }

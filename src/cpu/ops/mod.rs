@@ -48,7 +48,6 @@ impl Backend for Cpu {
     fn lower_alone(lowering: &mut Lowering<'_>, id: Id) {
         match lowering.nodes[id].op {
             Op::FilterColumns { conjugate } => lowering.filter_columns(id, conjugate),
-            Op::ForwardColumns { weighted } => lowering.forward_columns(id, weighted),
             Op::FilterSlices { conjugate } => lowering.filter_slices(id, conjugate),
             Op::ForwardSlices => lowering.forward_slices(id),
             Op::Median => {

@@ -12,6 +12,7 @@ impl Lowering<'_> {
         let nodes = self.nodes;
         let mut rest = sweep.clone();
         match sweep.head.or(sweep.tail) {
+            Some(pass) if nodes[pass].op.is_column_pass() => return self.between_column_passes(rest),
             // A layer's formula cannot sum, so the rest of the work reads its output from memory.
             Some(head) if sweep.quads && sweep.results.iter().any(|&id| is_sum(&nodes[id])) => {
                 let domain = nodes[head].shape;
@@ -27,6 +28,30 @@ impl Lowering<'_> {
         while let Some(&first) = rest.results.first() {
             let formula = self.formula(&rest.split(&nodes[first], nodes));
             self.dispatch("sweep", formula.flops(), pointwise::Sweep(formula));
+        }
+    }
+
+    /// A column pass takes no formula, so the spectra go through memory.
+    fn between_column_passes(&mut self, mut sweep: Sweep) {
+        let nodes = self.nodes;
+        if let Some(head) = sweep.head.take()
+            && let Op::ForwardColumns(scaling) = nodes[head].op
+        {
+            self.forward_columns(head, scaling);
+            sweep.members.retain(|&id| id != head && id != head + 1);
+        }
+        let tail = sweep.tail.take();
+        for &part in tail.iter().flat_map(|&tail| &nodes[tail].inputs) {
+            if !sweep.results.contains(&part) {
+                sweep.results.push(part);
+            }
+        }
+        sweep.results.retain(|id| sweep.members.contains(id));
+        self.sweep(&sweep);
+        if let Some(tail) = tail
+            && let Op::InverseColumns { scaling, width } = nodes[tail].op
+        {
+            self.inverse_columns(tail, scaling, width);
         }
     }
 }

@@ -33,17 +33,19 @@ impl Backend for Target {
     }
 
     fn lower_sweep(lowering: &mut Lowering<'_>, sweep: &Sweep) {
-        match sweep.head.map(|id| &lowering.nodes[id].op) {
+        match sweep.head.or(sweep.tail).map(|id| &lowering.nodes[id].op) {
+            None => lowering.sweep(sweep),
             Some(Op::Convolution { .. }) => lowering.convolution(sweep),
-            None if sweep.tail.is_none() => lowering.sweep(sweep),
-            _ => lowering.fft_rows(sweep),
+            Some(op) if op.is_column_pass() => lowering.fft_columns(sweep),
+            Some(_) => lowering.fft_rows(sweep),
         }
     }
 
     fn lower_alone(lowering: &mut Lowering<'_>, id: Id) {
         match lowering.nodes[id].op {
-            Op::FilterColumns { .. } | Op::ForwardColumns { .. } => lowering.fft_columns(id),
-            Op::FilterSlices { .. } | Op::ForwardSlices => lowering.fft_slices(id),
+            Op::FilterColumns { conjugate } => lowering.filter_columns(id, conjugate),
+            Op::FilterSlices { conjugate } => lowering.filter_slices(id, conjugate),
+            Op::ForwardSlices => lowering.forward_slices(id),
             Op::Median => lowering.median(id),
             Op::Greatest => lowering.greatest(id),
             Op::Product { transposed } => lowering.product(id, transposed),

@@ -1,7 +1,8 @@
 //! Writing a sweep's pointwise work as three WGSL functions, which its kernel calls:
 //!
 //! - `begin(b, c, group, thread)` computes the scalars, once per invocation;
-//! - `point(b, c, y, x, head)` does the work at one position, and returns the tail's value;
+//! - `point(b, c, y, x, head)` does the work at one position, and returns the tail's value. In a
+//!   column pass both are complex;
 //! - `finish(b, c, group, thread)` stores the workgroup's partial sums.
 //!
 //! Sizes and offsets are uniforms and names are numbered afresh, so that the same step of a
@@ -35,7 +36,7 @@ struct Writer<'w, 'a> {
     bodies: [String; 3],
     names: usize,
     values: HashMap<(Id, At, Scope), String>,
-    sizes: HashMap<u32, String>,
+    sizes: HashMap<(&'static str, u32), String>,
     arrays: HashMap<Id, String>,
     flops_per_point: u64,
 }
@@ -66,20 +67,23 @@ impl Lowering<'_> {
             flops_per_point: 0,
         };
         let here = ["b", "c", "y", "x"].map(String::from);
-        let tail = sweep.tail.map(|id| writer.value(nodes[id].inputs[0], &here));
+        let parts = sweep.tail.iter().flat_map(|&id| &nodes[id].inputs);
+        let tail = Vec::from_iter(parts.map(|&part| writer.value(part, &here))).join(", ");
         // Loads all come before the first store, so that a driver need not fear aliasing.
         let stores: Vec<_> = sweep.results.iter().map(|&id| writer.result(id, &here, groups)).collect();
         for (scope, statement) in stores {
             writer.line(scope, statement);
         }
-        writer.line(Scope::Point, format!("return {};", tail.as_deref().unwrap_or("0.0")));
+        let is_complex = sweep.head.or(sweep.tail).is_some_and(|id| nodes[id].op.is_column_pass());
+        let [given, returned] = if is_complex { ["vec2f"; 2] } else { ["Value", "f32"] };
+        writer.line(Scope::Point, format!("return {returned}({tail});"));
 
         let Writer { bodies: [begin, point, finish], flops_per_point, .. } = writer;
         let (value, lanes) = if sweep.quads { ("vec4f", 4) } else { ("f32", 1) };
         kernel.flops(flops_per_point * lanes * sweep.domain.len()).declare(format_args!(
             "alias Value = {value};\n\
              fn begin(b: u32, c: u32, group: u32, thread: u32) {{\n{begin}}}\n\
-             fn point(b: u32, c: u32, y: u32, x: u32, head: Value) -> f32 {{\n{point}}}\n\
+             fn point(b: u32, c: u32, y: u32, x: u32, head: {given}) -> {returned} {{\n{point}}}\n\
              fn finish(b: u32, c: u32, group: u32, thread: u32) {{\n{finish}}}"
         ));
     }
@@ -140,7 +144,7 @@ impl Writer<'_, '_> {
             let index =
                 self.index(shape, Layout::Planes, &[b.clone(), plane.clone(), "0u".into(), "group".into()]);
             let store = format!("set_{array}({index}, {sum});");
-            if apart { format!("if {plane} < {} {{ {store} }}", self.size(planes)) } else { store }
+            if apart { format!("if {plane} < {} {{ {store} }}", self.size("planes", planes)) } else { store }
         });
         stores.collect::<Vec<_>>().join("\n")
     }
@@ -197,6 +201,8 @@ impl Writer<'_, '_> {
         }
         match node.op {
             Op::Convolution { .. } | Op::InverseRows => "head".into(),
+            Op::ForwardColumns(_) => "head.x".into(),
+            Op::Imaginary => "head.y".into(),
             Op::Output | Op::Assign(_) => self.value(node.inputs[0], at),
             Op::Map(function) => {
                 let arguments: Vec<_> = node.inputs.iter().map(|&input| self.value(input, at)).collect();
@@ -212,10 +218,12 @@ impl Writer<'_, '_> {
             Op::Gather => {
                 let shape = self.lowering.nodes[node.inputs[0]].shape;
                 let [b, y, x] =
-                    [(1, shape.batch), (2, shape.height), (3, shape.width)].map(|(input, len)| {
-                        let place = self.value(node.inputs[input], at);
-                        format!("min(u32(max({place}, 0.0)), {} - 1)", self.size(len))
-                    });
+                    [(1, "images", shape.batch), (2, "rows", shape.height), (3, "columns", shape.width)].map(
+                        |(input, axis, len)| {
+                            let place = self.value(node.inputs[input], at);
+                            format!("min(u32(max({place}, 0.0)), {} - 1)", self.size(axis, len))
+                        },
+                    );
                 self.value(node.inputs[0], &[b, at[1].clone(), y, x])
             }
             Op::Total => self.total(id, at),
@@ -240,14 +248,19 @@ impl Writer<'_, '_> {
     fn view(&mut self, input: Id, view: View, [b, c, y, x]: &At) -> String {
         let shape = self.lowering.nodes[input].shape;
         let mut inside = Vec::new();
-        let mut read = |at: &String, offset: i32, len: u32| {
+        let mut read = |at: &String, offset: i32, axis: &'static str, len: u32| {
             let offset = if view.border == Border::Wrap { offset.rem_euclid(len as i32) } else { offset };
             if offset == 0 && view.step == 1 && matches!(view.border, Border::Unreached | Border::Wrap) {
                 return at.clone();
             }
             // A negative offset wraps round in u32, and so lands past the end.
-            let moved = format!("(({at} * {} + {}) / {})", view.step, self.size(offset as u32), view.repeat);
-            let len = self.size(len);
+            let moved = format!(
+                "(({at} * {} + {}) / {})",
+                view.step,
+                self.size("offset", offset as u32),
+                view.repeat
+            );
+            let len = self.size(axis, len);
             inside.push(format!("({moved} < {len})"));
             match view.border {
                 Border::Unreached => moved,
@@ -255,10 +268,10 @@ impl Writer<'_, '_> {
                 Border::Nearest | Border::Zero => format!("u32(clamp(i32({moved}), 0, i32({len}) - 1))"),
             }
         };
-        let y = read(y, view.offset[0], shape.height);
-        let x = read(x, view.offset[1], shape.width);
+        let y = read(y, view.offset[0], "rows", shape.height);
+        let x = read(x, view.offset[1], "columns", shape.width);
         let channel = match view.channel {
-            None => view.deeper.map_or(c.clone(), |offset| read(c, offset, shape.channels)),
+            None => view.deeper.map_or(c.clone(), |offset| read(c, offset, "planes", shape.channels)),
             // Each stage of a method picks other scalars.
             Some(channel) if shape.is_flat() => self.uniform("channel", channel),
             Some(channel) => format!("{channel}u"),
@@ -277,7 +290,8 @@ impl Writer<'_, '_> {
         // A channel's terms lie in one run for each image.
         let runs = if shape.channels > 1 { self.lowering.nodes[terms].shape.batch / shape.batch } else { 1 };
         let count = (self.lowering.storage(terms).len / shape.len()) as u32;
-        let [all, run, channels] = [count, count / runs, shape.channels].map(|size| self.size(size));
+        let [all, run] = [count, count / runs].map(|size| self.size("terms", size));
+        let channels = self.size("planes", shape.channels);
         let (array, sum, threads) = (self.readable(terms, Element::F32), self.private(), self.threads);
         let term = match runs {
             1 => format!("{array}(({b} * {channels} + {c}) * {all} + i)"),
@@ -292,20 +306,22 @@ impl Writer<'_, '_> {
 
     fn index(&mut self, shape: Shape, layout: Layout, [b, c, y, x]: &At) -> String {
         let planes = if layout == Layout::Quads { shape.channels.div_ceil(4) } else { shape.channels };
-        let axes = match layout {
-            Layout::Interleaved => [(y, shape.height), (x, shape.width), (c, planes)],
-            Layout::Planes | Layout::Quads => [(c, planes), (y, shape.height), (x, shape.width)],
-        };
-        axes.into_iter().fold(b.clone(), |index, (at, len)| match (index.as_str(), len) {
+        let mut axes = [(c, "planes", planes), (y, "rows", shape.height), (x, "columns", shape.width)];
+        if layout == Layout::Interleaved {
+            axes.rotate_left(1);
+        }
+        axes.into_iter().fold(b.clone(), |index, (at, axis, len)| match (index.as_str(), len) {
             (_, 1) => index,
             ("0u", _) => at.clone(),
-            _ => format!("({index}) * {} + {at}", self.size(len)),
+            _ => format!("({index}) * {} + {at}", self.size(axis, len)),
         })
     }
 
-    fn size(&mut self, value: u32) -> String {
-        let name = format!("size{}", self.sizes.len());
-        let field = self.sizes.entry(value).or_insert_with(|| {
+    /// A uniform for a length. Equal ones share it only if they have one meaning, or else a square image
+    /// would have kernels of its own.
+    fn size(&mut self, meaning: &'static str, value: u32) -> String {
+        let name = format!("{meaning}{}", self.sizes.len());
+        let field = self.sizes.entry((meaning, value)).or_insert_with(|| {
             self.kernel.param(&name, value);
             format!("params.{name}")
         });

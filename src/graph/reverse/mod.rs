@@ -7,7 +7,7 @@ mod primal;
 
 use primal::Primal;
 
-use super::{Function, Graph, Id, Layout, Node, Op, Shape, Spectrum, Tensor};
+use super::{Function, Graph, Id, Layout, Node, Op, Scaling, Spectrum, Tensor};
 
 /// What the forward pass leaves in memory for the backward pass.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -134,10 +134,13 @@ impl<'g> Walk<'_, 'g> {
                 chosen * (g / chosen.sum_to(node.shape).max(1.0))
             }),
             Op::Product { transposed } => self.product(id, transposed, g),
-            Op::InverseRows => self.blur(input, g),
+            Op::InverseRows => match self.nodes[input].op {
+                Op::InverseColumns { scaling, .. } => self.inverse_transform(input, scaling, g),
+                _ => self.blur(input, g),
+            },
             // The real part is visited next, and takes both gradients.
             Op::Imaginary => self.add(input, |_| 0.0 * g),
-            Op::ForwardColumns { weighted: false } => self.transform(id, g),
+            Op::ForwardColumns(scaling) => self.transform(id, scaling, g),
             Op::Pack { fold } => self.pack(id, fold, g),
             Op::Unpack { first_channel, unfold } => self.unpack(id, first_channel, unfold, g),
             Op::Convolution { geometry, .. } => self.convolution(id, geometry, g),
@@ -161,15 +164,22 @@ impl<'g> Walk<'_, 'g> {
 
     /// Both passes of a forward FFT. The gradient must be the spectrum of something real, as it is
     /// where a frequency and its mirror image are treated alike.
-    fn transform(&mut self, id: Id, re: Tensor<'g>) {
+    fn transform(&mut self, id: Id, scaling: Scaling, re: Tensor<'g>) {
         let x = self.nodes[self.nodes[id].inputs[0]].inputs[0];
         let shape = self.nodes[x].shape;
         let im = self.gradients[id + 1].unwrap_or_else(|| 0.0 * re);
-        let impulse = self.graph.impulse(shape.with_size(1, 1), shape, 0);
-        let counts = Spectrum::of_planes(self.graph.impulse(Shape::SCALAR, shape, 0), true).re;
-        self.add(x, |_| {
-            Spectrum { re, im, conjugate: false, is_deep: false }.scaled(1.0 / counts).apply(impulse)
-        });
+        let g = Spectrum { re, im, conjugate: false, is_deep: false };
+        self.add(x, |_| g.to_planes(shape, scaling));
+        self.primal.begin_kernel();
+        self.catch_up();
+    }
+
+    /// Both passes of its adjoint.
+    fn inverse_transform(&mut self, columns: Id, scaling: Scaling, g: Tensor<'g>) {
+        let parts = Spectrum::of_planes(g, scaling).parts();
+        for (&input, part) in self.nodes[columns].inputs.iter().zip(parts) {
+            self.add(input, |_| part);
+        }
         self.primal.begin_kernel();
         self.catch_up();
     }
@@ -183,7 +193,8 @@ impl<'g> Walk<'_, 'g> {
         };
         let x = self.nodes[rows].inputs[0];
         if self.varies[re] || self.varies[im] {
-            let (g, x) = (Spectrum::of_planes(g, true), Spectrum::of_planes(self.value(x), false));
+            let g = Spectrum::of_planes(g, Scaling::Weighted).settle();
+            let x = Spectrum::of_image(self.value(x));
             self.add_broadcast(re, |_| g.re * x.re + g.im * x.im);
             self.add_broadcast(im, |_| (g.im * x.re - g.re * x.im) * if conjugate { -1.0 } else { 1.0 });
         }

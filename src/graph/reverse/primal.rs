@@ -27,13 +27,14 @@ impl<'w, 'g> Primal<'w, 'g> {
         let mut stored = Vec::from_iter(nodes.iter().map(|node| node.is_scalar() || !is_cheap(&node.op)));
         let mut kernel_start = 0;
         for (id, node) in nodes.iter().enumerate() {
-            if matches!(node.op, Op::Convolution { .. } | Op::InverseRows | Op::Fence) {
+            if matches!(node.op, Op::Convolution { .. } | Op::InverseRows | Op::ForwardColumns(_) | Op::Fence)
+            {
                 kernel_start = id;
             }
-            let fuses = matches!(
-                node.op,
-                Op::Map(_) | Op::View(_) | Op::Partials { .. } | Op::Pack { .. } | Op::ForwardRows
-            );
+            let is_pointwise =
+                matches!(node.op, Op::Map(_) | Op::View(_) | Op::Partials { .. } | Op::Pack { .. });
+            let fuses = is_pointwise
+                || matches!(node.op, Op::ForwardRows | Op::InverseColumns { .. } | Op::Imaginary);
             let stage_start = bounds.iter().copied().rfind(|&start| start <= id).unwrap_or(0);
             for &input in &node.inputs {
                 stored[input] |= !fuses || input < kernel_start.max(stage_start);

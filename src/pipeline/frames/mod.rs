@@ -9,7 +9,7 @@ use wgpu::TextureUsages;
 
 use super::analysis::{Group, Kind, Overview, Patches, Questions, Statistics, Survey};
 use super::options::{Light, Options};
-use super::recording::{self, Subject, Task};
+use super::recording::{self, Subject, Task, Usage};
 use super::restorer::ensure_psf_within;
 use super::settings::Settings;
 use super::solver::{Budget, Solver};
@@ -148,7 +148,8 @@ impl FrameRestorer {
             has_holes: true,
         };
         let budget = Budget { bytes: options.budget(context), spent: survey.plan.cost().peak_memory };
-        let solver = task.plan(context, options, None, options.network().as_ref(), budget, false).await?;
+        let usage = Usage { is_repeated: true, reports: false };
+        let solver = task.plan(context, options, None, options.network().as_ref(), budget, usage).await?;
         Ok(Self {
             gpu: gpu.clone(),
             size,

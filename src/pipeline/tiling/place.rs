@@ -5,8 +5,8 @@ use std::ops::Range;
 use rayon::prelude::*;
 
 use super::Axis;
-use crate::error::Result;
-use crate::image::{Image, PIECE, Volume, shared_rows};
+use crate::error::{Error, Result};
+use crate::image::{Image, Volume, shared_rows};
 use crate::psf::Places;
 
 /// One tile.
@@ -22,35 +22,34 @@ pub trait Tiled: Sized {
     /// Zeros in the same shape.
     fn zeros(&self) -> Result<Self>;
 
-    /// A tile's samples: its own if they lie together, or else a copy in `spare`.
-    fn gather<'a>(&'a self, place: Place<'_>, spare: &'a mut Vec<f32>) -> Result<&'a [f32]>;
+    /// A tile's samples, in runs of one length: its own rows if they are unbroken, or else a copy in `spare`.
+    fn gather<'a>(&'a self, place: Place<'_>, spare: &'a mut Vec<f32>) -> Result<Vec<&'a [f32]>>;
 
-    /// Adds a tile's share of each sample.
-    fn add(&mut self, place: Place<'_>, tile: &[f32]) -> Result<()>;
+    /// Adds a tile's share of each sample, and tells whether those were all finite.
+    fn add(&mut self, place: Place<'_>, tile: &[f32]) -> Result<bool>;
 }
 
 impl Tiled for Image {
     fn zeros(&self) -> Result<Self> {
-        // Lazy zeros would fault twice a page, as they were first read and then written.
-        let zeros = rayon::iter::repeat_n(0.0, self.samples().len()).with_min_len(PIECE).collect();
+        let zeros = unsmear_kernels::zeros(self.samples().len()).ok_or(Error::OutOfMemory)?;
         Ok(Self::new(self.size(), zeros)?.with_encoding(self.encoding))
     }
 
-    fn gather<'a>(&'a self, place: Place<'_>, spare: &'a mut Vec<f32>) -> Result<&'a [f32]> {
-        let [top, left] = place.corner();
-        let row_len = place.columns.0.frame as usize * self.size().channels as usize;
-        let len = place.rows.0.frame as usize * row_len;
-        if place.inner_rows().is_some() && left == 0 && place.columns.0.frame == self.size().width {
-            return Ok(&self.samples()[top as usize * row_len..][..len]);
+    fn gather<'a>(&'a self, place: Place<'_>, spare: &'a mut Vec<f32>) -> Result<Vec<&'a [f32]>> {
+        let channels = self.size().channels as usize;
+        let row_len = place.columns.0.frame as usize * channels;
+        if let [Some(rows), Some(columns)] = [place.rows, place.columns].map(unbroken) {
+            let rows = self.rows().skip(rows.start as usize).take(rows.len());
+            return Ok(rows.map(|row| &row[columns.start as usize * channels..][..row_len]).collect());
         }
-        spare.resize(len, 0.0);
+        let [top, left] = place.corner();
+        spare.resize(place.area() * channels, 0.0);
         self.copy_wrapped([left, top], spare, row_len);
-        Ok(spare)
+        Ok(vec![spare])
     }
 
-    fn add(&mut self, place: Place<'_>, tile: &[f32]) -> Result<()> {
-        place.scatter(tile, 1.0, self, 0);
-        Ok(())
+    fn add(&mut self, place: Place<'_>, tile: &[f32]) -> Result<bool> {
+        Ok(place.scatter(tile, 1.0, self, 0))
     }
 }
 
@@ -59,7 +58,7 @@ impl Tiled for Volume {
         self.blank(self.extent())
     }
 
-    fn gather<'a>(&'a self, place: Place<'_>, spare: &'a mut Vec<f32>) -> Result<&'a [f32]> {
+    fn gather<'a>(&'a self, place: Place<'_>, spare: &'a mut Vec<f32>) -> Result<Vec<&'a [f32]>> {
         let (slices, index) = place.slices.expect("a volume is tiled in depth");
         let [top, left] = place.corner();
         let rows = place.band();
@@ -68,19 +67,26 @@ impl Tiled for Volume {
             let band = self.band(slice.rem_euclid(slices.len.into()) as u32, rows.clone())?;
             band.copy_wrapped([left, top - i64::from(rows.start)], samples, place.columns.0.frame as usize);
         }
-        Ok(spare)
+        Ok(vec![spare])
     }
 
-    fn add(&mut self, place: Place<'_>, tile: &[f32]) -> Result<()> {
+    fn add(&mut self, place: Place<'_>, tile: &[f32]) -> Result<bool> {
         let (slices, index) = place.slices.expect("a volume is tiled in depth");
         let rows = place.band();
+        let mut is_finite = true;
         for (own, slice, share) in slices.shares(index) {
             let mut band = self.band(slice as u32, rows.clone())?;
-            place.scatter(&tile[own * place.area()..], share, &mut band, rows.start as usize);
+            is_finite &= place.scatter(&tile[own * place.area()..], share, &mut band, rows.start as usize);
             self.set_band(slice as u32, rows.start, &band)?;
         }
-        Ok(())
+        Ok(is_finite)
     }
+}
+
+/// A tile's stretch of an axis, unless it goes round an edge.
+fn unbroken((axis, index): (&Axis, usize)) -> Option<Range<u32>> {
+    let start = u32::try_from(axis.starts[index]).ok()?;
+    Some(start..start + axis.frame).filter(|stretch| stretch.end <= axis.len)
 }
 
 impl Place<'_> {
@@ -101,34 +107,32 @@ impl Place<'_> {
         self.rows.0.frame as usize * self.columns.0.frame as usize
     }
 
-    /// Its rows, unless they go round an edge.
-    fn inner_rows(self) -> Option<Range<u32>> {
-        let top = u32::try_from(self.corner()[0]).ok()?;
-        Some(top..top + self.rows.0.frame).filter(|rows| rows.end <= self.rows.0.len)
-    }
-
     /// Rows that hold it.
     fn band(self) -> Range<u32> {
-        self.inner_rows().unwrap_or(0..self.rows.0.len)
+        unbroken(self.rows).unwrap_or(0..self.rows.0.len)
     }
 
-    /// Adds this much of the tile's share of each pixel to the rows from `first_row` on.
-    fn scatter(self, tile: &[f32], weight: f32, band: &mut Image, first_row: usize) {
+    /// Adds this much of the tile's share of each pixel to the rows from `first_row` on, and tells
+    /// whether all that was finite.
+    fn scatter(self, tile: &[f32], weight: f32, band: &mut Image, first_row: usize) -> bool {
         let channels = band.size().channels as usize;
         let [down, across] =
             [self.rows, self.columns].map(|(axis, index)| Vec::from_iter(axis.shares(index)));
         let (&[(tile_top, top, _), ..], &[(tile_left, left, _), ..]) = (&down[..], &across[..]) else {
-            return;
+            return true;
         };
         let shares = across.iter().flat_map(|&(.., share)| std::iter::repeat_n(weight * share, channels));
         let shares = Vec::from_iter(shares);
         let row_len = band.size().width as usize * channels;
         let own_rows = &mut band.samples_mut()[(top - first_row) * row_len..][..down.len() * row_len];
-        shared_rows(own_rows, row_len).for_each(|(y, row)| {
-            let from = &tile[((tile_top + y) * self.columns.0.frame as usize + tile_left) * channels..];
+        let add_row = |(y, row): (usize, &mut [f32])| {
+            let from = &tile[((tile_top + y) * self.columns.0.frame as usize + tile_left) * channels..]
+                [..shares.len()];
             let (.., row_share) = down[y];
             let terms = shares.iter().zip(from).map(|(share, value)| row_share * share * value);
             row[left * channels..].iter_mut().zip(terms).for_each(|(sum, term)| *sum += term);
-        });
+            from.iter().fold(true, |all, value| all & value.is_finite())
+        };
+        shared_rows(own_rows, row_len).map(add_row).reduce(|| true, |a, b| a & b)
     }
 }
