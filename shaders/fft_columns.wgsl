@@ -5,8 +5,7 @@
 // In a volume this pass goes along the depth, and each group is a row rather than a plane. Before
 // it and after it, the columns are only transformed.
 
-#set loads_lines = forward
-#set stores_lines = inverse
+#set is_across = true
 #include "shared/fft"
 #if work == "pointwise"
 #include "shared/math"
@@ -89,7 +88,21 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) th
     scales = bitcast<vec2f>(select(vec2u(params.forward_paired, params.adjoint_paired), single, at.x == at.y));
     begin(group.z, group.y, group.x, thread);
     #endif
-    take_turns(thread, place.z < params.columns);
+    // A fixed kernel's outermost steps reach the lines themselves. In any other, that would double the code.
+    let has_line = place.z < params.columns;
+    let lane = thread & (lane_count() - 1);
+    #if forward and not is_fixed
+    for (var i = first_butterfly(thread); has_line && i < line_length(); i += pace()) {
+        store_shared(i, lane, load_lines(i, lane));
+    }
+    workgroupBarrier();
+    #endif
+    take_turns(thread, has_line);
+    #if inverse and not is_fixed
+    for (var i = first_butterfly(thread); has_line && i < line_length(); i += pace()) {
+        store_lines(i, lane, load_shared(i, lane));
+    }
+    #endif
     #if work == "pointwise"
     finish(group.z, group.y, group.x, thread);
     #endif

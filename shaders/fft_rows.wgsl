@@ -6,8 +6,7 @@
 // the column pass. `lines` is [plane][y][bin]. `begin`, `point` and `finish` come from
 // gpu/ops/pointwise.rs.
 
-#set loads_lines = false
-#set stores_lines = false
+#set is_across = false
 #include "shared/fft"
 #include "shared/math"
 #include "shared/sum"

@@ -10,7 +10,7 @@ fn line_length() -> u32 {
 }
 
 fn lane_count() -> u32 {
-    return {{ lanes if is_fixed else "params.lanes" if loads_lines or stores_lines else 1 }};
+    return {{ lanes if is_fixed else "params.lanes" if is_across else 1 }};
 }
 
 // A literal zero lets a CPU's compiler see that all its lanes read the same twiddles.
@@ -109,7 +109,7 @@ fn butterflies{{ loop.index0 }}(thread: u32, stride: u32, is_inverse: bool) {
         let offset = i - group * stride;
         let first = group * stride * {{ radix }} + offset;
         var v: array<vec2f, {{ radix }}>;
-        #if loads_lines
+        #if is_across and is_fixed and forward
         if is_outermost && !is_inverse {
             v = array({% for j in digits %}load_lines(first + {{ j }} * stride, lane), {% endfor %});
         } else
@@ -142,7 +142,7 @@ fn butterflies{{ loop.index0 }}(thread: u32, stride: u32, is_inverse: bool) {
             v = array(v[0], {% for j in digits[1:] %}mul(v[{{ j }}], w{{ j }}), {% endfor %});
         }
 
-        #if stores_lines
+        #if is_across and is_fixed and inverse
         if is_outermost && is_inverse {
             {% for j in digits %}store_lines(first + {{ j }} * stride, lane, v[{{ j }}]); {% endfor %}
         } else

@@ -44,15 +44,10 @@ pub fn wgsl() -> Targets {
     targets.into_iter().map(|(name, target)| (name, Target::Gpu(target))).collect()
 }
 
-/// The f32 ones with FFTs for any length.
+/// The portable one, with FFTs for any length.
 pub fn for_any_size() -> Targets {
-    let loosened = |(name, target): (String, Target)| match target {
-        Target::Gpu(target) if target.tier == Tier::F32 => {
-            Some((format!("{name}, any size"), Target::Gpu(gpu::Target { has_fixed_sizes: false, ..target })))
-        }
-        _ => None,
-    };
-    wgsl().into_iter().filter_map(loosened).collect()
+    let target = Target::Gpu(gpu::Target::portable());
+    adapter().map(|_| ("portable f32, any size".to_owned(), target)).into_iter().collect()
 }
 
 /// Those targets with every other choice of each knob whose name has one of these parts.

@@ -564,7 +564,7 @@ fn in_f16_a_layer_saturates_but_its_gradient_overflows() {
 fn ffts_for_any_length_match_plain_f64() {
     // Between them the sides have every usual radix, and up to five steps.
     let sizes = [[16, 20], [72, 63], [336, 18], [256, 6], [40, 1250], [1000, 4]];
-    let rows = sizes.map(|size| blur(size, [3, 4])).into_iter().chain([cg_steps([24, 30])]);
+    let rows = sizes.map(|size| blur(size, [3, 4])).into_iter().chain([cg_steps([24, 30]).varying(0)]);
     let volume = blur_of_volume([12, 16, 10], [3, 2, 3]).varying(0);
     rows.chain([volume]).for_each(|row| row.check(&crate::harness::for_any_size()));
 }

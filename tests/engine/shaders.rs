@@ -125,9 +125,10 @@ fn kernels_translate_and_fit_their_limits() {
         ..portable
     };
     let mut seen = HashSet::new();
-    let tuned =
-        Target { has_fixed_sizes: true, tuning: Tuning { winograd: 1, ..portable.tuning }, ..portable };
-    for target in [portable, Target { tier: Tier::F16, ..portable }, tuned, tensor_cores] {
+    // Between them they have each kind of FFT and of layer.
+    let tuning = Tuning { winograd: 1, ..portable.tuning };
+    let tuned_f16 = Target { tier: Tier::F16, has_fixed_sizes: true, tuning, ..portable };
+    for target in [portable, tuned_f16, tensor_cores] {
         for method in Method::ALL {
             let training =
                 method.is_network().then(|| shaders(step_program(method, engine::Target::Gpu(target))));

@@ -106,14 +106,14 @@ fn the_trial_and_the_tuning_are_remembered_where_they_can_be() {
     let line = format!(
         "restore sharp.png --psf box:3 --method wiener --boundary periodic -o out.png --adapter {backend}"
     );
-    let trace = |cache: &str| {
-        let mut command = folder.command(&line);
+    let trace = |line: &str, cache: &str| {
+        let mut command = folder.command(line);
         command.env("XDG_CACHE_HOME", folder.path(cache)).env("LOCALAPPDATA", folder.path(cache));
         let output = command.env("RUST_LOG", "unsmear=trace").output().unwrap();
         assert!(output.status.success());
         String::from_utf8_lossy(&output.stderr).into_owned()
     };
-    let is_tried = |cache| trace(cache).contains("compiling conv");
+    let is_tried = |cache| trace(&line, cache).contains("compiling conv");
     assert_eq!(["cache", "cache", "sharp.png"].map(is_tried), [true, false, true]);
 
     let entries = |path| std::fs::read_dir(path).unwrap().map(|entry| entry.unwrap().path());
@@ -122,7 +122,8 @@ fn the_trial_and_the_tuning_are_remembered_where_they_can_be() {
         let tuning = serde_json::to_vec(&Tuning { short_columns, ..Target::portable().tuning }).unwrap();
         let checksum = crc32fast::hash(&tuning).to_le_bytes();
         std::fs::write(own.join("tuning"), [&checksum, &tuning[..]].concat()).unwrap();
-        trace("cache").contains(&format!("let lane = thread % {short_columns};"))
+        let bench = format!("bench --method wiener --sizes 32 --repeats 0 --adapter {backend}");
+        trace(&bench, "cache").contains(&format!("fn lane_count() -> u32 {{\n    return {short_columns};"))
     };
     // Only the first is among the choices.
     assert_eq!([2, 16].map(takes_columns), [true, false]);
