@@ -120,6 +120,8 @@ pub enum Op {
     Output,
 
     Map(Function),
+    /// Its input, stored in the heap.
+    Resident,
     View(View),
     Index {
         axis: usize,

@@ -150,6 +150,15 @@ impl<'g> Spectrum<'g> {
         Self { is_deep: self.is_deep, ..Self::real(response) }
     }
 
+    /// A copy that takes none of a kernel's few bindings, but keeps its memory for the whole program.
+    /// It passes no gradient on.
+    pub fn resident(self) -> Self {
+        let copy = |part: Tensor<'g>| {
+            part.graph.push(Op::Resident, &[part.detached()], part.shape(), Layout::Planes)
+        };
+        Self { re: copy(self.re), im: copy(self.im), ..self }.settle()
+    }
+
     pub fn power(self) -> Tensor<'g> {
         self.re.square() + self.im.square()
     }
@@ -174,7 +183,7 @@ impl<'g> Spectrum<'g> {
         [self.re, if self.conjugate { -1.0 * self.im } else { self.im }]
     }
 
-    fn with_parts(self, [re, im]: [Tensor<'g>; 2]) -> Self {
+    pub fn with_parts(self, [re, im]: [Tensor<'g>; 2]) -> Self {
         Self { re, im, conjugate: false, ..self }
     }
 

@@ -29,7 +29,8 @@ pub fn record<'g>(obs: &Observation<'g>, net: &Parameters<'g>) -> Pass<'g> {
     };
     let centred = |x: Tensor<'g>, gain: f32| graph.pack(&[gain * (x - 0.5)], 1);
 
-    let blur = obs.blur();
+    // A step of the solver then needs just the eight bindings that WebGPU promises.
+    let blur = obs.blur().resident();
     graph.begin_stage();
     let (offset, mut state) = hyperparameter(net, centred(obs.y, 4.0), None);
     let problem = LeastSquares { y: obs.y, blur };
@@ -80,8 +81,8 @@ impl<'g> LeastSquares<'g> {
     ) -> Tensor<'g> {
         let first = self.blur.adjoint().apply(mask * (self.y - reblurred)) + weight * (prior() - x);
         let mut r = Spectrum::orthonormal(first);
-        let (mut last, mut pending) = (None, Vec::new());
-        let mut path = None;
+        let (mut last, mut pending) = (None, Vec::<Step<'g>>::new());
+        let mut paths = [None; 2];
         for count in 1..=steps {
             let rr = r.dot(r);
             let blurred = self.blur.apply_to_spectrum(r, x.shape());
@@ -96,18 +97,23 @@ impl<'g> LeastSquares<'g> {
             pending.push(step);
             if count % STEPS_AT_ONCE == 0 || count == steps {
                 x.graph().settle(&[]);
-                path = pending.drain(..).fold(path, |path, step| Some(step.extend(path)));
+                // One part after the other needs half the bindings.
+                for (part, path) in paths.iter_mut().enumerate() {
+                    *path = pending.iter().fold(*path, |path, step| Some(step.extend(path, part)));
+                }
+                pending.clear();
             }
         }
-        let Path { total, .. } = path.expect("there is a step");
-        x + total.image(x.shape())
+        let total = paths.map(|path| path.expect("there is a step").total);
+        x + r.with_parts(total).image(x.shape())
     }
 }
 
-/// The steps so far: the last direction, and the sum of all.
+/// The real or the imaginary part of the steps so far: the last direction, and the sum of all.
+#[derive(Clone, Copy)]
 struct Path<'g> {
-    p: Spectrum<'g>,
-    total: Spectrum<'g>,
+    p: Tensor<'g>,
+    total: Tensor<'g>,
 }
 
 /// One step along the direction `p = r + beta p'`, where `p'` is that of the step before.
@@ -142,10 +148,11 @@ impl<'g> Step<'g> {
         Self { r, rr, curvature, alpha: rr / curvature, beta, carry }
     }
 
-    fn extend(self, path: Option<Path<'g>>) -> Path<'g> {
-        let p = path.as_ref().map_or(self.r, |path| self.r.plus(path.p.scaled(self.beta)));
-        let moved = p.scaled(self.alpha);
-        Path { p, total: path.map_or(moved, |path| path.total.plus(moved)) }
+    fn extend(self, path: Option<Path<'g>>, part: usize) -> Path<'g> {
+        let r = self.r.parts()[part];
+        let p = path.map_or(r, |path| r + self.beta * path.p);
+        let moved = self.alpha * p;
+        Path { p, total: path.map_or(moved, |path| path.total + moved) }
     }
 }
 

@@ -75,6 +75,14 @@ impl<'g> Blur<'g> {
         }
     }
 
+    /// The same with one PSF's response [resident](Spectrum::resident).
+    pub fn resident(mut self) -> Self {
+        if self.mixture.is_none() {
+            self.parts[0] = Some(self.usual.resident());
+        }
+        self
+    }
+
     /// The response, if there is only one.
     fn single(self) -> Option<Spectrum<'g>> {
         let part = self.parts[0].filter(|_| self.mixture.is_none())?;

@@ -73,7 +73,7 @@ fn role(nodes: &[Node], id: Id) -> Role {
         Op::Alias { .. } | Op::Imaginary => Role::Given,
         Op::Convolution { .. } | Op::InverseRows | Op::ForwardColumns(_) => Role::Head,
         Op::Map(_) | Op::View(_) | Op::Index { .. } | Op::Random { .. } => Role::Pointwise,
-        Op::Gather | Op::Total | Op::Unpack { .. } => Role::Pointwise,
+        Op::Gather | Op::Total | Op::Unpack { .. } | Op::Resident => Role::Pointwise,
         Op::Partials { .. } | Op::Pack { .. } | Op::Output | Op::Assign(_) => Role::Sink,
         Op::ForwardRows | Op::InverseColumns { .. } => Role::Sink,
         Op::FilterColumns { .. } | Op::FilterGradient { .. } => Role::Alone,

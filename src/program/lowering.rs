@@ -133,6 +133,7 @@ pub(super) fn in_heap(nodes: &[Node], id: Id) -> bool {
     let node = &nodes[owner(nodes, id).0];
     match node.op {
         Op::Constant(_) | Op::State(_) | Op::Literal(_) | Op::Partials { .. } | Op::BarrierCells => true,
+        Op::Resident => true,
         Op::Assign(target) => in_heap(nodes, target),
         _ => node.is_scalar(),
     }

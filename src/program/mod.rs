@@ -165,7 +165,7 @@ impl<W> Program<W> {
     }
 
     pub fn cost(&self) -> Cost {
-        let buffers = assign_memory(self).sizes;
+        let (buffers, heap_bytes) = (assign_memory(self).sizes, 4 * u64::from(self.heap_words));
         let total = |count: fn(&Dispatch<W>) -> u64| {
             let dispatches = self.dispatches.iter().enumerate();
             dispatches.map(|(index, dispatch)| rounds(&self.repeats, index) * count(dispatch)).sum()
@@ -174,8 +174,8 @@ impl<W> Program<W> {
             dispatches: total(|_| 1),
             bytes_moved: total(|dispatch| dispatch.bytes),
             flops: total(|dispatch| dispatch.flops),
-            peak_memory: buffers.iter().sum::<u64>() + 4 * u64::from(self.heap_words),
-            largest_buffer: buffers.iter().copied().max().unwrap_or(0),
+            peak_memory: buffers.iter().sum::<u64>() + heap_bytes,
+            largest_buffer: buffers.iter().copied().fold(heap_bytes, u64::max),
             longest_dispatch: self.dispatches.iter().map(Dispatch::effort).max().unwrap_or(0),
         }
     }

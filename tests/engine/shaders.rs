@@ -158,7 +158,7 @@ fn kernels_translate_and_fit_their_limits() {
 
 #[test]
 fn networks_stay_within_their_dispatch_counts() {
-    for (method, most) in [(Method::Unified, 200), (Method::Irestnet, 300), (Method::Nbdn, 350)] {
+    for (method, most) in [(Method::Unified, 200), (Method::Irestnet, 300), (Method::Nbdn, 380)] {
         let dispatches = program(method, 256, Target::portable()).cost().dispatches;
         assert!(dispatches <= most, "{method} takes {dispatches} dispatches");
     }

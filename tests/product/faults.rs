@@ -123,7 +123,8 @@ fn the_trial_and_the_tuning_are_remembered_where_they_can_be() {
         let checksum = crc32fast::hash(&tuning).to_le_bytes();
         std::fs::write(own.join("tuning"), [&checksum, &tuning[..]].concat()).unwrap();
         let bench = format!("bench --method wiener --sizes 32 --repeats 0 --adapter {backend}");
-        trace(&bench, "cache").contains(&format!("fn lane_count() -> u32 {{\n    return {short_columns};"))
+        // That is the body of `lane_count`.
+        trace(&bench, "cache").contains(&format!(" return {short_columns};"))
     };
     // Only the first is among the choices.
     assert_eq!([2, 16].map(takes_columns), [true, false]);

@@ -108,7 +108,7 @@ impl Writer<'_, '_> {
             Op::Literal(value) => Instruction::Literal(value.to_bits()),
             _ if !self.sweep.members.contains(&id) => self.load(id, node, at),
             Op::Convolution { .. } | Op::InverseRows => Instruction::Head,
-            Op::Output | Op::Assign(_) | Op::Map(Function::Identity) => {
+            Op::Output | Op::Assign(_) | Op::Resident | Op::Map(Function::Identity) => {
                 return self.value(node.inputs[0], at);
             }
             Op::Map(function) => {

@@ -203,7 +203,7 @@ impl Writer<'_, '_> {
             Op::Convolution { .. } | Op::InverseRows => "head".into(),
             Op::ForwardColumns(_) => "head.x".into(),
             Op::Imaginary => "head.y".into(),
-            Op::Output | Op::Assign(_) => self.value(node.inputs[0], at),
+            Op::Output | Op::Assign(_) | Op::Resident => self.value(node.inputs[0], at),
             Op::Map(function) => {
                 let arguments: Vec<_> = node.inputs.iter().map(|&input| self.value(input, at)).collect();
                 self.flops_per_point += if self.scope == Scope::Point { function.flops() } else { 0 };
