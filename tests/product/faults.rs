@@ -122,7 +122,7 @@ fn the_trial_and_the_tuning_are_remembered_where_they_can_be() {
         let tuning = serde_json::to_vec(&Tuning { short_columns, ..Target::portable().tuning }).unwrap();
         let checksum = crc32fast::hash(&tuning).to_le_bytes();
         std::fs::write(own.join("tuning"), [&checksum, &tuning[..]].concat()).unwrap();
-        let bench = format!("bench --method wiener --sizes 32 --repeats 0 --adapter {backend}");
+        let bench = format!("bench --method wiener --sizes 48 --repeats 0 --adapter {backend}");
         // That is the body of `lane_count`.
         trace(&bench, "cache").contains(&format!(" return {short_columns};"))
     };
