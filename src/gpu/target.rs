@@ -64,7 +64,10 @@ impl Target {
             .map(|m| m.m_size)
             .max();
         // A browser's software adapter takes minutes to compile the CPU's long loops.
-        let cpu = info.device_type == DeviceType::Cpu && info.backend != wgpu::Backend::BrowserWebGpu;
+        let is_software = info.device_type == DeviceType::Cpu;
+        let cpu = is_software && info.backend != wgpu::Backend::BrowserWebGpu;
+        // It does as badly with the FFTs for any length. DX12 may compile with FXC, which has not met them.
+        let has_fixed_sizes = is_software && !cpu || info.backend == wgpu::Backend::Dx12;
         let mut tuning = Tuning::new(cpu);
         // The f16 tier holds each sum twice, which would overflow the registers of a laptop's or a phone's GPU.
         if has_f16 && !cpu && info.device_type != DeviceType::DiscreteGpu {
@@ -74,7 +77,7 @@ impl Target {
             tier: Tier::F32,
             cpu,
             tuning,
-            has_fixed_sizes: false,
+            has_fixed_sizes,
             has_f16,
             has_subgroups,
             matrix_side,
