@@ -6,7 +6,7 @@ use rayon::prelude::*;
 
 use super::Axis;
 use crate::error::{Error, Result};
-use crate::image::{Image, Volume, shared_rows};
+use crate::image::{Image, Volume, all_finite, shared_rows};
 use crate::psf::Places;
 
 /// One tile.
@@ -131,7 +131,7 @@ impl Place<'_> {
             let (.., row_share) = down[y];
             let terms = shares.iter().zip(from).map(|(share, value)| row_share * share * value);
             row[left * channels..].iter_mut().zip(terms).for_each(|(sum, term)| *sum += term);
-            from.iter().fold(true, |all, value| all & value.is_finite())
+            all_finite(from)
         };
         shared_rows(own_rows, row_len).map(add_row).reduce(|| true, |a, b| a & b)
     }
