@@ -70,7 +70,7 @@ pub enum Turn {
 
 impl Line {
     pub fn of_row(length: u32, target: Target) -> Self {
-        let room = if length <= USUAL_ROW { USUAL_ROW } else { room(target) };
+        let room = if length <= USUAL_ROW { room(target).min(USUAL_ROW) } else { room(target) };
         let any = usual_radices(length, target).map(|radices| Self {
             length,
             radices,
