@@ -149,16 +149,11 @@ fn gradient_errors(method: Method, target: Target, keep: Keep) -> Vec<(f64, Stri
     errors
 }
 
-/// One ReLU that rounds across zero moves a gradient by far more than rounding does. Each width of vector
-/// rounds in its own way, whereas a fault shows in all, so one target that agrees is enough.
-fn gradients(method: Method, targets: &[Target], keep: Keep) {
+fn gradients(method: Method, target: Target, keep: Keep) {
+    let errors = gradient_errors(method, target, keep);
     // f32 in PyTorch itself is off by up to 0.03 for irestnet.
     let worst = if method == Method::Irestnet { 0.1 } else { 1e-3 };
-    let agrees = |&target: &Target| {
-        let errors = gradient_errors(method, target, keep);
-        errors[errors.len() / 2].0 <= 1e-3 && errors[errors.len() - 1].0 <= worst
-    };
-    assert!(targets.iter().any(agrees), "{method}'s gradients are not the oracle's");
+    assert!(errors[errors.len() / 2].0 <= 1e-3 && errors[errors.len() - 1].0 <= worst, "{errors:?}");
 }
 
 /// From scratch on the golden batch: our losses and the PyTorch trainer's.
@@ -219,15 +214,16 @@ macro_rules! networks {
 
             #[test]
             fn gradients_match_the_oracle_natively() {
-                let widths = Vec::from_iter(harness::native().into_iter().map(|(_, target)| target));
-                gradients(METHOD, &widths, Keep::Stages);
-                gradients(METHOD, &widths, Keep::Everything);
+                // The op table has the other widths. Here, one ReLU that rounds across zero would show.
+                let (_, widest) = harness::native()[0];
+                gradients(METHOD, widest, Keep::Stages);
+                gradients(METHOD, widest, Keep::Everything);
             }
 
             #[test]
             #[ignore = "a software driver takes a minute to compile it; CI runs it"]
             fn gradients_match_the_oracle_in_wgsl() {
-                own_wgsl().into_iter().for_each(|target| gradients(METHOD, &[target], Keep::Stages));
+                own_wgsl().into_iter().for_each(|target| gradients(METHOD, target, Keep::Stages));
             }
 
             #[test]
@@ -253,7 +249,7 @@ macro_rules! networks {
                 results(METHOD, harness::wgsl());
                 for (_, target) in harness::wgsl() {
                     match target.tier() {
-                        Tier::F32 => gradients(METHOD, &[target], Keep::Everything),
+                        Tier::F32 => gradients(METHOD, target, Keep::Everything),
                         _ => {
                             let errors = gradient_errors(METHOD, target, Keep::Everything);
                             assert!(errors[errors.len() / 2].0 <= 0.05, "{errors:?}");
